@@ -1,0 +1,94 @@
+"""`humor sql` and `humor db`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from humor_core.cli import output
+
+
+@click.command()
+@click.argument("query")
+@click.option(
+    "--format", "kind", type=click.Choice(["table", "csv", "json", "jsonl"]), default="table", show_default=True
+)
+@output.as_json
+def sql(query: str, kind: str, wants_json: bool) -> None:
+    """Run one SELECT on the views in `lab`, with no limit on time or rows. QUERY may be - for standard input."""
+    from humor_core.corpus import writing
+    from humor_core.lab import console
+    from humor_core.lab.stack.holds import Hold
+
+    query = sys.stdin.read() if query == "-" else query
+    status = output.Status()
+    with Hold(progress=status), console.run(query, "reader") as answer:
+        status.clear()
+        if wants_json or kind == "json":
+            output.print_json([dict(zip(writing.distinct(answer.columns), row, strict=True)) for row in answer.rows])
+        elif kind == "table":
+            output.print_table(answer.columns, (map(writing.flat, row) for row in answer.rows))
+        else:
+            sys.stdout.buffer.writelines(writing.write(kind, answer.columns, answer.rows, answer.types))
+
+
+@click.group()
+def db() -> None:
+    """Connect to, upgrade, back up and restore the database."""
+
+
+@db.command()
+@output.as_json
+def url(wants_json: bool) -> None:
+    """Print a read-only login for psql, pandas and BI tools."""
+    from humor_core.lab import logins
+    from humor_core.lab.settings import settings
+    from humor_core.lab.stack import holds
+
+    if not settings().database_url and not holds.live_holds():
+        output.remark("The lab is not running. This address answers while `humor up` runs.")
+    with holds.Hold():
+        address = logins.login_url("reader")
+    output.print_json({"url": address}) if wants_json else output.say(address)
+
+
+@db.command()
+def upgrade() -> None:
+    """Bring the schema up to this release, and set up the read-only logins."""
+    from contextlib import nullcontext
+
+    from humor_core.lab import db, schema
+    from humor_core.lab.settings import settings
+    from humor_core.lab.stack.holds import Hold
+
+    with nullcontext() if settings().database_url else Hold(), db.transaction() as session:
+        schema.upgrade(session)
+    output.remark(f"The schema is current, at {schema.revisions()[0]}.")
+
+
+@db.command()
+@click.argument("file", type=output.NEW_FILE)
+def backup(file: Path) -> None:
+    """Write the database, trained models and word vectors into one file."""
+    from humor_core.cli import waiting
+    from humor_core.lab import backup
+
+    with waiting.lab() as lab:
+        backup.backup(file, lab.status)
+    output.remark(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+@db.command()
+@click.argument("file", type=output.EXISTING_FILE)
+@click.option("--replace", is_flag=True, help="Lose what this lab holds now.")
+def restore(file: Path, replace: bool) -> None:
+    """Fill an empty lab from a backup."""
+    from humor_core.cli import waiting
+    from humor_core.lab import backup
+
+    with waiting.lab() as lab:
+        backup.restore(file, lab.status, replace=replace)
+    output.remark(f"Restored {file}.")
+
+
+COMMANDS = [sql, db]

@@ -1,0 +1,293 @@
+"""`humor run`, `reproduce`, `demo` and `experiments`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from humor_core.cli import output
+from humor_core.cli.datasets import benchmark_uploads, data_option
+from humor_core.cli.features import vectors_option
+from humor_core.errors import HumorError
+
+if TYPE_CHECKING:
+    from humor_core.cli.waiting import Lab
+
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key, such as systems.*.epochs=1."
+)
+no_wait_option = click.option("--no-wait", is_flag=True, help="Queue it and return.")
+id_argument = click.argument("experiment_id", metavar="ID", type=int)
+
+
+def adjusted(text: str, settings: Sequence[str], vectors: Path | None) -> dict[str, Any]:
+    from humor_core import specs
+
+    raw = specs.override(
+        specs.read_toml(text),
+        [f"systems.*.vectors={json.dumps(str(vectors), ensure_ascii=False)}"] * bool(vectors) + [*settings],
+    )
+    specs.parse(raw)
+    return raw
+
+
+@click.command()
+@click.argument("spec", metavar="SPEC.toml", type=output.EXISTING_FILE)
+@set_option
+@vectors_option
+@no_wait_option
+@output.as_json
+def run(spec: Path, settings: Sequence[str], vectors: Path | None, no_wait: bool, wants_json: bool) -> None:
+    """Run an experiment, and print its table."""
+    try:
+        raw = adjusted(spec.read_text(encoding="utf-8-sig"), settings, vectors)
+    except UnicodeDecodeError as error:
+        raise HumorError(f"{spec} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
+    from humor_core.cli import waiting
+    from humor_core.lab import submission
+
+    with waiting.lab() as lab:
+        conclude(lab, lab.do(lambda session: submission.submit(session, raw, paths=True).id), no_wait, wants_json)
+
+
+@click.command()
+@click.argument("recipe", type=click.Choice(["xie2021", "mao2019", "haha2019-stack"]))
+@data_option
+@vectors_option
+@set_option
+@no_wait_option
+@output.as_json
+def reproduce(
+    recipe: str, data: Path | None, vectors: Path | None, settings: Sequence[str], no_wait: bool, wants_json: bool
+) -> None:
+    """Run a shipped recipe from the raw data, beside the published figures."""
+    from humor_core.cli import waiting
+    from humor_core.lab import recipes
+
+    raw = adjusted(recipes.spec_text(recipe), settings, vectors)
+    uploads = benchmark_uploads(recipes.RECIPES[recipe].source, data)
+    with waiting.lab(*([] if no_wait else ["cpu", "gpu"])) as lab:
+        conclude(lab, submit_recipe(lab, recipe, raw, uploads), no_wait, wants_json)
+
+
+@click.command()
+@output.as_json
+def demo(wants_json: bool) -> None:
+    """Run the bundled sample through the real queue, and print its table."""
+    from humor_core.cli import waiting
+
+    with waiting.lab("cpu", "gpu") as lab:
+        run_demo(lab, wants_json)
+
+
+def run_demo(lab: "Lab", wants_json: bool = False) -> None:
+    from humor_core.lab import recipes
+
+    conclude(lab, submit_recipe(lab, "demo", adjusted(recipes.spec_text("demo"), (), None), []), False, wants_json)
+
+
+def submit_recipe(lab: "Lab", name: str, raw: dict[str, Any], uploads: list[dict[str, Any]]) -> int:
+    from humor_core.lab import datasets, narration, recipes
+
+    result = lab.job(lambda session: recipes.request(session, name, raw, uploads, paths=True))
+    dataset = lab.do(lambda session: datasets.describe(session, datasets.get(session, result["dataset"])))
+    for line in [*result["notes"], *("\n  ".join(narration.of_split(split)) for split in dataset["splits"])]:
+        output.remark(line)
+    return result["experiment"]
+
+
+def conclude(lab: "Lab", experiment_id: int, no_wait: bool, wants_json: bool) -> None:
+    """Wait unless told not to, print the result, and fail if it did."""
+    from humor_core.lab import jobs, results, watching
+
+    output.remark(f"Experiment {experiment_id} is queued.")
+    outlook = lab.do(lambda session: watching.of_experiment(session, experiment_id))
+    for error in outlook.errors:
+        output.remark(f"Some systems cannot run: {error}")
+    if not no_wait:
+        lab.finish_experiment(experiment_id)
+    elif unserved := lab.do(lambda session: jobs.unserved(session, outlook.queues)):
+        output.remark(" ".join(["The work waits.", *unserved]))
+    result = lab.do(lambda session: results.result(session, experiment_id))
+    if no_wait and not wants_json:
+        output.say(str(experiment_id))
+    else:
+        print_result(result, wants_json)
+    if not no_wait and result["state"] != "done":
+        errors = lab.do(lambda session: watching.of_experiment(session, experiment_id)).errors
+        ending = "failed" if result["state"] == "failed" else "was cancelled"
+        raise HumorError("\n".join([f"Experiment {experiment_id} {ending}.", *errors]))
+
+
+def print_result(result: dict[str, Any], wants_json: bool) -> None:
+    from humor_core.cli import result_text
+
+    (output.print_json if wants_json else result_text.print_result)(result)
+
+
+@click.group()
+def experiments() -> None:
+    """List, read, compare, export, cancel, retry and delete experiments."""
+
+
+@experiments.command("list")
+@output.as_json
+def list_(wants_json: bool) -> None:
+    """List the experiments, newest first."""
+    from humor_core.cli import waiting
+    from humor_core.lab import experiments
+
+    with waiting.lab() as lab:
+        found = lab.do(experiments.listing)
+    output.report(found, wants_json, ["experiment", "name", "dataset", "state", "systems"], "No experiments yet.")
+
+
+@experiments.command()
+@id_argument
+@click.option("--reference", metavar="SYSTEM", help="Test the other systems against this one.")
+@click.option("--format", "kind", type=click.Choice(["table", "csv", "markdown", "latex"]), default="table")
+@output.as_json
+def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool) -> None:
+    """Show an experiment's table and findings."""
+    from humor_core.cli import waiting
+    from humor_core.corpus import writing
+    from humor_core.evaluation import tables
+    from humor_core.lab import results
+
+    with waiting.lab() as lab:
+        result = lab.do(lambda session: results.result(session, experiment_id, reference))
+    if kind == "table" or wants_json:
+        print_result(result, wants_json)
+    elif kind == "csv":
+        click.echo(b"".join(writing.as_csv(*tables.as_figures(result))), nl=False)
+    else:
+        click.echo((tables.as_markdown if kind == "markdown" else tables.as_latex)(tables.as_cells(result)), nl=False)
+
+
+@experiments.command()
+@click.argument("ids", metavar="ID...", type=int, nargs=-1, required=True)
+@click.option("--metric", help="Default: the first experiment's main metric.")
+@output.as_json
+def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
+    """Show each system's metric on each dataset that it was tested on."""
+    from humor_core.cli import result_text, waiting
+    from humor_core.lab import results
+
+    with waiting.lab() as lab:
+        found = lab.do(lambda session: [results.result(session, experiment_id) for experiment_id in ids])
+    metric = metric or found[0]["main_metrics"][0]
+    if not (rows := results.matrix(found, metric)[1]):
+        raise HumorError(
+            f"None of these systems has the metric {metric!r}. `humor experiments show ID --json` lists theirs."
+        )
+    if wants_json:
+        output.print_json(rows)
+    else:
+        result_text.print_matrix(found, metric)
+        for own in found:
+            output.say("\n".join(f"Experiment {own['experiment']}: {note}" for note in own["notes"]))
+
+
+@experiments.command()
+@id_argument
+@click.option("--by", metavar="SLICE", help="One cue, `words` or extra.COLUMN. Default: all.")
+@click.option("--metric", help="Default: the main metric.")
+@output.as_json
+def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: bool) -> None:
+    """Show each system's metric by surface cue, length and column."""
+    from humor_core.cli import waiting
+    from humor_core.lab import results
+
+    with waiting.lab() as lab:
+        levels = lab.do(lambda session: results.slice_table(session, experiment_id, by, metric))
+    if not levels:
+        raise HumorError(
+            "There is no such slice or metric. Slices come when the experiment ends; leave out --by to see all."
+        )
+    if wants_json:
+        output.print_json(levels)
+        return
+    rows = [
+        [level["slice"], level["level"], level["examples"], name, None if value is None else f"{value:.4f}"]
+        for level in levels
+        for name, value in level["systems"].items()
+    ]
+    output.print_table(["slice", "level", "examples", "system", levels[0]["metric"]], rows)
+
+
+@experiments.command()
+@id_argument
+@click.option("--output", "-o", "path", type=output.NEW_FILE, help="Default: experiment-ID.zip.")
+def export(experiment_id: int, path: Path | None) -> None:
+    """Write one archive with the pinned spec, provenance, folds, predictions and tables."""
+    from humor_core.cli import waiting
+    from humor_core.lab import archive
+
+    path = path or Path(f"experiment-{experiment_id}.zip")
+    with waiting.lab(), output.destination(path) as file:
+        archive.write(experiment_id, file)
+    output.say(str(path))
+
+
+@experiments.command("export-model")
+@id_argument
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--system", metavar="NAME", help="Default: the last system that is no control.")
+def export_model(experiment_id: int, folder: Path, system: str | None) -> None:
+    """Write a trained model into a new folder. transformers loads a BERT from there."""
+    if folder.exists() and any(folder.iterdir()):
+        raise click.UsageError(f"{folder} is not empty. Give a new folder.")
+    from humor_core.cli import waiting
+    from humor_core.lab import predicting
+
+    with waiting.lab() as lab:
+        refits = lab.do(
+            lambda session: predicting.ensure_models(session, predicting.find(session, experiment_id, system))
+        )
+        lab.finish(list(refits))
+        lab.do(lambda session: predicting.export_model(session, experiment_id, system, folder))
+    output.say(str(folder))
+
+
+@experiments.command()
+@id_argument
+def cancel(experiment_id: int) -> None:
+    """Cancel an experiment. What has finished stays."""
+    from humor_core.cli import waiting
+    from humor_core.lab import experiments
+
+    with waiting.lab() as lab:
+        lab.do(lambda session: experiments.cancel(session, experiment_id))
+    output.remark(f"Experiment {experiment_id} is cancelled.")
+
+
+@experiments.command()
+@id_argument
+@no_wait_option
+@output.as_json
+def retry(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
+    """Run again what failed or was cancelled."""
+    from humor_core.cli import waiting
+    from humor_core.lab import submission
+
+    with waiting.lab() as lab:
+        lab.do(lambda session: submission.retry(session, experiment_id))
+        conclude(lab, experiment_id, no_wait, wants_json)
+
+
+@experiments.command()
+@id_argument
+@click.option("--cascade", is_flag=True, help="Also delete the experiments that combine its systems.")
+def delete(experiment_id: int, cascade: bool) -> None:
+    """Delete an experiment with its results and models."""
+    from humor_core.cli import waiting
+    from humor_core.lab import deleting
+
+    with waiting.lab() as lab:
+        gone = lab.do(lambda session: deleting.delete_experiment(session, experiment_id, cascade=cascade))
+    output.remark(f"Deleted experiment {', '.join(map(str, gone))}.")
+
+
+COMMANDS = [run, reproduce, demo, experiments]

@@ -1,0 +1,110 @@
+"""`humor features` and `humor score`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from humor_core.cli import output
+from humor_core.cli.datasets import upload
+
+vectors_option = click.option(
+    "--vectors", type=output.EXISTING_FILE, help="Word vectors in GloVe's text format: plain, gzip or zip."
+)
+
+
+@click.group()
+def features() -> None:
+    """List, compute and import features."""
+
+
+@features.command("list")
+@output.as_json
+def list_(wants_json: bool) -> None:
+    """List the features that can be computed."""
+    from humor_core import catalog
+
+    records = [
+        {"name": own.name, "queue": own.queue, "options": ", ".join(own.options.model_fields), "summary": own.summary}
+        for own in catalog.features().values()
+    ]
+    output.report(records, wants_json, ["name", "queue", "options", "summary"])
+
+
+@features.command()
+@click.argument("dataset")
+@click.option(
+    "--only", metavar="NAMES", help="Comma-separated. Default: Table 1 of Xie et al., and glove with --vectors."
+)
+@click.option("--model", help="For the features that use one.")
+@click.option("--precision", type=click.Choice(["float32", "float16"]))
+@vectors_option
+@output.as_json
+def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> None:
+    """Compute the values that a dataset still lacks."""
+    from humor_core import catalog
+    from humor_core.cli import waiting
+    from humor_core.lab import features
+
+    names = (
+        [name.strip() for name in only.split(",")]
+        if only
+        else catalog.PAPER_FEATURES + ["glove"] * bool(given["vectors"])
+    )
+    options = {key: str(value) for key, value in given.items() if value}
+    with waiting.lab() as lab:
+        done = lab.finish(lab.do(lambda session: features.request(session, dataset, names, options, paths=True)))
+    counts = {key: sum(result[key] for result in done) for key in ("computed", "without_value")}
+    if wants_json:
+        output.print_json({"dataset": dataset, "features": names, "jobs": len(done), **counts})
+    elif done:
+        lacking = f" {counts['without_value']:,} texts are too long to get a value." * bool(counts["without_value"])
+        output.say(f"Computed {', '.join(names)} in {len(done)} jobs.{lacking} The values are in lab.features.")
+    else:
+        output.say("Every value was there already, so nothing was computed.")
+
+
+@features.command("import")
+@click.argument("dataset")
+@click.argument("file", type=output.EXISTING_FILE)
+@output.as_json
+def import_(dataset: str, file: Path, wants_json: bool) -> None:
+    """Take each column of FILE as a feature, joined on `id` or `example_id`."""
+    from humor_core.cli import waiting
+    from humor_core.lab import feature_files
+
+    with waiting.lab("cpu") as lab:
+        result = lab.job(lambda session: feature_files.request(session, dataset, upload(file)))
+    records = [{"feature": name, **own} for name, own in result["features"].items()]
+    output.report(records, wants_json, ["feature", "version", "values", "missing"])
+
+
+@click.command()
+@click.argument("setup")
+@click.argument("punchline")
+@click.option("--model", default="openai-community/gpt2", show_default=True, help="A causal language model.")
+@output.as_json
+def score(setup: str, punchline: str, model: str, wants_json: bool) -> None:
+    """Score one pair, token by token. It needs no servers. SETUP may be empty."""
+    if not punchline.strip():
+        raise click.UsageError("PUNCHLINE is empty. To score a whole text, leave SETUP empty instead.")
+    from humor_core import HumorError, Scorer, hub
+
+    status = output.Status()
+    hub.fetch(model, progress=status)
+    status.clear()
+    (found,) = Scorer(model).score([(setup, punchline)])
+    if not found.tokens:
+        raise HumorError("The punchline is longer than the model's context. Give a shorter one.")
+    if found.setup_cut:
+        output.remark("The set-up was cut from the left to fit the model's context.")
+    rows = list(zip(found.tokens, found.entropies, found.surprisals, strict=True))
+    if wants_json:
+        tokens = [dict(zip(("token", "entropy", "surprisal"), row, strict=True)) for row in rows]
+        output.print_json({"uncertainty": found.uncertainty, "surprisal": found.surprisal, "tokens": tokens})
+    else:
+        output.print_table(["token", "entropy", "surprisal"], [(repr(t), f"{e:.3f}", f"{s:.3f}") for t, e, s in rows])
+        output.say(f"\nuncertainty {found.uncertainty:.5f}, surprisal {found.surprisal:.5f} (means, in nats)")
+
+
+COMMANDS = [features, score]

@@ -1,0 +1,115 @@
+"""Results on standard output, and progress on standard error."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON.")
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+# Users' text must not be able to move the cursor or recolour the terminal.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def safe(text: str) -> str:
+    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    click.echo(safe(text))
+
+
+def remark(text: str) -> None:
+    click.echo("\r\x1b[K" * sys.stderr.isatty() + safe(text), err=True)
+
+
+def print_json(value: Any) -> None:
+    from humor_core.corpus.writing import plain
+
+    click.echo(json.dumps(plain(value), indent=2, ensure_ascii=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def cell(value: Any) -> Text:
+        return Text(safe("" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)))
+
+    table = Table(
+        *(Column(cell(name), overflow="fold") for name in header),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for row in rows:
+        table.add_row(*map(cell, row))
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE), nl=False)
+
+
+def report(records: Sequence[dict[str, Any]], wants_json: bool, columns: Sequence[str], empty: str = "None.") -> None:
+    if wants_json:
+        print_json(records)
+    elif records:
+        print_table(columns, ([record[name] for name in columns] for record in records))
+    else:
+        say(empty)
+
+
+@contextmanager
+def destination(path: Path | None) -> Iterator[IO[bytes]]:
+    """Standard output, or a file that takes its name only when it is whole."""
+    if path is None or (path.exists() and not path.is_file()):
+        with click.open_file(str(path or "-"), "wb") as stream:
+            yield stream
+        return
+    if not path.parent.is_dir():
+        raise click.ClickException(f"There is no folder {path.parent} to write {path.name} into.")
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class Status:
+    """A `Progress` that keeps one line up to date on a terminal, and elsewhere logs a line now and then."""
+
+    def __init__(self) -> None:
+        self.last, self.shown_at, self.started = "", time.monotonic() - 4, time.monotonic()
+
+    def __call__(self, share: float | None, message: str) -> None:
+        line = message if share is None else f"{share:4.0%} {message}"
+        if line == self.last:
+            return
+        if sys.stderr.isatty():
+            from shutil import get_terminal_size
+
+            click.echo(
+                f"\r\x1b[K{safe(line).replace(chr(10), ' ')[: get_terminal_size().columns - 1]}", err=True, nl=False
+            )
+            self.last = line
+        elif time.monotonic() - self.shown_at > min(5 + (time.monotonic() - self.started) / 20, 60):
+            remark(line)
+            self.last, self.shown_at = line, time.monotonic()
+
+    def clear(self) -> None:
+        if self.last and sys.stderr.isatty():
+            click.echo("\r\x1b[K", err=True, nl=False)
+        self.last = ""

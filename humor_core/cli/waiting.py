@@ -1,0 +1,93 @@
+"""Holding the stack, and waiting for queued work."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+from sqlalchemy.orm import Session
+
+from humor_core.cli.output import Status, remark
+from humor_core.errors import HumorError
+from humor_core.lab import db, experiments, jobs, watching
+from humor_core.lab.stack.holds import Hold
+
+LONG_SECONDS = 300
+QUIET_SECONDS = 20
+"""A worker that this command has just started needs a moment before its absence is news."""
+
+
+class Lab:
+    """A command's hold on the stack. Workers are started only for work that is queued."""
+
+    def __init__(self, hold: Hold, status: Status) -> None:
+        self.hold, self.status = hold, status
+
+    def do(self, work: Callable[[Session], Any]) -> Any:
+        """Run `work` in a transaction."""
+        with db.transaction() as session:
+            return work(session)
+
+    def finish(self, job_ids: Sequence[int]) -> list[dict[str, Any]]:
+        """Wait for jobs, and return their results. Ctrl-C takes them back."""
+        try:
+            outlook = self._wait(lambda session: watching.of_jobs(session, job_ids))
+        except KeyboardInterrupt:
+            self.do(lambda session: jobs.withdraw(session, job_ids))
+            raise
+        if outlook.errors:
+            raise HumorError("\n".join(outlook.errors))
+        return self.do(lambda session: [jobs.get(session, job_id).result for job_id in job_ids])
+
+    def job(self, request: Callable[[Session], int]) -> dict[str, Any]:
+        return self.finish([self.do(request)])[0]
+
+    def finish_experiment(self, experiment_id: int) -> None:
+        try:
+            self._wait(lambda session: watching.of_experiment(session, experiment_id))
+        except KeyboardInterrupt:
+            self.do(lambda session: experiments.cancel(session, experiment_id))
+            remark(f"Cancelled. `humor experiments retry {experiment_id}` goes on from where it stopped.")
+            raise click.Abort from None
+
+    def _wait(self, look: Callable[[Session], watching.Outlook]) -> watching.Outlook:
+        started, estimated = time.monotonic(), False
+        while True:
+            self.hold.keep()
+            try:
+                outlook = self.do(look)
+            except Exception as error:
+                if not db.is_transient(error):
+                    raise
+                self.status(None, "waiting for Postgres")
+                time.sleep(0.5)
+                continue
+            if outlook.over:
+                self.status.clear()
+                return outlook
+            self.hold.add(outlook.queues)
+            if not estimated and (outlook.training_seconds or 0) > LONG_SECONDS:
+                estimated = True
+                remark(
+                    f"Fine-tuning will take about {watching.duration(outlook.training_seconds or 0)}, by its first "
+                    "steps on this device. To shorten it, press Ctrl-C and add --set 'systems.*.epochs=1' "
+                    "--set 'systems.*.freeze_embeddings=true', and on a CPU that has bfloat16 "
+                    "--set 'systems.*.precision=bfloat16'."
+                )
+            elapsed = time.monotonic() - started
+            doing = outlook.running or (outlook.waiting if elapsed > QUIET_SECONDS else ["waiting for a worker"])
+            left = f", about {watching.duration(outlook.seconds_left)} left" if outlook.seconds_left else ""
+            self.status(outlook.share, f"{outlook.ended} of {outlook.total} jobs{left}. {'; '.join(doing)}")
+            time.sleep(min(0.05 + elapsed / 20, 1))
+
+
+@contextmanager
+def lab(*needs: str, **web: Any) -> Iterator[Lab]:
+    status = Status()
+    try:
+        with Hold(needs, status, **web) as hold:
+            status.clear()
+            yield Lab(hold, status)
+    finally:
+        status.clear()

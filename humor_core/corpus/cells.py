@@ -1,0 +1,115 @@
+"""What a cell means as a number or a label."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from decimal import Decimal
+from math import isfinite
+from typing import Any
+
+from humor_core.errors import HumorError, listed, shortened
+
+MISSING = {"", "null", "na", "n/a", "#n/a", "nan", "none", "<na>", "-", "\\n"}
+YES = {"1", "true", "yes"}
+NO = {"0", "-1", "false", "no"}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+class BadRow(Exception):
+    """The reason why one row cannot be stored."""
+
+
+def as_text(cell: Any) -> str:
+    """A typed cell as a CSV file would have it."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, list | dict | bytes):
+        raise BadRow(f"{shortened(repr(cell), 40)} stands where a single value belongs")
+    return str(cell)
+
+
+to_json = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, default=lambda cell: float(cell) if isinstance(cell, Decimal) else str(cell)
+).encode
+
+
+def has_decimal_commas(cells: Iterable[str]) -> bool:
+    """Whether some number's comma cannot be a thousands separator."""
+    return any(
+        "," in cell and _NUMBER.fullmatch(cell.strip()) and not _THOUSANDS.fullmatch(cell.strip()) for cell in cells
+    )
+
+
+def number(cell: str, decimal_commas: bool) -> float | None:
+    """The cell's number, or None if it says that there is none."""
+    text = cell.strip().replace("−", "-")
+    if text.casefold() in MISSING:
+        return None
+    if not decimal_commas and _THOUSANDS.fullmatch(text):
+        raise BadRow(f"{text!r} could have a decimal comma or a thousands separator. Write it with a point, or neither")
+    if not _NUMBER.fullmatch(text) or not isfinite(value := float(text.replace(",", "."))):
+        raise BadRow(f"{shortened(text, 40)!r} is not a plain number")
+    return value
+
+
+def numbers(cells: list[Any]) -> list[float | None]:
+    """A whole column as numbers, with true and yes as 1, and false and no as 0."""
+    texts = [as_text(cell) for cell in cells]
+    commas = has_decimal_commas(texts)
+    words = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+    meaning = {
+        text: words[key] if (key := text.strip().casefold()) in words else number(text, commas) for text in set(texts)
+    }
+    return [meaning[text] for text in texts]
+
+
+def label_key(cell: str) -> str:
+    """One spelling for labels that differ in case, spaces or a decimal zero."""
+    return re.sub(r"^([+-]?\d+)[.,]0*$", r"\1", cell.strip().casefold().replace("−", "-")).removeprefix("+")
+
+
+class Labels(dict[str, int | None]):
+    """Maps a cell to 1, 0 or None. The two values are settled by the file's first rows."""
+
+    def __init__(self, first_cells: Iterable[str], positive: str | None) -> None:
+        self.positive = None if positive is None else label_key(positive)
+        counts = Counter(map(label_key, first_cells))
+        values = [key for key, _ in counts.most_common() if not self._missing(key)]
+        self.yes = YES if self.positive is None else {self.positive}
+        if self.positive is None and not set(values[:2]) <= YES | NO:
+            raise HumorError(
+                f"Its labels are {listed(values)}. Say which one means humorous with --positive. "
+                "If they are ratings, name the column with --rating, and give --label ''."
+            )
+        others = [key for key in values if key not in self.yes]
+        if self.positive is not None and self.positive not in values and len(others) > 1:
+            raise HumorError(f"--positive {positive!r} is not among its labels: {listed(values)}.")
+        # 0 and -1 together are two classes, or a class and a mark for "unknown", so only one can be the negative.
+        candidates = others if self.positive is not None else [key for key in others if key in ("0", "-1")]
+        self.no = next(iter(candidates), None)
+
+    def _missing(self, key: str) -> bool:
+        # With labels of the user's own, "none" or "-" may well be the negative class.
+        return key in (MISSING if self.positive is None else MISSING - {"none", "-", self.positive})
+
+    def __missing__(self, cell: str) -> int | None:
+        key = label_key(cell)
+        if self._missing(key):
+            self[cell] = None
+        elif key in self.yes:
+            self[cell] = 1
+        elif self.positive is None and key in ("false", "no"):
+            self[cell] = 0
+        elif self.no in (None, key) and (self.positive is not None or key in NO):
+            self.no, self[cell] = key, 0
+        else:
+            raise BadRow(
+                f"{shortened(cell, 40)!r} is a third label. Mend it or, for two labels of your own, give --positive"
+            )
+        return self[cell]

@@ -1,0 +1,107 @@
+"""How to read a file, and which column plays which role."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from humor_core.errors import HumorError, listed
+from humor_core.options import Name, Options
+
+USUAL_NAMES = {
+    "text": ("text", "joke", "body", "tweet", "sentence"),
+    "setup": ("setup",),
+    "punchline": ("punchline",),
+    "label": ("label", "ishumor", "ishumour", "humor", "humour"),
+    "rating": ("rating", "humorrating", "humourrating", "funninessaverage", "funniness"),
+    "id": ("id",),
+    "group": ("groupid",),
+    "split": ("split",),
+}
+ROLES = ("text", "setup", "punchline", "label", "rating", "id", "group")
+"""The roles that the user can give to a column."""
+Format = Literal["csv", "lines", "xlsx", "json", "jsonl", "parquet"]
+
+
+class ReadOptions(Options):
+    """A role holds a column's name or its position from 1. None asks for a guess, and "" for no column."""
+
+    text: str | None = None
+    setup: str | None = None
+    punchline: str | None = None
+    label: str | None = None
+    rating: str | None = None
+    id: str | None = None
+    group: str | None = None
+    split: Name | None = None
+    positive: str | None = None
+    threshold: float | None = None
+    separator: str | None = Field(None, min_length=1)
+    header: bool = True
+    sheet: str | None = None
+    encoding: str | None = None
+    format: Format | None = None
+    skip_bad_rows: bool = False
+
+
+def plain(name: object) -> str:
+    """A name without its case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_\-\ufeff\u200b]", "", str(name)).casefold()
+
+
+def header_evidence(cells: Sequence[str], options: ReadOptions) -> int:
+    """How many of a row's cells are expected column names, if one of them names a text. Else 0."""
+    asked = {role: {plain(name)} for role in ROLES if (name := getattr(options, role)) and not name.isdecimal()}
+    expected = {role: asked.get(role, set(names)) for role, names in USUAL_NAMES.items()}
+    names = {plain(cell) for cell in cells if len(cell) < 200}
+    roles = {role for role, candidates in expected.items() if candidates & names}
+    return len(roles) if roles & {"text", "setup", "punchline"} else 0
+
+
+def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]:
+    """Each role's position. What the user has named comes first, and the rest is guessed from usual names."""
+    roles = {role: _find(columns, name, role) for role in ROLES if (name := getattr(options, role))}
+    if "text" in roles and roles.keys() & {"setup", "punchline"}:
+        raise HumorError("Give either --text, or --setup and --punchline.")
+    settled = {role for role in ROLES if getattr(options, role) is not None}
+    settled |= {"setup", "punchline"} if "text" in roles or options.separator else set()
+    settled |= {"text"} if roles.keys() & {"setup", "punchline"} else set()
+    settled |= {"split"} if options.split else set()
+    settled |= {"label"} if options.threshold is not None else set()
+    for role, names in USUAL_NAMES.items():
+        if role not in settled:
+            found = [at for at, name in enumerate(columns) if plain(name) in names and at not in roles.values()]
+            if len(found) > 1:
+                raise HumorError(
+                    f"The columns {listed(columns[at] for at in found)} could each be the {role}. "
+                    f"Choose one with --{role}, by name or position."
+                )
+            roles |= {role: at for at in found}
+    if len(roles.keys() & {"setup", "punchline"}) == 1 and "text" in roles:
+        roles = {role: at for role, at in roles.items() if role not in ("setup", "punchline")}
+    if "text" not in roles and not {"setup", "punchline"} <= roles.keys():
+        if len(columns) == 1 and not options.header:
+            return {"text": 0}
+        raise HumorError(
+            f"No column of texts was found among {listed(columns)}. Name it with --text, or name --setup and "
+            "--punchline. If that first row is data, add --no-header and give positions, such as --text 1."
+        )
+    if options.separator and "text" not in roles:
+        raise HumorError("--separator cuts one column in two. Name that column with --text.")
+    if options.threshold is not None and ("rating" not in roles or "label" in roles):
+        raise HumorError("--threshold makes the label from a rating. Name that column with --rating, and no --label.")
+    if options.positive is not None and "label" not in roles:
+        raise HumorError(f"--positive needs a column of labels. Name one of {listed(columns)} with --label.")
+    return roles
+
+
+def _find(columns: Sequence[str], name: str, role: str) -> int:
+    found = [at for at, column in enumerate(columns) if column == name.strip()]
+    found = found or [at for at, column in enumerate(columns) if plain(column) == plain(name)]
+    if len(found) == 1:
+        return found[0]
+    if not found and name.isdecimal() and 1 <= int(name) <= len(columns):
+        return int(name) - 1
+    problem = "names several columns" if found else "names no column"
+    raise HumorError(f"--{role} {name!r} {problem}. Give a position from 1, or one of: {listed(columns, 30)}.")

@@ -1,0 +1,98 @@
+"""Cutting texts into a set-up and a punchline."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import punkt
+
+from humor_core.texts import Pair
+
+RULES = {
+    "xie2021": "Two-sentence jokes and consecutive sentences of non-jokes, filtered and balanced as in Xie et al.",
+    "last-sentence": "The last sentence is the punchline, and all before it is the set-up",
+    "last-clause": "The same, but a single sentence is cut at its last clause, or before its last words",
+}
+MAX_TOKENS = 20
+MIN_LETTER_SHARE = 0.75
+LAST_WORDS = 3
+
+_CLAUSE = re.compile(
+    r"(?<=[,;:…–—])\s+|(?<=\s-)\s+|(?<=\s--)\s+|(?<=\.\.\.)(?!\.)\s*|(?<=\w—)|\s*\n\s*"
+    r"|\s+(?=(?:but|because|although|though|unless|until|except|whereas)\s)",
+    re.IGNORECASE,
+)
+
+
+class Step(StrEnum):
+    """What the rule `xie2021` drops, in order."""
+
+    UNLABELLED = "texts with no label"
+    JOKE = "jokes that are not two sentences"
+    NON_JOKE = "non-jokes of one sentence"
+    LONG = f"pairs with a part of over {MAX_TOKENS} tokens"
+    FIRST_LETTER = "pairs whose punchline does not start with a letter"
+    LETTERS = f"pairs whose punchline is under {MIN_LETTER_SHARE:.0%} letters"
+    EMPTIED = "texts that those three filters left with no pair"
+    BALANCE = "pairs of the larger class, to balance"
+
+
+@cache
+def _punkt() -> Any:
+    return punkt.PunktSentenceTokenizer(punkt.load_model("english"))
+
+
+def cut(text: str, rule: str) -> Pair:
+    """By `last-sentence` or `last-clause`. A text that cannot be cut keeps an empty set-up."""
+    text = text.strip()
+    starts = [start for start, _ in _punkt().span_tokenize(text)]
+    candidates = [starts]
+    if rule == "last-clause":
+        word_starts = [word.start() for word in re.finditer(r"\S+", text)]
+        last_words = min(LAST_WORDS, len(word_starts) // 2)
+        candidates += [
+            [match.end() for match in _CLAUSE.finditer(text)],
+            word_starts[: len(word_starts) - last_words + 1],
+        ]
+    for places in candidates:
+        for place in reversed(places):
+            # A closing emoji or a stray quote is no punchline.
+            if any(map(str.isalnum, text[place:])) and any(map(str.isalnum, text[:place])):
+                return text[:place].rstrip(), text[place:]
+    return "", text
+
+
+def xie2021(text: str, label: int | None, count_tokens: Callable[[str], int], dropped: Counter[str]) -> list[Pair]:
+    """A text's pairs by section 5.2 of Xie et al. 2021. Counts in `dropped` what each step removes."""
+    if label is None:
+        dropped[Step.UNLABELLED] += 1
+        return []
+    sentences = _punkt().tokenize(text.strip())
+    if len(sentences) < 2 or (label == 1 and len(sentences) > 2):
+        dropped[Step.JOKE if label else Step.NON_JOKE] += 1
+        return []
+    pairs = []
+    for setup, punchline in pairwise(sentences):
+        if max(count_tokens(setup), count_tokens(punchline)) > MAX_TOKENS:
+            dropped[Step.LONG] += 1
+        elif not punchline[0].isalpha():
+            dropped[Step.FIRST_LETTER] += 1
+        elif sum(map(str.isalpha, punchline)) < MIN_LETTER_SHARE * len(punchline):
+            dropped[Step.LETTERS] += 1
+        else:
+            pairs.append((setup, punchline))
+    dropped[Step.EMPTIED] += not pairs
+    return pairs
+
+
+def balance(labels: Sequence[int | None], seed: int) -> list[int]:
+    """The positions to keep, in order: all of the smaller class, and a random sample of the larger."""
+    classes = [np.flatnonzero(np.equal(labels, value)) for value in (0, 1)]
+    random = np.random.default_rng(seed)
+    size = min(map(len, classes))
+    return sorted(int(at) for rows in classes for at in random.choice(rows, size, replace=False))

@@ -1,0 +1,94 @@
+"""The one reader: files in, examples and a report out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from humor_core.corpus.cells import BadRow
+from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.rows import NO_TEXT, REPEATED_HEADER, Example, FileReport, RowParser, Source
+from humor_core.corpus.table import check_rows
+from humor_core.errors import HumorError, listed
+
+MAX_SPLITS = 100
+
+
+class Reader:
+    """Iterating reads the files in order. A bad row raises at the end of its file, so use what was read only then.
+
+    With `keep_empty`, rows that have no text are yielded too.
+    """
+
+    def __init__(self, sources: Sequence[Source], options: ReadOptions, *, keep_empty: bool = False) -> None:
+        self.sources, self.options, self.keep_empty = sources, options, keep_empty
+        self.reports: list[FileReport] = []
+        self.last_row_numbers: dict[str, int] = {}
+
+    def __iter__(self) -> Iterator[Example]:
+        for source in self.sources:
+            with about(source.name):
+                yield from self._read(source)
+        negatives = {cell.strip().casefold() for r in self.reports for cell, label in r.labels.items() if label == 0}
+        positives = [cell for report in self.reports for cell, label in report.labels.items() if label == 1]
+        if self.options.positive is not None and not positives and len(negatives) > 1:
+            raise HumorError(f"--positive {self.options.positive!r} is not among the labels: {listed(negatives)}.")
+
+    def _read(self, source: Source) -> Iterator[Example]:
+        parser = RowParser(source, self.options)
+        report, before = parser.report, sum(report.read for report in self.reports)
+        self.reports.append(report)
+        bad = 0
+        examples_of_bad: list[str] = []
+        for line, cells in parser.rows:
+            try:
+                example = parser.parse(cells, before + report.read + 1)
+                if example is None:
+                    continue
+                if not example.text and not self.keep_empty:
+                    raise BadRow(NO_TEXT)
+            except BadRow as fault:
+                reason = str(fault)
+                report.read += reason != REPEATED_HEADER
+                report.skip(line, reason)
+                if reason not in (NO_TEXT, REPEATED_HEADER) and not self.options.skip_bad_rows:
+                    bad += 1
+                    examples_of_bad += [f"{report.unit} {line}: {reason}"][: 5 - len(examples_of_bad)]
+                continue
+            report.read += 1
+            check_rows(before + report.read)
+            if not bad:
+                report.stored += 1
+                yield self._numbered(example)
+        if bad:
+            raise HumorError(
+                f"{bad:,} of its rows cannot be read:\n  " + "\n  ".join(examples_of_bad) + "\n"
+                "Mend them, or leave them out with --skip-bad-rows."
+            )
+        if not report.stored:
+            reasons = "; ".join(f"{entry['count']:,} because {reason}" for reason, entry in report.skipped.items())
+            raise HumorError(f"It has no examples. Rows skipped: {reasons or 'none'}.")
+        parser.finish()
+
+    def _numbered(self, example: Example) -> Example:
+        """An export carries its own row numbers. They stand, as long as they rise."""
+        last = self.last_row_numbers.get(example.split)
+        if last is None:
+            if len(self.last_row_numbers) >= MAX_SPLITS or len(example.split) > 200 or not example.split.isprintable():
+                raise HumorError(f"Its column 'split' must hold up to {MAX_SPLITS} short names. Or give --split.")
+            last = 0
+        if example.row_number <= last:
+            example = example._replace(row_number=last + 1)
+        self.last_row_numbers[example.split] = example.row_number
+        return example
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Put a file's name before the errors that arise from it."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise HumorError(
+            f"{name}: It does not fit its encoding ({error}). Name the right one with --encoding."
+        ) from error
+    except HumorError as error:
+        raise HumorError(f"{name}: {error}") from error

@@ -1,0 +1,35 @@
+"""The project's errors. Their messages are written for the user: the cause, then the fix."""
+
+from collections.abc import Iterable
+
+
+class HumorError(Exception):
+    """Something that the user can put right. It is shown without a traceback."""
+
+
+class NotFound(HumorError):
+    """A dataset, experiment, system or job that does not exist."""
+
+
+class Unavailable(HumorError):
+    """A model or resource that cannot be had."""
+
+
+class SpecError(HumorError):
+    """An invalid spec. `problems` maps each dotted key to what is wrong with it."""
+
+    def __init__(self, problems: dict[str, str]) -> None:
+        self.problems = problems
+        lines = [f"{key}: {problem}" if key else problem for key, problem in problems.items()]
+        super().__init__("The spec is not valid. " + "\n".join(lines))
+
+
+def listed(values: Iterable[object], limit: int = 12) -> str:
+    """Quote the first few values for a message, and count the rest."""
+    items = list(values)
+    shown = ", ".join(repr(shortened(str(item), 60)) for item in items[:limit])
+    return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown or "none"
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

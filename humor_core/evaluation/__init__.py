@@ -1,0 +1,1 @@
+"""Folds, metrics, and what a result does and does not show."""

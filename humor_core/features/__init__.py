@@ -1,0 +1,1 @@
+"""Features: values computed from a set-up and a punchline."""

@@ -1,0 +1,30 @@
+"""How much of a dataset the English resources know."""
+
+from collections.abc import Sequence
+
+from humor_core.features import alliteration, vectors, wordnet
+from humor_core.features.context import Context
+from humor_core.features.words import ENGLISH_STOP_WORDS, words
+
+LOW = 0.75
+SAMPLE = 200
+
+
+def _sample(texts: Sequence[str]) -> list[str]:
+    return [word for text in texts[:: -(-len(texts) // SAMPLE)] for word in words(text[:2000])]
+
+
+def looks_english(texts: Sequence[str]) -> bool:
+    """About half of English words are stop words. This check spares loading the resources."""
+    found = _sample(texts)
+    return sum(word in ENGLISH_STOP_WORDS for word in found) > 0.3 * len(found)
+
+
+def share_known(resource: str, texts: Sequence[str], context: Context) -> float:
+    """The share of a sample's words, English stop words counted as known, that the resource has."""
+    found = _sample(texts)
+    if resource == "WordNet":
+        knows = wordnet.load(context.cache, context.progress).synsets
+    else:
+        knows = (alliteration.sounds() if resource == "CMUdict" else vectors.of_context(context).rows).__contains__
+    return sum(word in ENGLISH_STOP_WORDS or bool(knows(word)) for word in found) / max(len(found), 1)

@@ -1,0 +1,41 @@
+"""One less the cosine of the two parts' mean-pooled sentence embeddings: from 0 to 2."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+from humor_core import hub
+from humor_core.devices import choose_device
+from humor_core.features.context import Context, Values
+from humor_core.loaded import keep_last
+from humor_core.texts import Pair
+
+BATCH = 64
+MAX_TOKENS = 256
+
+
+@keep_last
+def _load(folder: Path, device: str | None) -> tuple[Any, Any]:
+    model = AutoModel.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
+    return AutoTokenizer.from_pretrained(folder), model.to(choose_device(device)).eval()
+
+
+@torch.inference_mode()
+def compute(pairs: Sequence[Pair], context: Context) -> Values:
+    options = context.options
+    tokenizer, model = _load(hub.fetch(options.model, options.revision, context.progress), context.device)
+    texts = sorted({part.strip() for pair in pairs for part in pair}, key=len)
+    units: dict[str, np.ndarray] = {}
+    for start in range(0, len(texts), BATCH):
+        context.progress(start / len(texts), "embedding sentences")
+        chunk = texts[start : start + BATCH]
+        batch = tokenizer(
+            chunk, padding=True, truncation=True, max_length=MAX_TOKENS, split_special_tokens=True, return_tensors="pt"
+        ).to(model.device)
+        pooled = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(dim=1)
+        units.update(zip(chunk, torch.nn.functional.normalize(pooled).cpu().numpy(), strict=True))
+    return {"embedding_distance": [1 - float(units[a.strip()] @ units[b.strip()]) for a, b in pairs]}

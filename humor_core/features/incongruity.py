@@ -1,0 +1,72 @@
+"""The features that one pass of a language model gives, in nats."""
+
+from collections.abc import Sequence
+from math import nan
+from typing import Any
+
+from humor_core import hub
+from humor_core.errors import HumorError
+from humor_core.features.context import Context, Values
+from humor_core.features.scorer import PairScore, Scorer, expectations, score_pairs
+from humor_core.loaded import keep_last
+from humor_core.texts import Pair
+
+
+@keep_last
+def _kept(model: str, revision: str | None, device: str | None, precision: str) -> list[Scorer]:
+    return []
+
+
+def scorer_for(context: Context) -> Scorer:
+    """The model stays loaded until another is asked for, and is dropped before that one loads."""
+    options = context.options
+    kept = _kept(options.model, options.revision, context.device, options.precision)
+    if not kept:
+        hub.fetch(options.model, options.revision, context.progress)
+        context.progress(None, f"loading {options.model}")
+        kept.append(
+            Scorer(options.model, revision=options.revision, device=context.device, precision=options.precision)
+        )
+    return kept[0]
+
+
+def explain(pair: Pair, context: Context) -> dict[str, Any]:
+    """One pair's values, with each token's and what the model expected in its place."""
+    scorer = scorer_for(context)
+    (score,) = scorer.score([pair])
+    if not score.tokens:
+        raise HumorError("The punchline is empty, or longer than the model's context. Give a shorter one.")
+    rows = zip(score.tokens, score.entropies, score.surprisals, expectations(scorer, pair), strict=True)
+    tokens = [dict(zip(("token", "entropy", "surprisal", "expected"), row, strict=True)) for row in rows]
+    return {
+        "uncertainty": score.uncertainty,
+        "surprisal": score.surprisal,
+        "tokens": tokens,
+        "setup_cut": score.setup_cut,
+    }
+
+
+def compute(pairs: Sequence[Pair], context: Context) -> Values:
+    scores = score_pairs(scorer_for(context), pairs, context.progress)
+    context.token_values = [(score.tokens, score.entropies, score.surprisals, score.setup_cut) for score in scores]
+    return summarise(scores)
+
+
+def summarise(scores: Sequence[PairScore]) -> Values:
+    return {
+        "uncertainty": [score.uncertainty for score in scores],
+        "surprisal": [score.surprisal for score in scores],
+        "max_surprisal": [max(score.surprisals, default=nan) for score in scores],
+        "last_word_surprisal": [last_word_surprisal(score) for score in scores],
+    }
+
+
+def last_word_surprisal(score: PairScore) -> float:
+    """The sum over the last word's tokens, without the punctuation around it. The last token if there is no word."""
+    wordy = [index for index, token in enumerate(score.tokens) if any(map(str.isalnum, token))]
+    if not wordy:
+        return score.surprisals[-1] if score.tokens else nan
+    first = wordy[-1]
+    while first and not score.tokens[first][:1].isspace() and (first - 1 in wordy or not score.tokens[first - 1]):
+        first -= 1
+    return sum(score.surprisals[first : wordy[-1] + 1])

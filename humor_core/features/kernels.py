@@ -1,0 +1,28 @@
+"""`causal.chunk_sums` as one Triton kernel, which reads a GPU's logits once. Off unless asked for."""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+
+@triton.jit
+def _sums(logits: Any, sums: Any, rows: Any, columns: Any, stride: Any, BLOCK: tl.constexpr) -> None:
+    row = tl.program_id(0).to(tl.int64)
+    offsets = tl.arange(0, BLOCK)
+    inside = offsets < columns
+    z = tl.load(logits + row * stride + offsets, mask=inside, other=-60000.0).to(tl.float32)
+    peak = tl.max(z, axis=0)
+    weights = tl.where(inside, tl.exp(z - peak), 0.0)
+    tl.store(sums + row, peak)
+    tl.store(sums + rows + row, tl.sum(weights, axis=0))
+    tl.store(sums + 2 * rows + row, tl.sum(weights * (z - peak), axis=0))
+
+
+def chunk_sums(logits: Tensor) -> Tensor:
+    rows, columns = logits.shape
+    sums = torch.empty((3, rows), device=logits.device, dtype=torch.float32)
+    _sums[(rows,)](logits, sums, rows, columns, logits.stride(0), BLOCK=triton.next_power_of_2(columns), num_warps=16)
+    return sums

@@ -1,0 +1,166 @@
+"""Uncertainty and surprisal from a causal language model (Xie, Li and Pu 2021, equations 1 and 2)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import nan
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from humor_core import hub
+from humor_core.devices import choose_device
+from humor_core.errors import HumorError
+from humor_core.features.causal import AnyCausalModel, Network, score_ids
+from humor_core.features.gpt2 import PackedGpt2
+from humor_core.texts import Pair, Progress, no_progress
+
+PRECISIONS = {"float32": torch.float32, "float16": torch.float16}
+
+
+@dataclass(frozen=True)
+class PairScore:
+    """One pair's values, in nats. All are empty or NaN if the punchline does not fit the model's context."""
+
+    tokens: list[str]
+    entropies: list[float]
+    surprisals: list[float]
+    setup_cut: bool = False
+
+    @property
+    def uncertainty(self) -> float:
+        """The mean entropy of the distributions that predict the punchline's tokens."""
+        return sum(self.entropies) / len(self.tokens) if self.tokens else nan
+
+    @property
+    def surprisal(self) -> float:
+        """The mean negative log probability of the punchline's tokens."""
+        return sum(self.surprisals) / len(self.tokens) if self.tokens else nan
+
+
+class Scorer:
+    """Scores punchlines after their set-ups.
+
+    `model` is a causal language model's name on the hub, or its folder. `device` defaults to CUDA where
+    there is one. `precision` is "float32" or, for speed on a GPU, "float16".
+    """
+
+    def __init__(
+        self,
+        model: str = "openai-community/gpt2",
+        *,
+        revision: str | None = None,
+        device: str | None = None,
+        precision: str = "float32",
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise HumorError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
+        place = choose_device(device)
+        folder = hub.fetch(model, revision)
+        try:
+            loaded = AutoModelForCausalLM.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
+        except ValueError as error:
+            raise _not_causal(model) from error
+        if not getattr(loaded.config, "is_decoder", True) and not any(
+            "CausalLM" in name or "LMHead" in name for name in loaded.config.architectures or ["CausalLM"]
+        ):
+            raise _not_causal(model)
+        self._encoder = Encoder(AutoTokenizer.from_pretrained(folder), loaded.config)
+        kind = PackedGpt2 if PackedGpt2.fits(loaded.config) else AnyCausalModel
+        self._network: Network = kind(loaded.to(place).eval(), PRECISIONS[precision])  # type: ignore[arg-type]
+
+    def score(self, pairs: Iterable[Pair]) -> list[PairScore]:
+        """Score (set-up, punchline) pairs, in order. Give an empty set-up to score a whole text."""
+        return score_pairs(self, list(pairs))
+
+
+class Encoder:
+    """Turns pairs into the token ids of a prefix and a punchline."""
+
+    def __init__(self, tokenizer: Any, config: Any) -> None:
+        self.tokenizer = tokenizer
+        self.context = getattr(config.get_text_config(), "max_position_embeddings", None) or 2048
+        self.start = tokenizer.bos_token_id if tokenizer.bos_token_id is not None else tokenizer.eos_token_id
+        self.opening = [self.start] if tokenizer("a")["input_ids"][0] == self.start else []
+        # A SentencePiece tokenizer puts a space before every text by itself.
+        joined, first, second = self.ids(["so what", "so", "what"])
+        self.space = "" if joined == first + second else " "
+        self.spellings: dict[int, str] = {}
+
+    def ids(self, texts: list[str]) -> list[list[int]]:
+        options = {"add_special_tokens": False, "split_special_tokens": True, "return_attention_mask": False}
+        return self.tokenizer(texts, verbose=False, **options)["input_ids"] if texts else []
+
+    def encode(self, pairs: Sequence[Pair]) -> tuple[list[list[int]], list[list[int]], list[bool]]:
+        """Prefixes, punchlines, and which set-ups were cut. A punchline that does not fit is left empty."""
+        setups = self.ids([setup.strip() for setup, _ in pairs])
+        punchlines = self.ids(
+            [
+                (self.space if ids and text.strip() else "") + text.strip()
+                for ids, (_, text) in zip(setups, pairs, strict=True)
+            ]
+        )
+        prefixes, cut = [], []
+        for setup, punchline in zip(setups, punchlines, strict=True):
+            if len(punchline) >= self.context:
+                punchline.clear()
+            room = self.context - len(punchline) - len(self.opening)
+            prefixes.append(self.opening + setup[max(len(setup) - room, 0) :] or [self.start])
+            cut.append(bool(punchline) and len(setup) > room)
+        return prefixes, punchlines, cut
+
+    def spell(self, ids: Sequence[int]) -> list[str]:
+        """Each token as text. A character that spans several tokens goes with the last of them."""
+        for token in set(ids) - self.spellings.keys():
+            piece = self.tokenizer.decode([token], clean_up_tokenization_spaces=False)
+            lost_space = self.tokenizer.convert_ids_to_tokens(token).startswith("▁") and not piece.startswith(" ")
+            self.spellings[token] = " " * lost_space + piece
+        pieces, start = [self.spellings[token] for token in ids], 0
+        if "\ufffd" in "".join(pieces):
+            for end, piece in enumerate(pieces, 1):
+                if "\ufffd" in piece:
+                    whole = self.tokenizer.decode(ids[start:end], clean_up_tokenization_spaces=False)
+                    if whole.endswith("\ufffd") and end - start < 4 and end < len(ids):
+                        pieces[end - 1] = ""
+                        continue
+                    pieces[end - 1] = whole
+                start = end
+        return pieces
+
+
+def score_pairs(
+    scorer: Scorer, pairs: Sequence[Pair], progress: Progress = no_progress, *, hide_setups: bool = False
+) -> list[PairScore]:
+    """`Scorer.score` for the lab. With `hide_setups`, the same punchline tokens follow the start token."""
+    if not all(not isinstance(pair, str) and len(pair) == 2 for pair in pairs):
+        raise HumorError("Give a list of (set-up, punchline) pairs, with an empty set-up for a whole text.")
+    encoder = scorer._encoder
+    prefixes, punchlines, cut = encoder.encode(pairs)
+    if hide_setups:
+        prefixes = [[encoder.start]] * len(pairs)
+    values = score_ids(scorer._network, prefixes, punchlines, progress)
+    entropies, surprisals = values.tolist()
+    ends = np.cumsum([len(ids) for ids in punchlines], dtype=int).tolist()
+    return [
+        PairScore(encoder.spell(ids), entropies[end - len(ids) : end], surprisals[end - len(ids) : end], was_cut)
+        for ids, end, was_cut in zip(punchlines, ends, cut, strict=True)
+    ]
+
+
+@torch.inference_mode()
+def expectations(scorer: Scorer, pair: Pair, count: int = 5) -> list[list[tuple[str, float]]]:
+    """At each of the punchline's tokens, the likeliest tokens with their probabilities."""
+    (prefix,), (punchline,), _ = scorer._encoder.encode([pair])
+    if not punchline:
+        return []
+    ids = np.array([prefix + punchline[:-1]])
+    top = scorer._network.logits(ids, np.arange(ids.shape[1])[None] >= len(prefix) - 1).softmax(dim=1).topk(count)
+    return [
+        [(scorer._encoder.spell([token])[0], chance) for token, chance in zip(tokens, chances, strict=True)]
+        for tokens, chances in zip(top.indices.tolist(), top.values.tolist(), strict=True)
+    ]
+
+
+def _not_causal(model: str) -> HumorError:
+    return HumorError(f"{model!r} is not a causal language model. Choose one such as openai-community/gpt2.")

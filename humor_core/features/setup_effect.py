@@ -1,0 +1,16 @@
+"""The difference that the set-up makes, in nats for each token: positive where it makes the punchline likelier."""
+
+from collections.abc import Sequence
+
+from humor_core.features.context import Context, Values
+from humor_core.features.incongruity import scorer_for
+from humor_core.features.scorer import score_pairs
+from humor_core.texts import Pair
+
+
+def compute(pairs: Sequence[Pair], context: Context) -> Values:
+    """The surprisal of the punchline's tokens after the start token, less their surprisal after the set-up."""
+    scorer = scorer_for(context)
+    alone = score_pairs(scorer, pairs, context.progress, hide_setups=True)
+    set_up = score_pairs(scorer, pairs, context.progress)
+    return {"setup_effect": [a.surprisal - b.surprisal for a, b in zip(alone, set_up, strict=True)]}

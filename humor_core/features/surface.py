@@ -1,0 +1,54 @@
+"""Surface cues: what a text looks like, whatever it means. They are a dataset's likely shortcuts."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from humor_core.texts import Text
+
+_ASKS = re.compile(r"\?[\s\"'”’)!]*$")
+_HASHTAG = re.compile(r"(?<!\w)#\w")
+_LINK = re.compile(r"https?://|www\.")
+_QUOTE = re.compile('["“”«»]')
+
+CUES: dict[str, Callable[[Text], float]] = {
+    "the set-up ends with a question mark": lambda t: bool(_ASKS.search(t.setup or "")),
+    "ends with a question mark": lambda t: bool(_ASKS.search(t.text[-20:])),
+    "has a question mark": lambda t: "?" in t.text,
+    "has an exclamation mark": lambda t: "!" in t.text,
+    "ends with a full stop": lambda t: t.text.rstrip().endswith("."),
+    "starts with a dash": lambda t: t.text.lstrip().startswith(("-", "–", "—")),
+    "has quotation marks": lambda t: bool(_QUOTE.search(t.text)),
+    "has a hashtag": lambda t: bool(_HASHTAG.search(t.text)),
+    "has a link": lambda t: bool(_LINK.search(t.text)),
+    "has a line break": lambda t: "\n" in t.text.strip(),
+    "share of capitals": lambda t: sum(map(str.isupper, t.text)) / max(len(t.text), 1),
+    "words": lambda t: len(t.text.split()),
+    "words in the punchline": lambda t: len(t.pair[1].split()),
+}
+NAMES = list(CUES)
+FLAGS = NAMES.index("share of capitals")
+"""The cues before this position are 0 or 1."""
+LENGTHS = slice(NAMES.index("words"), None)
+
+
+def cues(texts: Sequence[Text]) -> np.ndarray:
+    """(texts, cues), in the order of `NAMES`."""
+    return np.array([[cue(text) for cue in CUES.values()] for text in texts], dtype=float).reshape(-1, len(CUES))
+
+
+def best_cut(values: np.ndarray, labels: np.ndarray) -> tuple[float, float, bool]:
+    """The most accurate rule on one cue: its accuracy, its threshold, and whether jokes lie above it."""
+    levels, level_of = np.unique(values, return_inverse=True)
+    jokes_below, all_below = np.bincount(level_of, labels).cumsum(), np.bincount(level_of).cumsum()
+    accuracy = (all_below - 2 * jokes_below + labels.sum()) / len(labels)
+    best = int(np.abs(accuracy - 0.5).argmax())
+    return float(max(accuracy[best], 1 - accuracy[best])), float(levels[best]), bool(accuracy[best] >= 0.5)
+
+
+def describe_cut(cue: int, threshold: float, above: bool) -> str:
+    """The rule's condition for a joke, in words."""
+    if cue < FLAGS:
+        return NAMES[cue] if above else f"not: {NAMES[cue]}"
+    return f"{NAMES[cue]} {'>' if above else '≤'} {threshold:.3g}"

@@ -1,0 +1,1 @@
+"""All that is stateful: settings, tables, jobs, services and the embedded servers."""

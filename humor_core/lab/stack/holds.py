@@ -1,0 +1,177 @@
+"""Commands share one stack. Each holds it while it runs, and the launcher keeps what the holds need."""
+
+import hashlib
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+from filelock import FileLock
+
+from humor_core.errors import HumorError
+from humor_core.lab.settings import folder, read_json, settings, write_json
+from humor_core.lab.stack import processes
+from humor_core.texts import Progress, no_progress
+
+HUMOR = [sys.executable, "-P", "-m", "humor_core.cli"]
+"""-P keeps a stray workers.py in the current folder from being imported."""
+
+
+def lock() -> FileLock:
+    """Held to start the launcher, and by the launcher from its decision to stop until it has."""
+    return FileLock(folder("run") / "lock")
+
+
+def state() -> dict[str, Any]:
+    """What the launcher last wrote: its children, what is ready, what it is doing, and any error."""
+    return read_json(folder("run") / "state.json")
+
+
+def launcher() -> psutil.Process | None:
+    return processes.find(read_json(folder("run") / "launcher.json"))
+
+
+def fingerprint() -> str:
+    own = settings()
+    return hashlib.sha256(repr((own.database_url, own.redis_url, own.storage_url)).encode()).hexdigest()
+
+
+def live_holds() -> list[dict[str, Any]]:
+    holds = []
+    for path in folder("run").glob("hold-*.json"):
+        hold = read_json(path)
+        # A detached hold has no process, and lasts until `humor down` or the next boot.
+        if processes.find(hold.get("holder")) or abs(hold.get("boot", 0) - psutil.boot_time()) < 60:
+            holds.append(hold)
+        else:
+            path.unlink(missing_ok=True)
+    return holds
+
+
+def log_tail(name: str) -> str:
+    path = folder("logs") / f"{name}.log"
+    lines = path.read_bytes()[-2000:].decode(errors="replace").strip().splitlines() if path.exists() else []
+    return "\n".join([f"The end of {path}:", *lines[-6:]])
+
+
+def spawn(name: str, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+    """In a session of its own, so that a terminal's Ctrl-C does not reach it."""
+    path = folder("logs") / f"{name}.log"
+    if path.exists() and path.stat().st_size > 20_000_000:
+        path.replace(path.with_suffix(".old.log"))
+    with path.open("ab") as log:
+        return subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/", start_new_session=True, **options
+        )
+
+
+class Hold:
+    """The servers and the schema, plus `needs`: any of cpu, gpu, live and web."""
+
+    def __init__(self, needs: Iterable[str] = (), progress: Progress = no_progress, **web: Any) -> None:
+        self.content: dict[str, Any] = {"needs": ["schema", *needs], "holder": processes.identify(), **web}
+        self.path: Path = folder("run") / f"hold-{uuid.uuid4().hex}.json"
+        self.progress = progress
+
+    def __enter__(self) -> Self:
+        try:
+            with lock():
+                write_json(self.path, self.content)
+            self.keep()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def add(self, needs: Iterable[str]) -> None:
+        if new := set(needs) - set(self.content["needs"]):
+            self.content["needs"] += new
+            with lock():
+                if self.path.exists():
+                    write_json(self.path, self.content)
+
+    def keep(self) -> None:
+        """Return once all that is needed runs. A launcher that has died is started again."""
+        started = None
+        while True:
+            if not self.path.exists():
+                raise Stopped("The lab was stopped with `humor down`. Queued work goes on when it is next up.")
+            now, running = state(), launcher()
+            if running and now.get("launcher") == running.pid:
+                if now["fingerprint"] != fingerprint():
+                    raise HumorError(
+                        "This lab is running with other HUMOR_*_URL settings. Use those, or `humor down` first."
+                    )
+                if now["error"]:
+                    raise HumorError(now["error"])
+                if set(self.content["needs"]) <= set(now["ready"]):
+                    return
+                self.progress(None, now["message"])
+            elif started and started.poll() is not None:
+                raise HumorError(f"The launcher ended unexpectedly. {log_tail('launcher')}")
+            elif not running:
+                with lock():
+                    if not launcher() and self.path.exists():
+                        started = spawn("launcher", [*HUMOR, "launcher"], env=child_environment())
+                        write_json(folder("run") / "launcher.json", processes.identify(started.pid))
+            time.sleep(0.03)
+
+    def detach(self) -> None:
+        write_json(folder("run") / "hold-detached.json", self.content | {"holder": None, "boot": psutil.boot_time()})
+
+    def __exit__(self, *error: object) -> None:
+        """The last one out waits until the stack has stopped."""
+        self.path.unlink(missing_ok=True)
+        while not live_holds() and launcher():
+            time.sleep(0.03)
+        if not live_holds() and state().get("processes"):
+            stop_leftovers()
+
+
+class Stopped(HumorError):
+    """`humor down` ended the stack under a command that held it."""
+
+
+def child_environment() -> dict[str, str]:
+    """With absolute paths, since the stack's processes run in another folder."""
+    own = settings()
+    paths = {"HUMOR_HOME": own.home, "HUMOR_CACHE": own.cache, "HUMOR_STORAGE_URL": own.storage_url or ""}
+    return {**os.environ, **{name: str(path) for name, path in paths.items()}}
+
+
+def stop_children(children: dict[str, processes.Identity]) -> None:
+    """The workers first, so that they can hand their jobs back."""
+    processes.stop([child for name, child in children.items() if name not in ("postgres", "valkey")])
+    servers = [child for name, child in children.items() if name in ("postgres", "valkey")]
+    processes.stop(servers, signal.SIGINT, seconds=120)  # Postgres's fast shutdown
+
+
+def stop_leftovers() -> None:
+    """Stop what a killed launcher left behind."""
+    with lock():
+        if not launcher():
+            stop_children(state().get("processes", {}))
+            write_json(folder("run") / "state.json", {})
+
+
+def down() -> bool:
+    """Stop everything, whoever holds it. False if nothing ran."""
+    was_running = bool(running_processes())
+    with lock():
+        for path in folder("run").glob("hold-*.json"):
+            path.unlink(missing_ok=True)
+    while launcher() and not live_holds():
+        time.sleep(0.03)
+    stop_leftovers()
+    return was_running
+
+
+def running_processes() -> list[dict[str, Any]]:
+    named = {"launcher": read_json(folder("run") / "launcher.json"), **state().get("processes", {})}
+    return [{"name": name, "pid": identity["pid"]} for name, identity in named.items() if processes.find(identity)]

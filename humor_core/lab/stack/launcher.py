@@ -1,0 +1,166 @@
+"""The supervisor: it runs what the holds need, restarts what dies, and stops when no hold is left."""
+
+import copy
+import logging
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from sqlalchemy.exc import OperationalError
+
+from humor_core.errors import HumorError
+from humor_core.lab import db, jobs, schema
+from humor_core.lab.settings import database_url, folder, read_json, redis_url, settings, write_json
+from humor_core.lab.stack import holds, processes, servers
+
+QUICK_DEATHS = 5
+"""A child that ends by itself this many times in a row, each time soon after its start, is given up."""
+QUEUES = ("cpu", "gpu", "live")
+
+log = logging.getLogger(__name__)
+
+
+class Launcher:
+    def __init__(self) -> None:
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+        self.started_at: dict[str, float] = {}
+        self.deaths: Counter[str] = Counter()
+        self.state: dict[str, Any] = {
+            "launcher": os.getpid(),
+            "fingerprint": holds.fingerprint(),
+            "processes": holds.state().get("processes", {}),
+            "ready": [],
+            "message": "starting",
+            "error": None,
+            "url": None,
+        }
+        self.written: dict[str, Any] = {}
+        self.migrated = self.stopping = False
+        own = settings()
+        self.servers = [name for name, url in (("postgres", own.database_url), ("valkey", own.redis_url)) if not url]
+        self.served_elsewhere: set[str] = set()
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
+        self._say(None, "starting")
+        holds.stop_children(self.state["processes"])
+        self.state["processes"] = {}
+        ports = folder("run") / "ports.json"
+        write_json(ports, {name: processes.free_port(read_json(ports).get(name, 0)) for name in ("postgres", "valkey")})
+        while True:
+            wanted = holds.live_holds()
+            if not wanted or self.stopping:
+                with holds.lock():
+                    for path in folder("run").glob("hold-*.json") if self.stopping else ():
+                        path.unlink(missing_ok=True)
+                    if not holds.live_holds():
+                        self._stop(list(self.children))
+                        write_json(folder("run") / "state.json", {})
+                        os._exit(0)  # inside the lock, so that no command takes this launcher for a live one
+            elif not self.state["error"]:
+                try:
+                    self._reconcile(wanted)
+                except HumorError as error:
+                    self.state["error"] = str(error)
+            self._publish()
+            time.sleep(0.1 if self.migrated else 0.03)
+
+    def _reconcile(self, wanted: list[dict[str, Any]]) -> None:
+        self._bury()
+        for name in self.servers:
+            if self._due(name):
+                command = (servers.postgres_command if name == "postgres" else servers.valkey_command)(self._say)
+                self._start(name, command, **(servers.postgres_user() if name == "postgres" else {}))
+        if not self.migrated and not self._migrate():
+            return
+        needs = {need for hold in wanted for need in hold["needs"]}
+        web = next((hold for hold in wanted if "web" in hold["needs"]), None)
+        # With outside servers, a mere command leaves the work to the workers that are already there.
+        queues = [queue for queue in QUEUES if queue in needs and (web or queue not in self.served_elsewhere)]
+        commands = {queue: ["worker", "--queue", queue] for queue in queues}
+        commands |= {"scheduler": ["scheduler"]} if queues else {}
+        commands |= {"web": ["web", "--host", web["host"], "--port", str(web["port"])]} if web else {}
+        self._stop([name for name in self.children if name not in (*commands, *self.servers)])
+        environment = os.environ | {"HUMOR_DATABASE_URL": database_url(), "HUMOR_REDIS_URL": redis_url()}
+        for name, arguments in commands.items():
+            if self._due(name):
+                self._start(name, [*holds.HUMOR, *arguments], env=environment)
+        self.state["url"] = web and (self.state["url"] or _answering(web["host"], web["port"]))
+        self.state["ready"] = sorted(needs - (set() if self.state["url"] else {"web"}))
+        self.state["message"] = "starting the web app"
+
+    def _migrate(self) -> bool:
+        self._say(None, "starting Postgres")
+        try:
+            if "postgres" in self.servers:
+                servers.create_database()
+            with db.transaction() as session:
+                schema.upgrade(session)
+                if "postgres" in self.servers:  # no worker of this lab can have outlived its server's launcher
+                    db.sql(session, "delete from workers")
+                self.served_elsewhere = {worker.queue for worker in jobs.live_workers(session)}
+        except (psycopg.OperationalError, OperationalError) as error:
+            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
+            if "postgres" not in self.servers:
+                raise HumorError(f"Postgres does not answer: {cause}. Check HUMOR_DATABASE_URL.") from error
+            if "password authentication failed" in cause:
+                raise HumorError(
+                    f"The lab's Postgres refuses the password in {folder('secrets')}. Restore that folder."
+                ) from error
+            return False
+        self.migrated = True
+        return True
+
+    def _due(self, name: str) -> bool:
+        return name not in self.children and time.monotonic() > self.started_at.get(name, 0) + self.deaths[name]
+
+    def _start(self, name: str, command: list[str], **options: Any) -> None:
+        self.children[name] = holds.spawn(name, command, **options)
+        self.started_at[name] = time.monotonic()
+        self.state["processes"][name] = processes.identify(self.children[name].pid)
+        self._publish()
+        log.info("started %s as process %s", name, self.children[name].pid)
+
+    def _bury(self) -> None:
+        for name, child in list(self.children.items()):
+            if (status := child.poll()) is not None:
+                log.warning("%s ended with status %s", name, status)
+                del self.children[name], self.state["processes"][name]
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(child.pid, signal.SIGKILL)  # its pool, or gunicorn's worker with the port
+                quick = status > 0 and time.monotonic() - self.started_at[name] < 20
+                self.deaths[name] = self.deaths[name] + 1 if quick else 0
+                # A killed Postgres cannot restart until its last backend has ended, which may take long.
+                if self.deaths[name] >= QUICK_DEATHS and not (name == "postgres" and self.migrated):
+                    raise HumorError(f"The process {name!r} cannot start. {holds.log_tail(name)}")
+
+    def _stop(self, names: list[str]) -> None:
+        holds.stop_children({name: self.state["processes"][name] for name in names})
+        for name in names:
+            self.children.pop(name).wait()
+            del self.state["processes"][name]
+
+    def _say(self, share: float | None, message: str) -> None:
+        self.state["message"] = message
+        self._publish()
+
+    def _publish(self) -> None:
+        if self.state != self.written:
+            write_json(folder("run") / "state.json", self.state)
+            self.written = copy.deepcopy(self.state)
+
+
+def _answering(host: str, port: int) -> str | None:
+    """The web app's address, once it listens."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return None
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,318 @@
+"""The private tables, in the schema `store`. Users read them through the views in `lab`."""
+
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from sqlalchemy import (
+    REAL,
+    BigInteger,
+    CheckConstraint,
+    Computed,
+    DateTime,
+    Double,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    MetaData,
+    SmallInteger,
+    Text,
+    UniqueConstraint,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Json = dict[str, Any]
+Serial = Annotated[int, mapped_column(Integer, Identity(), primary_key=True)]
+Created = Annotated[datetime, mapped_column(server_default=func.now())]
+Count = Annotated[int, mapped_column(server_default="0")]
+KeyText = Annotated[str, mapped_column(primary_key=True)]
+KeyInt = Annotated[int, mapped_column(primary_key=True)]
+
+
+def belongs_to(column: str, **options: Any) -> Any:
+    return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        schema="store",
+        naming_convention={
+            "pk": "%(table_name)s_pkey",
+            "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+            "uq": "%(table_name)s_%(column_0_N_name)s_key",
+            "fk": "%(table_name)s_%(column_0_name)s_fkey",
+        },
+    )
+    type_annotation_map = {
+        str: Text,
+        float: Double,
+        datetime: DateTime(timezone=True),
+        Json: JSONB(none_as_null=True),
+        list[int]: ARRAY(BigInteger),
+        list[float]: ARRAY(REAL),
+        list[str]: ARRAY(Text),
+    }
+
+
+class Dataset(Base):
+    __tablename__ = "datasets"
+    id: Mapped[Serial]
+    name: Mapped[str] = mapped_column(unique=True)
+    origin: Mapped[Json] = mapped_column(server_default="{}")
+    """A credit, or how it was paired."""
+    created_at: Mapped[Created]
+
+
+class Split(Base):
+    """It never changes once its import has committed."""
+
+    __tablename__ = "splits"
+    __table_args__ = (UniqueConstraint("dataset_id", "name"),)
+    id: Mapped[Serial]
+    dataset_id: Mapped[int] = belongs_to("datasets.id")
+    name: Mapped[str]
+    examples: Mapped[Count]
+    labelled: Mapped[Count]
+    humorous: Mapped[Count]
+    rated: Mapped[Count]
+    with_setup: Mapped[Count]
+    report: Mapped[Json] = mapped_column(server_default="{}")
+
+
+class Example(Base):
+    __tablename__ = "examples"
+    __table_args__ = (Index(None, "split_id", "row_number", unique=True), CheckConstraint("label in (0, 1)", "label"))
+    id: Mapped[int] = mapped_column(BigInteger, Identity(), primary_key=True)
+    # No foreign key: its check on every row would take a third of an import's time, and its memory too.
+    split_id: Mapped[int]
+    row_number: Mapped[int]
+    source_id: Mapped[str | None]
+    group_id: Mapped[str | None]
+    text: Mapped[str]
+    setup: Mapped[str | None]
+    punchline: Mapped[str | None]
+    label: Mapped[int | None] = mapped_column(SmallInteger)
+    rating: Mapped[float | None]
+    extra: Mapped[Json] = mapped_column(server_default="{}")
+    text_key: Mapped[UUID] = mapped_column(
+        Computed(
+            "md5(length(coalesce(setup, ''))::text || ':' || coalesce(setup, '') || coalesce(punchline, text))::uuid",
+            persisted=True,
+        ),
+        index=True,
+    )
+    """Stands for the set-up and the punchline as two fields. Feature values are stored under it."""
+
+
+class Variant(Base):
+    """A feature with all that determines its values."""
+
+    __tablename__ = "variants"
+    id: Mapped[Serial]
+    key: Mapped[str] = mapped_column(unique=True)
+    feature: Mapped[str]
+    version: Mapped[int]
+    options: Mapped[Json]
+    is_default: Mapped[bool]
+    dataset_id: Mapped[int | None] = belongs_to("datasets.id")
+    """Set for an imported feature, whose values are in `imported_values`."""
+    created_at: Mapped[Created]
+
+
+class FeatureValue(Base):
+    """A row with no value and no vector says that the text has none."""
+
+    __tablename__ = "feature_values"
+    __table_args__ = (Index(None, "variant_id", "value", postgresql_where=text("value is not null")),)
+    variant_id: Mapped[int] = belongs_to("variants.id", primary_key=True)
+    text_key: Mapped[UUID] = mapped_column(primary_key=True)
+    value: Mapped[float | None]
+    vector: Mapped[list[float] | None]
+
+
+class ImportedValue(Base):
+    __tablename__ = "imported_values"
+    variant_id: Mapped[int] = belongs_to("variants.id", primary_key=True)
+    example_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    value: Mapped[float | None]
+
+
+class TokenScores(Base):
+    __tablename__ = "token_scores"
+    variant_id: Mapped[int] = belongs_to("variants.id", primary_key=True)
+    text_key: Mapped[UUID] = mapped_column(primary_key=True)
+    tokens: Mapped[list[str]]
+    entropies: Mapped[list[float]]
+    surprisals: Mapped[list[float]]
+    setup_cut: Mapped[bool]
+
+
+class VectorFile(Base):
+    __tablename__ = "vector_files"
+    sha256: Mapped[KeyText]
+    name: Mapped[str]
+    created_at: Mapped[Created]
+
+
+class Experiment(Base):
+    """Its state is not stored. `lab.experiments` derives it from its jobs, so the two cannot disagree."""
+
+    __tablename__ = "experiments"
+    id: Mapped[Serial]
+    request_key: Mapped[str | None] = mapped_column(unique=True)
+    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    spec: Mapped[Json]
+    split_ids: Mapped[list[int]]
+    member_ids: Mapped[list[int]]
+    """The earlier experiments whose systems it combines."""
+    binary_targets: Mapped[list[str]]
+    inputs: Mapped[Json] = mapped_column(server_default="{}")
+    """For each system, its features: a variant's id, or "extra.COLUMN"."""
+    excluded: Mapped[list[int]] = mapped_column(server_default="{}")
+    notes: Mapped[list[str]] = mapped_column(server_default="{}")
+    provenance: Mapped[Json]
+    report: Mapped[Json | None] = mapped_column(deferred=True)
+    created_at: Mapped[Created]
+    served_at: Mapped[datetime | None]
+    cancelled_at: Mapped[datetime | None]
+
+
+class Partition(Base):
+    """Each example's part under one seed, as `evaluation.folds` codes them, in the order of the examples' ids."""
+
+    __tablename__ = "partitions"
+    experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True)
+    seed: Mapped[KeyInt]
+    example_ids: Mapped[list[int]]
+    parts: Mapped[list[int]] = mapped_column(ARRAY(SmallInteger))
+
+
+class OfSystem:
+    experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True, sort_order=-2)
+    system: Mapped[str] = mapped_column(primary_key=True, sort_order=-1)
+
+
+class Fit(OfSystem, Base):
+    """Fold -1 is a cross-validated system refit on all its data."""
+
+    __tablename__ = "fits"
+    seed: Mapped[KeyInt]
+    fold: Mapped[KeyInt]
+    seconds: Mapped[float]
+    device: Mapped[str]
+    description: Mapped[str | None]
+    model_path: Mapped[str | None]
+
+
+class Score(OfSystem, Base):
+    __tablename__ = "scores"
+    seed: Mapped[KeyInt]
+    fold: Mapped[KeyInt]
+    test_dataset: Mapped[KeyText]
+    split: Mapped[KeyText]
+    target: Mapped[KeyText]
+    metric: Mapped[KeyText]
+    control: Mapped[bool]
+    value: Mapped[float | None]
+
+
+class Prediction(OfSystem, Base):
+    __tablename__ = "predictions"
+    seed: Mapped[KeyInt]
+    example_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    target: Mapped[KeyText]
+    fold: Mapped[int]
+    split: Mapped[str]
+    gold: Mapped[float | None]
+    predicted: Mapped[float]
+    decision_value: Mapped[float | None]
+    probability: Mapped[float | None]
+
+
+class CurvePoint(OfSystem, Base):
+    __tablename__ = "curve_points"
+    seed: Mapped[KeyInt]
+    fold: Mapped[KeyInt]
+    step: Mapped[KeyInt]
+    metric: Mapped[KeyText]
+    value: Mapped[float | None]
+
+
+class SliceScore(OfSystem, Base):
+    __tablename__ = "slice_scores"
+    slice: Mapped[KeyText]
+    level: Mapped[KeyText]
+    target: Mapped[KeyText]
+    metric: Mapped[KeyText]
+    examples: Mapped[int]
+    value: Mapped[float | None]
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        CheckConstraint("state in ('queued', 'running', 'done', 'failed', 'cancelled')", "state"),
+        CheckConstraint("(state = 'running') = (lease_until is not null)", "lease"),
+        Index(None, "state", "queue"),
+    )
+    id: Mapped[Serial]
+    key: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
+    queue: Mapped[str]
+    title: Mapped[str]
+    payload: Mapped[Json]
+    standalone: Mapped[bool] = mapped_column(server_default="false")
+    """Whether someone asked for it directly, and not only through an experiment."""
+    tolerant: Mapped[bool] = mapped_column(server_default="false")
+    """Whether it runs even if a job that it waits for fails."""
+    experiment_id: Mapped[int | None] = belongs_to("experiments.id", index=True)
+    split_id: Mapped[int | None] = belongs_to("splits.id")
+    state: Mapped[str] = mapped_column(server_default="queued")
+    attempt: Mapped[Count]
+    crashes: Mapped[Count]
+    worker: Mapped[str | None]
+    lease_until: Mapped[datetime | None]
+    progress: Mapped[float | None]
+    message: Mapped[str | None]
+    expected_seconds: Mapped[float | None]
+    checkpoint: Mapped[str | None]
+    result: Mapped[Json | None]
+    error: Mapped[str | None]
+    created_at: Mapped[Created]
+    started_at: Mapped[datetime | None]
+    progressed_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+
+class Dependency(Base):
+    __tablename__ = "dependencies"
+    job_id: Mapped[int] = belongs_to("jobs.id", primary_key=True)
+    needs_id: Mapped[int] = belongs_to("jobs.id", primary_key=True, index=True)
+
+
+class ExperimentJob(Base):
+    __tablename__ = "experiment_jobs"
+    experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True)
+    job_id: Mapped[int] = belongs_to("jobs.id", primary_key=True, index=True)
+
+
+class Worker(Base):
+    __tablename__ = "workers"
+    name: Mapped[KeyText]
+    queue: Mapped[str]
+    devices: Mapped[Json]
+    processes: Mapped[int]
+    seen_at: Mapped[Created]
+
+
+class Login(Base):
+    """The read-only logins, kept here so that every host of the lab can use them."""
+
+    __tablename__ = "logins"
+    purpose: Mapped[KeyText]
+    role: Mapped[str]
+    password: Mapped[str]

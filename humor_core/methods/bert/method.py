@@ -1,0 +1,117 @@
+"""BERT as a method: texts to tokens, training under watch, and a folder that transformers loads."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from humor_core import hub
+from humor_core.devices import choose_device
+from humor_core.errors import HumorError
+from humor_core.evaluation.metrics import figure_name, measure
+from humor_core.methods.base import Model, Prediction, Predictions, Rows
+from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, with_heads
+from humor_core.methods.bert.training import Schedule, Trainer
+from humor_core.texts import Text
+
+LOSS_POINTS = 100
+DEV_POINTS = 6
+DEV_ROWS = 500
+"""The curve is drawn from a sample of the development rows, because on a CPU all of them would take minutes."""
+CURVE_METRICS = ("accuracy", "f1", "rmse", "pearson", "spearman")
+PREDICT_ROWS = 1000
+
+
+class Bert(Model):
+    model: Any
+    tokenizer: Any
+
+    @property
+    def heads(self) -> list[Head]:
+        return [Head(target, target in self.run.binary) for target in self.options.targets]
+
+    def fit(self, train: Rows, dev: Rows | None) -> None:
+        options, run = self.options, self.run
+        folder = hub.fetch(options.model, options.revision, run.progress)
+        run.progress(None, f"loading {options.model}")
+        torch.manual_seed(run.seed)
+        try:
+            self.model = with_heads(folder, self.heads).to(choose_device(run.device))
+        except ValueError as error:
+            raise HumorError(f"{options.model!r} is not an encoder that transformers can fine-tune.") from error
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        if self.tokenizer.pad_token_id is None:
+            raise HumorError(f"{options.model!r} has no padding token. Choose an encoder such as BERT.")
+        positions = getattr(self.model.config, "max_position_embeddings", options.max_length)
+        self.tokenizer.model_max_length = min(options.max_length, self.tokenizer.model_max_length, positions)
+
+        targets = np.column_stack([train.targets[head.target] for head in self.heads])
+        useful = np.flatnonzero(~np.isnan(targets).all(axis=1))
+        binary = [head.binary for head in self.heads]
+        # Numbers are standardised, so that one learning rate suits ratings of 1 to 5 and of 0 to 100.
+        spread = np.nanstd(targets, axis=0)
+        mean, spread = np.where(binary, 0, np.nanmean(targets, axis=0)), np.where(binary | (spread == 0), 1, spread)
+        schedule = Schedule(**{field.name: getattr(options, field.name) for field in fields(Schedule)})
+        examples = self._tokens([train.texts[row] for row in useful])
+        trainer = Trainer(self.model, self.heads, examples, (targets[useful] - mean) / spread, schedule, run.seed)
+        if run.resume_from:
+            trainer.restore(run.resume_from)
+        self._train(trainer, dev, mean, spread)
+        rescale(self.model, self.heads, mean, spread)
+        self.model.zero_grad()
+
+    def _train(self, trainer: Trainer, dev: Rows | None, mean: np.ndarray, spread: np.ndarray) -> None:
+        total, losses = trainer.total_steps, []
+        dev_steps = {-(-total * point // DEV_POINTS) for point in range(1, DEV_POINTS + 1)}
+        for loss in trainer.steps():
+            losses.append(loss)
+            if trainer.step % -(-total // LOSS_POINTS) == 0 or trainer.step == total:
+                self.run.log(trainer.step, {"loss": float(np.mean(losses))})
+                losses.clear()
+            if dev and trainer.step in dev_steps:
+                rows = np.random.default_rng(0).permutation(len(dev.texts))[:DEV_ROWS]
+                values = self._infer([dev.texts[row] for row in rows]) * spread + mean
+                for head, column in zip(self.heads, values.T, strict=True):
+                    scores = measure(dev.targets[head.target][rows], column > 0 if head.binary else column, head.binary)
+                    kept = {name: value for name, value in scores.items() if name in CURVE_METRICS}
+                    self.run.log(trainer.step, {f"dev_{figure_name(head.target, name)}": kept[name] for name in kept})
+            self.run.progress(trainer.step / total, f"training: step {trainer.step:,} of {total:,}")
+            self.run.checkpoint(trainer.step, trainer.save)
+
+    def predict(self, rows: Rows) -> Predictions:
+        parts = []
+        for start in range(0, len(rows.texts), PREDICT_ROWS):
+            self.run.progress(None, f"predicting: {start:,} of {len(rows.texts):,}")
+            parts.append(self._infer(rows.texts[start : start + PREDICT_ROWS]))
+        return {
+            head.target: Prediction.of_log_odds(column) if head.binary else Prediction(column)
+            for head, column in zip(self.heads, np.concatenate(parts).T, strict=True)
+        }
+
+    def _infer(self, texts: Sequence[Text]) -> np.ndarray:
+        with mixed_precision(self.model, self.options.precision):
+            return infer(self.model, self.heads, self._tokens(texts))
+
+    def _tokens(self, texts: Sequence[Text]) -> list[Tokens]:
+        """A pair goes in as two segments."""
+        mark = " ¶ " if self.options.line_breaks else "\n"
+        inputs = [[part.replace("\n", mark) for part in (text.pair if text.setup else [text.text])] for text in texts]
+        encoded = self.tokenizer(
+            [tuple(parts) if len(parts) == 2 else parts[0] for parts in inputs],
+            truncation=True,
+            split_special_tokens=True,
+        )
+        segments = encoded.get("token_type_ids") or [None] * len(texts)
+        return [Tokens(*example) for example in zip(encoded["input_ids"], segments, strict=True)]
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+    def load(self, folder: Path) -> None:
+        model = AutoModelForSequenceClassification.from_pretrained(folder, use_safetensors=True)
+        self.model, self.tokenizer = model.to(choose_device(self.run.device)), AutoTokenizer.from_pretrained(folder)

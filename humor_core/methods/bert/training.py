@@ -1,0 +1,159 @@
+"""The fine-tuning loop."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from humor_core.errors import HumorError
+from humor_core.methods.bert.graphs import GraphedBackward
+from humor_core.methods.bert.network import Batch, Head, Tokens, by_head, collate, mixed_precision, weighted_loss
+
+POOL_BATCHES = 32
+"""Examples are sorted by length within random pools of this many batches, so batches still vary."""
+MAX_GRADIENT_NORM = 1.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 3
+    learning_rate: float = 2e-5
+    batch_size: int = 16
+    weight_decay: float = 0.01
+    warmup: float = 0.1
+    regression_weight: float = 0.5
+    freeze_embeddings: bool = False
+    precision: str = "auto"
+    cuda_graphs: bool = False
+
+
+def epoch_batches(lengths: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """Every row once, in batches of similar length. The same arguments give the same batches."""
+    random = np.random.default_rng([seed, epoch])
+    order = random.permutation(len(lengths))
+    order = order[np.lexsort((lengths[order], np.arange(len(order)) // (batch_size * POOL_BATCHES)))]
+    batches = np.split(order, range(batch_size, len(order), batch_size))
+    return [batches[index] for index in random.permutation(len(batches))]
+
+
+class Trainer:
+    """AdamW with linear warm-up and decay. `targets` is (examples, heads), NaN where a value is missing.
+
+    The batches and the learning rate follow from the seed and `step`, so a checkpoint needs no more of
+    the schedule or the data position than that number.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        heads: Sequence[Head],
+        examples: Sequence[Tokens],
+        targets: np.ndarray,
+        schedule: Schedule,
+        seed: int = 0,
+    ) -> None:
+        self.model, self.heads, self.examples, self.targets = model.train(), heads, examples, targets
+        self.schedule, self.seed = schedule, seed
+        self.step = 0
+        self.epoch_steps = -(-len(examples) // schedule.batch_size)
+        self.total_steps = self.epoch_steps * schedule.epochs
+        self.micro_batch = schedule.batch_size
+        self.on_gpu = model.device.type == "cuda"
+        model.get_input_embeddings().requires_grad_(not schedule.freeze_embeddings)
+        self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        groups = [
+            {"params": [w for w in self.weights.values() if w.ndim > 1], "weight_decay": schedule.weight_decay},
+            {"params": [w for w in self.weights.values() if w.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, lr=schedule.learning_rate, fused=True)
+        graphed = schedule.cuda_graphs and self.on_gpu
+        self.graphs = GraphedBackward(self._backward, list(self.weights.values())) if graphed else None
+
+    def steps(self) -> Iterator[float]:
+        """Train from `step` to the end, and yield each batch's loss after its update."""
+        lengths = np.array([len(example.ids) for example in self.examples])
+        while self.step < self.total_steps:
+            epoch, position = divmod(self.step, self.epoch_steps)
+            for rows in epoch_batches(lengths, self.schedule.batch_size, self.seed, epoch)[position:]:
+                yield self._update(rows)
+
+    def _update(self, rows: np.ndarray) -> float:
+        loss = self._gradients(rows)
+        warmup_steps = int(self.schedule.warmup * self.total_steps)
+        rising = (self.step + 1) / (warmup_steps + 1)
+        falling = (self.total_steps - self.step) / (self.total_steps - warmup_steps)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.schedule.learning_rate * min(rising, falling)
+        torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
+        self.optimizer.step()
+        self.step += 1
+        if not np.isfinite(value := loss.item()):
+            raise HumorError(
+                f"The loss became {value} at step {self.step}. Lower learning_rate "
+                f"(it is {self.schedule.learning_rate:g}), or set precision to float32."
+            )
+        return value
+
+    def _gradients(self, rows: np.ndarray) -> Tensor:
+        """Each head's loss is a mean over the whole batch's known values, however the batch is cut up."""
+        known = ~np.isnan(self.targets[rows])
+        mixed_heads = any(head.binary for head in self.heads)
+        shares = [self.schedule.regression_weight if mixed_heads and not h.binary else 1 for h in self.heads]
+        weights = known / np.maximum(known.sum(axis=0), 1) * shares
+        both = torch.tensor(np.stack([np.nan_to_num(self.targets[rows]), weights]), dtype=torch.float32)
+        both = both.to(self.model.device)
+        while True:
+            # A graph writes to the gradients' addresses, so those must not be freed.
+            self.optimizer.zero_grad(set_to_none=self.graphs is None)
+            try:
+                losses = []
+                for start in range(0, len(rows), self.micro_batch):
+                    part = slice(start, start + self.micro_batch)
+                    batch = collate(self.model, [self.examples[row] for row in rows[part]], 8 if self.on_gpu else 1)
+                    batch |= {"targets": both[0, part], "weights": both[1, part]}
+                    losses.append((self.graphs or self._backward)(batch))
+                return torch.stack(losses).sum()
+            except torch.OutOfMemoryError as error:
+                if self.micro_batch == 1:
+                    raise HumorError(
+                        "The device runs out of memory on a single example. Lower max_length, set "
+                        "freeze_embeddings, or choose a smaller model."
+                    ) from error
+                self.micro_batch = (self.micro_batch + 1) // 2
+
+    def _backward(self, batch: Batch) -> Tensor:
+        inputs = {name: value for name, value in batch.items() if name not in ("targets", "weights")}
+        with mixed_precision(self.model, self.schedule.precision):
+            outputs = self.model(**inputs).logits
+        loss = weighted_loss(by_head(outputs, self.heads), batch["targets"], batch["weights"], self.heads)
+        loss.backward()
+        return loss.detach()
+
+    def save(self, path: Path) -> None:
+        """Write all that `restore` needs to carry on as if nothing had happened."""
+        tensors = {"position": torch.tensor([self.step, self.micro_batch]), "random.cpu": torch.get_rng_state()}
+        if self.on_gpu:
+            tensors["random.cuda"] = torch.cuda.get_rng_state(self.model.device)
+        for name, weight in self.weights.items():
+            tensors[f"weight.{name}"] = weight.detach()
+            tensors |= {f"{key}.{name}": value for key, value in self.optimizer.state[weight].items()}
+        save_file(tensors, path)
+
+    def restore(self, path: Path) -> None:
+        tensors = load_file(path)
+        self.step, self.micro_batch = tensors["position"].tolist()
+        for name, weight in self.weights.items():
+            weight.data.copy_(tensors[f"weight.{name}"])
+            if f"step.{name}" in tensors:
+                self.optimizer.state[weight] = {
+                    key: tensors[f"{key}.{name}"].to(weight.device, copy=True)
+                    for key in ("step", "exp_avg", "exp_avg_sq")
+                }
+        torch.set_rng_state(tensors["random.cpu"].clone())
+        if self.on_gpu and "random.cuda" in tensors:
+            torch.cuda.set_rng_state(tensors["random.cuda"].clone(), self.model.device)

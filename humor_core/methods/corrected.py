@@ -1,0 +1,33 @@
+"""Mao and Liu's rule (2019, section 3): a funniness score overrules a label that it contradicts."""
+
+import numpy as np
+
+from humor_core.evaluation.metrics import measure
+from humor_core.methods.base import Model, Prediction, Predictions, Rows
+from humor_core.methods.ensembles import development
+
+CANDIDATES = 41
+
+
+class Corrected(Model):
+    """The first member gives the label, and the last the score."""
+
+    def fit(self, train: Rows, dev: Rows | None) -> None:
+        self.state = {"low": self.options.low, "high": self.options.high}
+        if self.options.tune:
+            dev = development(dev)
+            steps = np.quantile(dev.members[-1]["rating"].predicted, np.linspace(0, 1, CANDIDATES)).tolist()
+            # The given thresholds come first, so that they stand unless others do better.
+            grid = [self.state, *({"low": low, "high": high} for low in steps for high in steps if low <= high)]
+            self.state = max(grid, key=lambda at: measure(dev.targets["label"], _correct(dev, **at), True)["f1"] or 0)
+
+    def predict(self, rows: Rows) -> Predictions:
+        return {"label": Prediction(_correct(rows, **self.state))}
+
+    def describe(self) -> str:
+        return f"not humorous under {self.state['low']:.3g}, humorous over {self.state['high']:.3g}"
+
+
+def _correct(rows: Rows, low: float, high: float) -> np.ndarray:
+    labels, scores = rows.members[0]["label"].predicted, rows.members[-1]["rating"].predicted
+    return np.where(labels == 1, scores >= low, scores > high).astype(float)

@@ -1,0 +1,57 @@
+"""Systems that combine other systems' predictions."""
+
+from typing import Any
+
+import numpy as np
+
+from humor_core.errors import HumorError
+from humor_core.evaluation.metrics import best_threshold
+from humor_core.methods.base import Model, Prediction, Predictions, Rows
+from humor_core.methods.controls import scaled_cues
+from humor_core.methods.linear import Linear
+
+
+class Average(Model):
+    """The mean of the members' numbers or probabilities. A member with no probability gives its vote."""
+
+    def fit(self, train: Rows, dev: Rows | None) -> None:
+        """There is nothing to learn."""
+
+    def predict(self, rows: Rows) -> Predictions:
+        predictions = {}
+        for target in self.options.targets:
+            outputs = [member[target] for member in rows.members if target in member]
+            mean = np.mean([out.predicted if out.probability is None else out.probability for out in outputs], axis=0)
+            binary = target in self.run.binary
+            predictions[target] = (
+                Prediction((mean > 0.5).astype(float), mean - 0.5, mean) if binary else Prediction(mean)
+            )
+        return predictions
+
+
+class Stack(Linear):
+    """A linear model on all the members' outputs, fit on the development rows, which they never trained on."""
+
+    def inputs(self, rows: Rows) -> np.ndarray:
+        outputs = [member[target] for member in rows.members for target in sorted(member)]
+        columns = [out.predicted if out.decision_value is None else out.decision_value for out in outputs]
+        return np.column_stack([*columns, *(scaled_cues(rows).T if self.options.cues else ())])
+
+    def fit(self, train: Rows, dev: Rows | None) -> None:
+        super().fit(development(dev), None)
+
+    def learn(self, x: np.ndarray, y: np.ndarray, binary: bool) -> dict[str, Any]:
+        learned = super().learn(x, y, binary)
+        if binary and self.options.tune_threshold:
+            learned["threshold"] = best_threshold(y, x @ learned["weights"] + learned["bias"])
+        return learned
+
+    def describe(self) -> str | None:
+        log_odds = self.state.get("label", {}).get("threshold")
+        return None if log_odds is None else f"humorous above a probability of {1 / (1 + np.exp(-log_odds)):.3f}"
+
+
+def development(dev: Rows | None) -> Rows:
+    if dev is None:
+        raise HumorError("This system is fit on development data. Give evaluation.dev or evaluation.dev_fraction.")
+    return dev

@@ -1,0 +1,56 @@
+"""Logistic and ridge regression on TF-IDF of character 1-5-grams and word 1-2-grams."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from humor_core.methods.base import Rows
+from humor_core.methods.linear import Linear, weights_of
+
+VIEWS: dict[str, dict[str, Any]] = {
+    "characters": {"analyzer": "char", "ngram_range": (1, 5), "lowercase": False},
+    "words": {"ngram_range": (1, 2), "token_pattern": r"\w+|[^\w\s]"},
+}
+MAX_TERMS = 500_000
+
+
+class Tfidf(Linear):
+    vectorizers: list[TfidfVectorizer] | None = None
+
+    def fit(self, train: Rows, dev: Rows | None) -> None:
+        texts, blocks, self.vectorizers = [text.text for text in train.texts], [], []
+        for view, settings in VIEWS.items():
+            self.run.progress(None, f"counting {view}")
+            rare = 2 if len(texts) >= 50 else 1
+            vectorizer = TfidfVectorizer(sublinear_tf=True, min_df=rare, max_features=MAX_TERMS, **settings)
+            blocks.append(vectorizer.fit_transform(texts))
+            self.vectorizers.append(vectorizer)
+            # One string, because skops takes minutes over a dictionary of this size. No text holds a NUL.
+            self.state[view] = {"terms": "\0".join(vectorizer.get_feature_names_out()), "idf": vectorizer.idf_}
+        self.fit_inputs(sparse.hstack(blocks, format="csr"), train)
+
+    def inputs(self, rows: Rows) -> Any:
+        if self.vectorizers is None:
+            self.vectorizers = []
+            for view, settings in VIEWS.items():
+                terms = self.state[view]["terms"].split("\0")
+                self.vectorizers.append(TfidfVectorizer(sublinear_tf=True, vocabulary=terms, **settings))
+                self.vectorizers[-1].idf_ = self.state[view]["idf"]
+        texts = [text.text for text in rows.texts]
+        return sparse.hstack([vectorizer.transform(texts) for vectorizer in self.vectorizers], format="csr")
+
+    def learn(self, x: Any, y: np.ndarray, binary: bool) -> dict[str, Any]:
+        if not binary:
+            return weights_of(Ridge(self.options.alpha, solver="sparse_cg").fit(x, y))
+        ratio = np.ones(x.shape[1])
+        if self.options.naive_bayes:  # Wang and Manning's log-count ratio
+            jokes, others = (np.ravel((x[y == value] > 0).sum(axis=0)) + 1.0 for value in (1, 0))
+            ratio = np.log(jokes / jokes.sum() / (others / others.sum()))
+        logistic = LogisticRegression(
+            C=self.options.C, solver="liblinear", dual=True, max_iter=1000, random_state=self.run.seed
+        )
+        learned = weights_of(logistic.fit(x @ sparse.diags(ratio), y))
+        return learned | {"weights": learned["weights"] * ratio}

@@ -1,0 +1,84 @@
+"""Starting and stopping a worker."""
+
+import json
+import logging
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import psutil
+from celery import signals
+from sqlalchemy import func
+from sqlalchemy.dialects.postgresql import insert
+
+from humor_core.lab import db, hints, jobs, schema
+from humor_core.lab.tables import Worker
+from workers import tasks
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+QUIET = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error", "C_FORCE_ROOT": "1"}
+# Queues share the cores, where OpenMP's default of spinning between operations would waste them.
+SHARED_CORES = {"GOMP_SPINCOUNT": "10000", "OPENBLAS_NUM_THREADS": "1", "THP_MEM_ALLOC_ENABLE": "1"}
+
+log = logging.getLogger(__name__)
+
+
+def serve(queue: str, device: str | None = None, concurrency: int | None = None) -> None:
+    """By default one process for each core on `cpu`, one for each GPU on `gpu`, and one on `live`."""
+    db.patiently(schema.check, seconds=30)
+    for name, value in (QUIET | (SHARED_CORES if queue == "gpu" else ONE_THREAD)).items():
+        os.environ.setdefault(name, value)
+    devices = {"cpu": "CPU"}
+    if queue == "gpu" or device:
+        from humor_core.devices import describe_devices  # imports torch
+
+        devices = describe_devices(device)
+    if queue != "live":
+        os.nice(5)  # the web app and the playground come first
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    size = concurrency or (cores if queue == "cpu" else len(devices))
+    name = f"{queue}@{socket.gethostname()}:{os.getpid()}"
+    os.environ[tasks.IDENTITY] = json.dumps({"name": name, "devices": devices})
+    row = {"name": name, "queue": queue, "devices": devices, "processes": size}
+    stopping = threading.Event()
+    threading.Thread(target=_announce, args=(row, stopping), daemon=True).start()
+    signals.worker_shutting_down.connect(lambda **_: _stop(name, stopping), weak=False)
+    app = hints.celery_app()
+    app.conf.imports = [tasks.__name__]
+    options = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=INFO"]
+    app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--concurrency={size}", f"--hostname={name}", *options])
+
+
+def _announce(row: dict[str, Any], stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        try:
+            with db.transaction() as session:
+                seen = (
+                    insert(Worker)
+                    .values(row)
+                    .on_conflict_do_update(index_elements=["name"], set_={"seen_at": func.now()})
+                )
+                session.execute(seen)
+        except Exception as error:
+            log.warning("the worker could not announce itself: %s", error)
+        time.sleep(jobs.WORKER_SILENCE_SECONDS / 5)
+
+
+def _stop(name: str, stopping: threading.Event) -> None:
+    """Hand the jobs back and go. Celery's own shutdown would wait for a training to end."""
+    stopping.set()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+
+    def leave(session: Any) -> None:
+        jobs.release(session, "worker = :name", name=name)
+        db.sql(session, "delete from workers where name = :name", name=name)
+
+    try:
+        db.patiently(leave, seconds=3)
+    finally:
+        os._exit(0)

@@ -1,0 +1,62 @@
+"""One job from its claim to its end, under a heartbeat."""
+
+import errno
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+
+from humor_core.errors import HumorError
+from humor_core.lab import db, jobs
+from humor_core.lab.attempts import Attempt, Superseded
+from humor_core.lab.settings import settings
+from humor_core.lab.tables import Job
+
+GRACE_SECONDS = 10
+"""How long a job that is no longer ours may go on, inside code that cannot be interrupted."""
+
+log = logging.getLogger(__name__)
+
+
+def run(job: Job, handler: Callable[[Attempt], None], device: str, device_name: str) -> None:
+    attempt, ended = Attempt(job, device, device_name), threading.Event()
+    threading.Thread(target=_heartbeat, args=(attempt, ended), daemon=True).start()
+    log.info("job %s, attempt %s: %s", job.id, job.attempt, job.title)
+    try:
+        handler(attempt)
+        log.info("job %s is done after %.2f s", job.id, time.monotonic() - attempt.started)
+    except Superseded:
+        log.info("job %s was cancelled or given to another worker", job.id)
+    except Exception as error:
+        if db.is_transient(error):
+            log.warning("job %s lost its connection, and is queued again: %s", job.id, error)
+            db.patiently(lambda session: jobs.release(session, jobs.MINE, id=job.id, attempt=job.attempt))
+        else:
+            cause = _explain(error)
+            log.error("job %s failed: %s", job.id, cause, exc_info=not isinstance(error, HumorError))
+            db.patiently(lambda session: jobs.fail(session, job, cause))
+    finally:
+        ended.set()
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, HumorError):
+        return str(error)
+    if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error):
+        return "No space is left on the disk. Make room, then retry."
+    return f"{type(error).__name__}: {str(error)[:1000]} (the worker's log has the traceback)"
+
+
+def _heartbeat(attempt: Attempt, ended: threading.Event) -> None:
+    while not attempt.superseded:
+        if ended.wait(min(1, settings().lease_seconds / 4)):
+            return
+        try:
+            with db.transaction() as session:
+                attempt.beat(session)
+        except Exception as error:
+            log.warning("job %s missed a heartbeat: %s", attempt.job.id, error)
+    if not ended.wait(GRACE_SECONDS):
+        log.warning("job %s cannot be interrupted, so its process ends and the pool replaces it", attempt.job.id)
+        os._exit(1)
