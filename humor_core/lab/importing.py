@@ -115,7 +115,7 @@ def _count(session: Session, split: Split) -> None:
     duplicates, conflicts, conflicting_rows = db.sql(
         session,
         "select coalesce(sum(copies - 1), 0)::int, count(*) filter (where conflict),"
-        " (array_agg(first_row order by first_row) filter (where conflict))[:10]"
+        " (array_agg(first_row order by first_row) filter (where conflict))[1 : 10]"
         " from (select count(*) as copies, min(label) <> max(label) as conflict, min(row_number) as first_row"
         "  from examples where split_id = :id group by text_key having count(*) > 1) repeated",
         id=split.id,
