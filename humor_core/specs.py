@@ -21,19 +21,19 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Evaluation(Options):
-    folds: int | None = Field(None, ge=2, le=100)
-    splits: list[Name] | None = Field(None, min_length=1)
-    train: Name | None = None
-    dev: Name | None = None
-    test: Name | None = None
-    dev_fraction: Fraction | None = None
-    test_fraction: Fraction | None = None
-    test_on: list[Name] = []
-    grouped: bool = True
-    controls: bool = True
-    zero_fill: bool = False
-    metric: Literal["accuracy", "f1", "f1_macro"] = "accuracy"
-    reference: Name | None = None
+    folds: int | None = Field(None, ge=2, le=100, description="Default: 10")
+    splits: list[Name] | None = Field(None, min_length=1, description="The splits to pool. Default: all")
+    train: Name | None = Field(None, description="The split to train on")
+    dev: Name | None = Field(None, description="A development split")
+    dev_fraction: Fraction | None = Field(None, description="Or this share of train")
+    test: Name | None = Field(None, description="The split to test on")
+    test_fraction: Fraction | None = Field(None, description="Or this share of train")
+    test_on: list[Name] = Field([], description="Other datasets to test on")
+    metric: Literal["accuracy", "f1", "f1_macro"] = Field("accuracy", description="Compares systems on a label")
+    reference: Name | None = Field(None, description="The system to test against. Default: a control")
+    grouped: bool = Field(True, description="Keep each group and each text on one side")
+    controls: bool = Field(True, description="Add trivial systems to the table")
+    zero_fill: bool = Field(False, description="Count non-jokes as rated 0")
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:

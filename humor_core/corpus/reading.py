@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.formats import open_table
 from humor_core.corpus.rows import NO_TEXT, REPEATED_HEADER, Example, FileReport, RowParser, Source
 from humor_core.corpus.table import check_rows
 from humor_core.errors import HumorError, listed
@@ -33,7 +34,7 @@ class Reader:
             raise HumorError(f"--positive {self.options.positive!r} is not among the labels: {listed(negatives)}.")
 
     def _read(self, source: Source) -> Iterator[Example]:
-        parser = RowParser(source, self.options)
+        parser = RowParser(source, self.options, open_table(source.path, source.name, self.options))
         report, before = parser.report, sum(report.read for report in self.reports)
         self.reports.append(report)
         bad = 0

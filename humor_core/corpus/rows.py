@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from humor_core.corpus.cells import BadRow, Labels, as_text, has_decimal_commas, number, to_json
 from humor_core.corpus.columns import ReadOptions, assign_roles
-from humor_core.corpus.formats import Rounded, open_table
-from humor_core.corpus.table import MAX_CELL_CHARACTERS, Row
+from humor_core.corpus.formats import Rounded
+from humor_core.corpus.table import MAX_CELL_CHARACTERS, Row, Table
 from humor_core.errors import listed
 
 DEFAULT_SPLIT = "train"
@@ -74,10 +74,9 @@ class FileReport:
 class RowParser:
     """Turns one file's rows into examples."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: Source, options: ReadOptions, table: Table) -> None:
         if source.label is not None:
             options = options.model_copy(update={"label": "", "threshold": None, "positive": None})
-        table = open_table(source.path, source.name, options)
         self.source, self.options, self.typed, self.columns = source, options, table.typed, table.columns
         self.roles = assign_roles(table.columns, options)
         self.is_export = table.columns == EXPORT_COLUMNS

@@ -84,7 +84,7 @@ def as_parquet(columns: Sequence[str], rows: Rows, types: Sequence[str]) -> Iter
                     for kind, cells in zip(types, zip(*chunk, strict=True), strict=True)
                 ]
                 writer.write_table(pyarrow.table(arrays, schema=schema))
-        yield from _contents(file)
+        yield from contents(file)
 
 
 def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
@@ -105,7 +105,7 @@ def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
                         sheet.write_string(number, at, str(cell))
                     elif cell is not None:
                         sheet.write(number, at, cell)
-        yield from _contents(file)
+        yield from contents(file)
 
 
 def write(kind: str, columns: Sequence[str], rows: Rows, types: Sequence[str]) -> Iterator[bytes]:
@@ -122,6 +122,6 @@ def _chunks(*parts: Rows, size: int = CHUNK_ROWS) -> Iterator[list[Sequence[Any]
         yield chunk
 
 
-def _contents(file: IO[bytes]) -> Iterator[bytes]:
+def contents(file: IO[bytes]) -> Iterator[bytes]:
     file.seek(0)
     yield from iter(lambda: file.read(2**20), b"")

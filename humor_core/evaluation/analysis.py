@@ -20,7 +20,9 @@ def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[dict
         return []
     majority = float(max(labels[known].mean(), 1 - labels[known].mean()))
     found = []
-    for cue, column in enumerate(cues[known].T):
+    # Without pairs, the punchline's length is the text's, and one rule would be listed twice.
+    for cue in sorted({cues[known, at].tobytes(): at for at in reversed(range(cues.shape[1]))}.values()):
+        column = cues[known, cue]
         accuracy, threshold, above = surface.best_cut(column, labels[known])
         rule = {"rule": surface.describe_cut(cue, threshold, above), "accuracy": accuracy, "majority": majority}
         found.append(rule | {"cue": cue, "threshold": threshold, "above": above})
@@ -29,24 +31,30 @@ def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[dict
     ]
 
 
-def describe_feature(values: np.ndarray, labels: np.ndarray, ratings: np.ndarray, cues: np.ndarray) -> dict[str, Any]:
-    """Histograms and medians by class, ROC AUC, and the relation to the rating. NaN marks what is missing."""
-    known = ~np.isnan(values)
-    values, labels, ratings, cues = values[known], labels[known], ratings[known], cues[known]
+def histogram(values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """The bins' edges, and each class's counts and median."""
     edges = np.histogram_bin_edges(values, BINS)
-    if len(values) and np.ptp(values) < BINS and (values == values.round()).all():
-        edges = np.arange(values.min() - 0.5, values.max() + 1)
+    if len(values) and (values == values.round()).all():  # whole numbers need bins of whole width
+        width = np.ptp(values) // BINS + 1
+        edges = values.min() - 0.5 + width * np.arange(np.ptp(values) // width + 2)
     classes = {"jokes": values[labels == 1], "non-jokes": values[labels == 0], "unlabelled": values[np.isnan(labels)]}
-    summary: dict[str, Any] = {
+    return {
         "edges": edges.tolist(),
         "classes": {
             name: {"counts": np.histogram(own, edges)[0].tolist(), "median": float(np.median(own))}
             for name, own in classes.items()
             if len(own)
         },
-        "separation": _separation(values, labels),
-        "rating": rating_relation(values, ratings, cues[:, surface.LENGTHS]),
     }
+
+
+def describe_feature(values: np.ndarray, labels: np.ndarray, ratings: np.ndarray, cues: np.ndarray) -> dict[str, Any]:
+    """Histograms and medians by class, ROC AUC, and the relation to the rating. NaN marks what is missing."""
+    known = ~np.isnan(values)
+    values, labels, ratings, cues = values[known], labels[known], ratings[known], cues[known]
+    summary = histogram(values, labels)
+    summary["separation"] = _separation(values, labels)
+    summary["rating"] = rating_relation(values, ratings, cues[:, surface.LENGTHS])
     for rule in shortcuts(cues, labels, 1):
         without = (cues[:, rule["cue"]] > rule["threshold"]) != rule["above"]
         if separation := _separation(values[without], labels[without]):

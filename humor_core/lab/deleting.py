@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.errors import HumorError
 from humor_core.lab import datasets, db, experiments, jobs, storage
+from humor_core.lab.tables import Dataset
 
 
 class InUse(HumorError):
@@ -21,7 +22,7 @@ def delete_experiment(session: Session, experiment_id: int, *, cascade: bool = F
     """Returns the ids of all that were deleted."""
     jobs.lock_graph(session)
     experiments.get(session, experiment_id)
-    doomed = _with_users(session, [experiment_id])
+    doomed = with_users(session, [experiment_id])
     if len(doomed) > 1 and not cascade:
         raise InUse(f"Experiment {experiment_id}", doomed[1:])
     _delete(session, doomed)
@@ -34,8 +35,7 @@ def delete_dataset(session: Session, name: str, *, cascade: bool = False) -> lis
     dataset = datasets.get(session, name)
     session.refresh(dataset, with_for_update=True)
     split_ids = [split.id for split in datasets.splits(session, dataset)]
-    users = db.sql(session, "select id from experiments where split_ids && cast(:ids as bigint[])", ids=split_ids)
-    doomed = _with_users(session, users.scalars().all())
+    doomed = users_of_dataset(session, dataset)
     if doomed and not cascade:
         raise InUse(f"The dataset {name!r}", doomed)
     _delete(session, doomed)
@@ -49,7 +49,12 @@ def delete_dataset(session: Session, name: str, *, cascade: bool = False) -> lis
     return doomed
 
 
-def _with_users(session: Session, ids: Sequence[int]) -> list[int]:
+def users_of_dataset(session: Session, dataset: Dataset) -> list[int]:
+    query = "select x.id from experiments x join splits s on s.id = any(x.split_ids) where s.dataset_id = :id"
+    return with_users(session, db.sql(session, query, id=dataset.id).scalars().all())
+
+
+def with_users(session: Session, ids: Sequence[int]) -> list[int]:
     """These experiments and all that combine their systems, oldest first."""
     return (
         db.sql(

@@ -5,10 +5,11 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from humor_core import specs
+from humor_core import catalog, specs
 from humor_core.errors import HumorError, NotFound
 from humor_core.lab import db, jobs
 from humor_core.lab.tables import Experiment, ExperimentJob, Job
+from humor_core.options import Learner
 
 ALL_DATA = -1
 """The fold of a cross-validated system that is refit for use."""
@@ -60,3 +61,14 @@ def cancel(session: Session, experiment_id: int) -> None:
     get(session, experiment_id).cancelled_at = func.now()
     session.flush()
     jobs.cancel_unneeded(session)
+
+
+def default_system(spec: specs.Spec) -> Learner:
+    """The last that is no control. Nothing is chosen by its test score."""
+    return ([system for system in spec.systems if not catalog.METHODS[system.method].control] or spec.systems)[-1]
+
+
+def on_same_dataset(session: Session, experiment: Experiment, limit: int = 20) -> list[Experiment]:
+    """This experiment, then the latest others."""
+    same = select(Experiment).filter_by(dataset_id=experiment.dataset_id)
+    return list(session.scalars(same.order_by(Experiment.id != experiment.id, Experiment.id.desc()).limit(limit)))

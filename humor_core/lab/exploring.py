@@ -60,6 +60,15 @@ def scalar_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     return found
 
 
+def feature_jobs(session: Session, dataset: Dataset, since: int | None) -> list[int]:
+    """The dataset's unfinished feature jobs, and all from the job `since` on."""
+    query = (
+        "select j.id from jobs j join splits s on s.id = j.split_id"
+        " where s.dataset_id = :dataset and (j.state in ('queued', 'running') or j.id >= cast(:since as numeric))"
+    )
+    return db.sql(session, query, dataset=dataset.id, since=since).scalars().all()
+
+
 def describe_feature(session: Session, dataset: Dataset, variant: Variant) -> dict[str, Any]:
     own = sample(session, dataset)
     values = own.frame.feature(session, variant.id)[:, 0]

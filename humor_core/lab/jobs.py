@@ -197,6 +197,10 @@ def live_workers(session: Session) -> list[Worker]:
     return list(session.scalars(select(Worker).where(recent).order_by(Worker.queue, Worker.name)))
 
 
+def has_gpu(session: Session) -> bool:
+    return any(device != "cpu" for worker in live_workers(session) for device in worker.devices)
+
+
 def unserved(session: Session, queues: Iterable[str]) -> list[str]:
     """For each of these queues that has no worker, what to do about it."""
     served = {worker.queue for worker in live_workers(session)}

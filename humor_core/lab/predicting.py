@@ -44,11 +44,10 @@ class Trained:
 
 
 def find(session: Session, experiment_id: int, name: str | None, seed: int | None = None) -> Trained:
-    """By default the last system that is no control, under the first seed. Nothing is chosen by its test score."""
+    """By default under the first seed."""
     experiment = experiments.get(session, experiment_id)
     spec = experiments.spec_of(experiment)
-    real = [system for system in spec.systems if not catalog.METHODS[system.method].control] or spec.systems
-    system = spec.system(name) if name else real[-1]
+    system = spec.system(name) if name else experiments.default_system(spec)
     seed = spec.seeds[0] if seed is None else members.seed_for(spec, seed)
     done = db.sql(
         session,

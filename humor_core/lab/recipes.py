@@ -176,3 +176,8 @@ def _download(source: str, attempt: Attempt) -> dict[str, Source]:
 
 def _taken(name: str) -> str:
     return f"The lab has another dataset named {name!r}. Delete it, or use it as it is with --set dataset=NAME."
+
+
+def by_dataset() -> dict[str, str]:
+    """For each dataset that a recipe can make, such a recipe."""
+    return {specs.read_toml(spec_text(name))["dataset"]: name for name in RECIPES}

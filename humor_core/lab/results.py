@@ -113,3 +113,22 @@ def slice_table(
             level = {"slice": row.slice, "level": row.level, "examples": row.examples, "metric": metric, "systems": {}}
             levels.setdefault((row.slice, row.level), level)["systems"][row.system] = row.value
     return list(levels.values())
+
+
+def differences(found: list[Result]) -> dict[str, list[Any]]:
+    """The settings on which the experiments differ, of those systems that more than one of them has."""
+    settings = []
+    for own in found:
+        spec = own["provenance"]["spec"]
+        flat = {"dataset": spec["dataset"], "seeds": spec["seeds"]}
+        flat |= {f"evaluation.{key}": value for key, value in spec["evaluation"].items()}
+        flat |= {
+            f"systems.{system['name']}.{key}": value for system in spec["systems"] for key, value in system.items()
+        }
+        settings.append(flat)
+    values = {key: [flat.get(key) for flat in settings] for flat in settings for key in flat}
+    return {
+        key: own
+        for key, own in values.items()
+        if len({repr(value) for value in own if value is not None or not key.startswith("systems.")}) > 1
+    }

@@ -1,0 +1,1 @@
+"""The Flask app: pages and the JSON API."""

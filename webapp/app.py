@@ -1,0 +1,80 @@
+"""Putting the app together."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from flask import Blueprint, Flask, Response, render_template, request
+from flask_bootstrap import Bootstrap5
+from flask_openapi3 import Info, OpenAPI
+from sqlalchemy.exc import DBAPIError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from humor_core.corpus.table import MAX_BYTES
+from humor_core.errors import HumorError, NotFound, SpecError, shortened
+from humor_core.evaluation import tables
+from humor_core.lab import db, narration, watching
+from humor_core.lab.deleting import InUse
+from webapp import access, api, charts, pages, schemas
+from webapp.views import console, datasets, experiments, home, playground, results, uploads
+
+MAX_REQUEST_BYTES = 1_000_000_000
+"""Room for GloVe's own zip file. A dataset's file has a lower limit."""
+HEADERS = {
+    # Plotly and the token shading set styles inline. No script may be.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def create_app() -> Flask:
+    app = OpenAPI(
+        __name__,
+        info=Info(title="Humor Lab", version="1"),
+        security_schemes={"token": {"type": "http", "scheme": "bearer"}},
+        validation_error_model=schemas.Problem,
+        validation_error_callback=api.invalid,
+        doc_ui=False,
+    )
+    app.config.update(BOOTSTRAP_SERVE_LOCAL=True, MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES, MAX_FORM_PARTS=20_000)
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    Bootstrap5(app)
+    access.install(app)
+    plotly = find_spec("plotly")
+    script_folder = Path(str(plotly and plotly.origin)).with_name("package_data")
+    app.register_blueprint(Blueprint("plotly", __name__, static_folder=script_folder, static_url_path="/static/plotly"))
+    for module in (home, uploads, datasets, experiments, results, playground, console):
+        app.register_blueprint(module.views)
+    app.register_api(api.routes)
+    app.jinja_env.globals.update(
+        charts=charts, narration=narration, tables=tables, here=pages.here, max_megabytes=MAX_BYTES // 10**6
+    )
+    app.jinja_env.filters.update(duration=watching.duration, shortened=shortened, number=pages.number)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    for kind in (HumorError, HTTPException, DBAPIError):
+        app.register_error_handler(kind, _show_error)
+    app.after_request(_secure)
+    return app
+
+
+def _secure(response: Response) -> Response:
+    response.headers.update(HEADERS)
+    return response
+
+
+def _show_error(error: Exception) -> Any:
+    message, status = str(error), 404 if isinstance(error, NotFound) else 409 if isinstance(error, InUse) else 400
+    if isinstance(error, RequestEntityTooLarge):
+        message, status = f"The request is too large. A dataset's file may have {MAX_BYTES // 10**6} MB.", 413
+    elif isinstance(error, HTTPException):
+        message, status = str(error.description), error.code or 500
+    elif isinstance(error, DBAPIError):
+        if not db.is_transient(error):
+            raise error
+        message, status = "Postgres does not answer. Try again in a moment, or run `humor doctor`.", 503
+    if access.wants_json() or request.endpoint == "home.health":
+        problems = error.problems if isinstance(error, SpecError) else {}
+        return schemas.Problem(error=message, problems=problems).model_dump(), 422 if problems else status
+    return render_template("error.html", message=message, status=status), status

@@ -1,0 +1,60 @@
+"""What the views share: reading paging and uploads from a request, links, and downloads."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from flask import Response, abort, redirect, request, url_for
+from werkzeug.datastructures import FileStorage
+
+from humor_core.lab import importing
+
+MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "md": "text/markdown", "zip": "application/zip"}
+ROW_FORMATS = ("csv", "spreadsheet.csv", "xlsx", "jsonl", "parquet")
+
+
+def page_number() -> int:
+    return min(max(request.args.get("page", 1, type=int), 1), 10**7)
+
+
+def here(**changes: Any) -> str:
+    """This page's address, with some arguments changed."""
+    arguments = request.args.to_dict(flat=False) | changes
+    return "?" + urlencode({key: value for key, value in arguments.items() if value is not None}, doseq=True)
+
+
+def number(value: Any, digits: int = 3) -> str:
+    if value is None:
+        return "–"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
+
+
+def receive(files: Iterable[FileStorage]) -> list[importing.Upload]:
+    return [importing.receive(file.stream, re.split(r"[/\\]", file.filename)[-1]) for file in files if file.filename]
+
+
+def one_upload() -> importing.Upload:
+    return next(iter(receive(request.files.getlist("file")[:1])), None) or abort(400, "Choose a file first.")
+
+
+def to_job(job_id: int) -> Any:
+    return redirect(url_for("home.job", job_id=job_id))
+
+
+def row_format() -> str:
+    kind = request.args.get("format", "csv")
+    return kind if kind in ROW_FORMATS else abort(400, f"The format must be one of: {', '.join(ROW_FORMATS)}.")
+
+
+def download(name: str, chunks: Iterator[bytes]) -> Response:
+    """Stream a file. The first piece is made now, so that an early error becomes a page and not a broken file."""
+    first = next(chunks, b"")
+    disposition = (
+        f"attachment; filename={re.sub(r'[^A-Za-z0-9._-]', '_', name)}; filename*=UTF-8''{quote(name, safe='')}"
+    )
+    media_type = MEDIA_TYPES.get(name.rpartition(".")[2], "application/octet-stream")
+    response = Response(chain([first], chunks), mimetype=media_type, headers={"Content-Disposition": disposition})
+    response.call_on_close(getattr(chunks, "close", lambda: None))
+    return response

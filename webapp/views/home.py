@@ -1,0 +1,78 @@
+"""The home page, the shipped recipes, and the page of a single job."""
+
+import uuid
+from typing import Any
+
+from flask import Blueprint, abort, redirect, render_template, request, url_for
+
+from humor_core import specs
+from humor_core.corpus.published import BENCHMARKS
+from humor_core.lab import db, experiments, jobs, recipes, resources, schema, storage, watching
+from webapp import pages
+from webapp.views.uploads import preview_url
+
+views = Blueprint("home", __name__)
+
+
+@views.get("/health")
+def health() -> Any:
+    with db.transaction() as session:
+        schema.check(session)
+    return {"status": "ok"}
+
+
+@views.get("/")
+def index() -> Any:
+    with db.transaction() as session:
+        depths = jobs.depths(session)
+        return render_template(
+            "home.html",
+            experiments=experiments.listing(session, 8),
+            workers=jobs.live_workers(session),
+            depths=depths,
+            warnings=jobs.unserved(session, depths),
+            recipes=recipes.RECIPES,
+            benchmarks=BENCHMARKS,
+            key=uuid.uuid4().hex,
+        )
+
+
+@views.post("/recipes/<name>")
+def start_recipe(name: str) -> Any:
+    raw, uploads = specs.read_toml(recipes.spec_text(name)), pages.receive(request.files.getlist("files"))
+    with db.transaction() as session:
+        if (vectors := request.files.get("vectors")) and vectors.filename:
+            raw = specs.override(
+                raw, [f"systems.*.vectors={resources.add_vectors(session, vectors.stream, vectors.filename)}"]
+            )
+        key = f"recipe:{name}:{len(uploads)}:{request.form.get('key', uuid.uuid4().hex)[:32]}"
+        return pages.to_job(recipes.request(session, name, raw, uploads, key=key))
+
+
+@views.get("/jobs/<int:job_id>")
+def job(job_id: int) -> Any:
+    with db.transaction() as session:
+        found, outlook = jobs.get(session, job_id), watching.of_jobs(session, [job_id])
+    if found.result and "experiment" in found.result:
+        return redirect(url_for("results.show", experiment_id=found.result["experiment"]))
+    back = (
+        preview_url(found.payload["uploads"], name=found.payload["dataset"], **found.payload["options"])
+        if found.kind == "import"
+        else None
+    )
+    return render_template("job.html", job=found, outlook=outlook, back=back)
+
+
+@views.post("/jobs/<int:job_id>/cancel")
+def cancel_job(job_id: int) -> Any:
+    with db.transaction() as session:
+        jobs.withdraw(session, [jobs.get(session, job_id).id])
+    return pages.to_job(job_id)
+
+
+@views.get("/jobs/<int:job_id>/file")
+def job_file(job_id: int) -> Any:
+    with db.transaction() as session:
+        name = (jobs.get(session, job_id).result or {}).get("file") or abort(404, "This job has made no file.")
+    with storage.reading(name) as path:
+        return pages.download(name.rpartition("/")[2], iter([path.read_bytes()]))

@@ -1,0 +1,68 @@
+"""Uploading files, and settling how to read them before they are imported."""
+
+from contextlib import ExitStack
+from pathlib import PurePath
+from typing import Any
+
+from flask import Blueprint, abort, current_app, redirect, render_template, request, url_for
+from itsdangerous import BadSignature, URLSafeSerializer
+
+from humor_core.corpus import previewing
+from humor_core.corpus.columns import ROLES, ReadOptions
+from humor_core.errors import HumorError
+from humor_core.lab import db, importing
+from humor_core.specs import validated
+from webapp import access, pages
+
+views = Blueprint("uploads", __name__)
+
+NO_COLUMN = "\t"
+"""Stands for "" in a form, where an empty value asks for a guess."""
+
+
+def _signer() -> URLSafeSerializer:
+    return URLSafeSerializer(current_app.config["SECRET_KEY"], "uploads")
+
+
+def preview_url(uploads: list[importing.Upload], **options: Any) -> str:
+    labels = {f"label_{at}": upload["label"] for at, upload in enumerate(uploads)}
+    shown = {
+        key: NO_COLUMN if value == "" else str(value).lower() if isinstance(value, bool) else value
+        for key, value in options.items()
+    }
+    return url_for("uploads.preview", files=_signer().dumps(uploads), **labels, **shown)
+
+
+@views.route("/upload", methods=["GET", "POST"])
+def upload() -> Any:
+    name = request.values.get("name") or None
+    if request.method == "GET":
+        return render_template("upload.html", name=name)
+    uploads = pages.receive(request.files.getlist("file")) or abort(400, "Choose a file first.")
+    address = preview_url(uploads, name=name or PurePath(uploads[0]["name"]).name.partition(".")[0])
+    return {"next": address} if access.wants_json() else redirect(address)
+
+
+@views.route("/upload/preview", methods=["GET", "POST"])
+def preview() -> Any:
+    form = {key: values[-1] for key, values in request.values.lists()}
+    try:
+        uploads = _signer().loads(form.get("files", ""))
+    except BadSignature:
+        abort(400, "This link to an upload is damaged. Upload the files again.")
+    for at, own in enumerate(uploads):
+        own["label"] = {"0": 0, "1": 1}.get(form.get(f"label_{at}", ""))
+    given = {key: "" if form[key] == NO_COLUMN else form[key] for key in ReadOptions.model_fields if form.get(key)}
+    error, previews = None, []
+    try:
+        options = validated(ReadOptions, given, "")
+        with ExitStack() as stack:
+            previews = [previewing.preview(source, options) for source in importing.sources(uploads, stack)]
+        if form.get("action") == "import" and request.method == "POST" and not any(own.error for own in previews):
+            with db.transaction() as session:
+                return pages.to_job(importing.request(session, form.get("name", "").strip(), uploads, options))
+    except HumorError as problem:
+        error = str(problem)
+    return render_template(
+        "preview.html", form=form, uploads=uploads, previews=previews, error=error, roles=ROLES, no_column=NO_COLUMN
+    )
