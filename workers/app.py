@@ -21,7 +21,9 @@ from workers import tasks
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 QUIET = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error", "C_FORCE_ROOT": "1"}
 # Queues share the cores, where OpenMP's default of spinning between operations would waste them.
-SHARED_CORES = {"GOMP_SPINCOUNT": "10000", "OPENBLAS_NUM_THREADS": "1", "THP_MEM_ALLOC_ENABLE": "1"}
+SHARED_CORES = {"GOMP_SPINCOUNT": "30000", "OPENBLAS_NUM_THREADS": "1"}
+# A training step frees and allocates gigabytes. glibc would hand them back to the kernel, which zeroes them again.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(4 * 2**30)}
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 def serve(queue: str, device: str | None = None, concurrency: int | None = None) -> None:
     """By default one process for each core on `cpu`, one for each GPU on `gpu`, and one on `live`."""
     db.patiently(schema.check, seconds=30)
-    for name, value in (QUIET | (SHARED_CORES if queue == "gpu" else ONE_THREAD)).items():
+    for name, value in (QUIET | (SHARED_CORES | KEEP_MEMORY if queue == "gpu" else ONE_THREAD)).items():
         os.environ.setdefault(name, value)
     devices = {"cpu": "CPU"}
     if queue == "gpu" or device:

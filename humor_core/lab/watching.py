@@ -66,7 +66,7 @@ def _outlook(session: Session, condition: str, **values: Any) -> Outlook:
     paces = defaultdict(list)
     for row in rows:
         if row.seconds is not None:
-            for likeness in (row.work, (row.kind, row.queue)):
+            for likeness in (row.work or row.kind, (row.kind, row.queue)):
                 paces[likeness].append(row.seconds / row.size)
     processes: dict[str, int] = defaultdict(int)
     for worker in jobs.live_workers(session):
@@ -74,8 +74,9 @@ def _outlook(session: Session, condition: str, **values: Any) -> Outlook:
     left: dict[str, float] = defaultdict(float)
     known, training = bool(paces), 0.0
     for row in active:
-        pace = (row.work and paces[row.work]) or paces[row.kind, row.queue]
-        known &= bool(pace) or row.queue != "gpu"
+        # Features differ too much to stand in for each other. A fold that is unlike any so far is taken as quick.
+        pace = paces[row.work or row.kind] or ([] if row.kind == "features" else paces[row.kind, row.queue])
+        known &= bool(pace) or (row.queue != "gpu" and row.kind != "features")
         seconds = (row.seconds or fmean(pace or [0]) * row.size) * (1 - row.progress * (row.state == "running"))
         left[row.queue] += seconds / max(processes[row.queue], 1)
         training += seconds / max(processes["gpu"], 1) * ((row.kind, row.queue) == ("fit", "gpu"))
