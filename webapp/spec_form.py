@@ -127,7 +127,7 @@ def _system(form: Form, prefix: str, method: str) -> Raw:
 
 
 def _values(form: Form, prefix: str, wanted: list[Input]) -> Raw:
-    """Only what differs from the defaults. A flag sends "false" from a hidden input, and then "true" if it is ticked."""
+    """Only what differs from the defaults. A flag sends "false" from a hidden input, then "true" if ticked."""
     texts = {own.key: (form.getlist(prefix + own.key) or [""])[-1].strip() for own in wanted}
     values = [(own, own.read(texts[own.key])) for own in wanted if texts[own.key]]
     return {own.key: value for own, value in values if value != own.default}

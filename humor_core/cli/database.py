@@ -27,7 +27,7 @@ def sql(query: str, kind: str, wants_json: bool) -> None:
         if wants_json or kind == "json":
             output.print_json([dict(zip(writing.distinct(answer.columns), row, strict=True)) for row in answer.rows])
         elif kind == "table":
-            output.print_table(answer.columns, (map(writing.flat, row) for row in answer.rows))
+            output.print_table(answer.columns, ([*map(writing.flat, row)] for row in answer.rows))
         else:
             sys.stdout.buffer.writelines(writing.write(kind, answer.columns, answer.rows, answer.types))
 

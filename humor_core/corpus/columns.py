@@ -77,7 +77,7 @@ def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]
                     f"The columns {listed(columns[at] for at in found)} could each be the {role}. "
                     f"Choose one with --{role}, by name or position."
                 )
-            roles |= {role: at for at in found}
+            roles |= {role: found[0]} if found else {}
     if len(roles.keys() & {"setup", "punchline"}) == 1 and "text" in roles:
         roles = {role: at for role, at in roles.items() if role not in ("setup", "punchline")}
     if "text" not in roles and not {"setup", "punchline"} <= roles.keys():

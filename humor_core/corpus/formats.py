@@ -50,9 +50,8 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Table:
     if encoding == "cp1252":
         accented = next((line.strip() for line in stream() if not line.isascii()), "")
         first = next((at for at, letter in enumerate(accented) if not letter.isascii()), 0)
-        table.notes.append(
-            f"Read as Windows-1252. If this looks wrong, give --encoding: {shortened(accented[max(first - 40, 0) :], 100)}"
-        )
+        shown = shortened(accented[max(first - 40, 0) :], 100)
+        table.notes.append(f"Read as Windows-1252. If this looks wrong, give --encoding: {shown}")
     if data.count(b"\n") > MAX_ROWS:
         check_rows(sum(1 for _, cells in table.rows() if any(cells)))
     return table

@@ -92,7 +92,7 @@ def xie2021(text: str, label: int | None, count_tokens: Callable[[str], int], dr
 
 def balance(labels: Sequence[int | None], seed: int) -> list[int]:
     """The positions to keep, in order: all of the smaller class, and a random sample of the larger."""
-    classes = [np.flatnonzero(np.equal(labels, value)) for value in (0, 1)]
+    classes = [np.flatnonzero(np.array(labels) == value) for value in (0, 1)]
     random = np.random.default_rng(seed)
     size = min(map(len, classes))
     return sorted(int(at) for rows in classes for at in random.choice(rows, size, replace=False))

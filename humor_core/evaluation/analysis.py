@@ -19,16 +19,15 @@ def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[dict
     if len(np.unique(labels[known])) < 2:
         return []
     majority = float(max(labels[known].mean(), 1 - labels[known].mean()))
-    found = []
+    found: list[dict[str, Any]] = []
     # Without pairs, the punchline's length is the text's, and one rule would be listed twice.
     for cue in sorted({cues[known, at].tobytes(): at for at in reversed(range(cues.shape[1]))}.values()):
         column = cues[known, cue]
         accuracy, threshold, above = surface.best_cut(column, labels[known])
         rule = {"rule": surface.describe_cut(cue, threshold, above), "accuracy": accuracy, "majority": majority}
         found.append(rule | {"cue": cue, "threshold": threshold, "above": above})
-    return sorted((rule for rule in found if rule["accuracy"] > majority + 0.02), key=lambda rule: -rule["accuracy"])[
-        :count
-    ]
+    found.sort(key=lambda rule: -rule["accuracy"])
+    return [rule for rule in found[:count] if rule["accuracy"] > majority + 0.02]
 
 
 def histogram(values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:

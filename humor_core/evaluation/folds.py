@@ -59,12 +59,8 @@ def assign(evaluation: Evaluation, splits: np.ndarray, groups: np.ndarray, strat
         smallest = min(len(np.unique(units[strata == value])) for value in np.unique(strata))
         if smallest < evaluation.folds:
             kind = "groups" if evaluation.grouped else "examples"
-            raise SpecError(
-                {
-                    "evaluation.folds": f"{evaluation.folds} folds need as many {kind} of each class, and one class has "
-                    f"{smallest}. Use fewer folds or more data."
-                }
-            )
+            problem = f"{evaluation.folds} folds need as many {kind} of each class, and one class has {smallest}."
+            raise SpecError({"evaluation.folds": f"{problem} Use fewer folds or more data."})
         if evaluation.grouped:
             return deal(units, strata, [1] * evaluation.folds, seed)
         from sklearn.model_selection import StratifiedKFold  # so that a notebook can make the very same folds

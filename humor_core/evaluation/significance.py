@@ -34,7 +34,8 @@ class Evidence:
         return Evidence(self.runs - other.runs, self.resamples - other.resamples)
 
     def as_json(self) -> dict[str, Any]:
-        return {name: np.where(np.isfinite(part), part.round(7), None).tolist() for name, part in vars(self).items()}
+        missing = np.array(None)
+        return {name: np.where(np.isfinite(own), own.round(7), missing).tolist() for name, own in vars(self).items()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Evidence":

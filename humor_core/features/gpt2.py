@@ -24,7 +24,7 @@ class Linear:
 
     def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
         if self.packed:
-            fused = ("gelu", [], "tanh") if gelu else ("none", [], "")
+            fused: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
             return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *fused)
         y = functional.linear(x.to(self.dtype), self.weight, self.bias)
         return functional.gelu(y, approximate="tanh") if gelu else y

@@ -68,7 +68,7 @@ class Scorer:
             raise _not_causal(model)
         self._encoder = Encoder(AutoTokenizer.from_pretrained(folder), loaded.config)
         kind = PackedGpt2 if PackedGpt2.fits(loaded.config) else AnyCausalModel
-        self._network: Network = kind(loaded.to(place).eval(), PRECISIONS[precision])  # type: ignore[arg-type]
+        self._network: Network = kind(loaded.to(place).eval(), PRECISIONS[precision])
 
     def score(self, pairs: Iterable[Pair]) -> list[PairScore]:
         """Score (set-up, punchline) pairs, in order. Give an empty set-up to score a whole text."""

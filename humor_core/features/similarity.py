@@ -135,7 +135,7 @@ _taxonomy = cache(Taxonomy)
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:
     taxonomy = _taxonomy(wordnet.load(context.cache, context.progress))
-    rows = []
+    rows: list[np.ndarray] = []
     for pair in pairs:
         context.progress(len(rows) / len(pairs), "comparing words in WordNet")
         rows.append(taxonomy.between(pair, context.options.aggregate))

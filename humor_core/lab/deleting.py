@@ -30,7 +30,7 @@ def delete_experiment(session: Session, experiment_id: int, *, cascade: bool = F
 
 
 def delete_dataset(session: Session, name: str, *, cascade: bool = False) -> list[int]:
-    """Returns the ids of the experiments that went with it. Feature values stay while another dataset has their texts."""
+    """Returns the experiments that went with it. Feature values stay while another dataset has their texts."""
     jobs.lock_graph(session)
     dataset = datasets.get(session, name)
     session.refresh(dataset, with_for_update=True)
@@ -60,7 +60,8 @@ def with_users(session: Session, ids: Sequence[int]) -> list[int]:
         db.sql(
             session,
             "with recursive used(id) as (select unnest(cast(:ids as int[]))"
-            " union select e.id from experiments e join used on used.id = any(e.member_ids)) select id from used order by id",
+            " union select e.id from experiments e join used on used.id = any(e.member_ids))"
+            " select id from used order by id",
             ids=list(ids),
         )
         .scalars()

@@ -50,7 +50,8 @@ def run(attempt: Attempt) -> None:
         ]
         if taken or not columns:
             raise HumorError(
-                f"Beside its ids it must have columns of numbers, with names of their own. Not allowed: {listed(taken)}."
+                f"Beside its ids it must have columns of numbers, with names of their own. "
+                f"Not allowed: {listed(taken)}."
             )
         imported = {}
         for name, cells in columns.items():

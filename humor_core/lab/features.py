@@ -74,7 +74,8 @@ def ensure_jobs(
     for split in splits:
         shards = db.sql(
             session,
-            f"select distinct (row_number - 1) / :size from examples e where split_id = :split and {_MISSING} order by 1",
+            "select distinct (row_number - 1) / :size from examples e"
+            f" where split_id = :split and {_MISSING} order by 1",
             size=SHARD_ROWS,
             split=split.id,
             variant=ids[use.name],
@@ -199,15 +200,8 @@ def values_join(variant: Variant) -> str:
 def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndarray:
     """The examples' values, for ids in rising order: (examples, numbers), NaN where there is none."""
     column = "array[v.value]" if variant.dataset_id else "coalesce(v.vector::float8[], array[v.value])"
-    rows = (
-        db.raw(session)
-        .execute(
-            f"select e.id, {column} from examples e join {values_join(variant)} where e.id = any(%s::bigint[])".encode(),
-            [example_ids.tolist()],
-            binary=True,
-        )
-        .fetchall()
-    )
+    query = f"select e.id, {column} from examples e join {values_join(variant)} where e.id = any(%s::bigint[])"
+    rows = db.raw(session).execute(query.encode(), [example_ids.tolist()], binary=True).fetchall()
     values = np.full((len(example_ids), max((len(row[1]) for row in rows), default=1)), np.nan)
     if known := [row for row in rows if row[1][0] is not None]:
         values[np.searchsorted(example_ids, [row[0] for row in known])] = [row[1] for row in known]

@@ -62,7 +62,7 @@ def wake() -> None:
                 most=MAX_HINTS,
             ).all()
         for queue, ready in counts:
-            for _ in range(ready and ready - int(broker().llen(queue))):  # type: ignore[arg-type]
+            for _ in range(ready and ready - int(broker().llen(queue))):
                 celery_app().send_task(TASK, args=[queue], queue=queue)
     except Exception as error:
         if not isinstance(error, redis.RedisError | OperationalError) and not db.is_transient(error):

@@ -11,7 +11,8 @@ Report = Mapping[str, Any]
 
 def of_file(file: Report) -> Iterator[str]:
     kind = ", ".join(filter(None, [file["format"], file["encoding"]]))
-    yield f"{file['file']} ({kind}): {file['read']:,} rows read, {file['stored']:,} stored, {file['read'] - file['stored']:,} skipped"
+    read, stored = file["read"], file["stored"]
+    yield f"{file['file']} ({kind}): {read:,} rows read, {stored:,} stored, {read - stored:,} skipped"
     yield "Columns: " + ", ".join(f"{role} = {name!r}" for role, name in sorted(file["roles"].items()))
     if file["labels"]:
         jokes, others = ([cell for cell, label in file["labels"].items() if label == value] for value in (1, 0))
@@ -33,21 +34,22 @@ def of_split(split: Report) -> Iterator[str]:
         f"{n:,} {name}" for name, n in counts.items() if n
     )
     if pairing := split.get("pairing"):
-        yield f"Paired from {pairing['texts']:,} texts: found {pairing['jokes']:,} jokes and {pairing['non_jokes']:,} non-jokes"
+        yield "Paired from {texts:,} texts: found {jokes:,} jokes and {non_jokes:,} non-jokes".format(**pairing)
         yield from (f"Dropped {count:,} {what}" for what, count in pairing["dropped"])
     if split["duplicates"]:
-        yield f"{split['duplicates']:,} examples repeat an earlier text"
+        yield f"Duplicates of an earlier text: {split['duplicates']:,}"
     if split["conflicting_labels"]:
-        yield f"{split['conflicting_labels']:,} texts have conflicting labels, first at rows {', '.join(map(str, split['conflicting_rows']))}"
-    yield from (
-        f"{count:,} examples share their text with the split {name}" for name, count in split["shared_with"].items()
-    )
+        rows = ", ".join(map(str, split["conflicting_rows"]))
+        yield f"Texts with conflicting labels: {split['conflicting_labels']:,}, first at row {rows}"
+    yield from (f"Texts shared with the split {name}: {count:,}" for name, count in split["shared_with"].items())
     yield from mixed_pairs_note(split["with_setup"], split["examples"])
 
 
 def of_shortcuts(shortcuts: Sequence[Report]) -> Iterator[str]:
     for rule in shortcuts:
-        yield f"Shortcut: “{rule['rule']}” alone is right for {rule['accuracy']:.1%}; the commoner class is {rule['majority']:.1%}."
+        yield "Shortcut: “{rule}” alone is right for {accuracy:.1%}; the commoner class is {majority:.1%}.".format(
+            **rule
+        )
 
 
 def of_feature(feature: Report) -> Iterator[str]:

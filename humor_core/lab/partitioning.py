@@ -122,10 +122,8 @@ def _problems(
                     # A small fold may test one class only. No model can be trained on one.
                     if levels < (2 if target in binary and (side == "training" or not evaluation.folds) else 1):
                         lack = "only one class" if levels else "no value"
-                        yield (
-                            "evaluation",
-                            f"the {side} rows{where} have {lack} of {target}. Use other splits, fewer folds or more data",
-                        )
+                        fix = "Use other splits, fewer folds or more data"
+                        yield "evaluation", f"the {side} rows{where} have {lack} of {target}. {fix}"
                         return
     for name in evaluation.test_on:
         if not (frame.datasets == name.partition(":")[0]).any():

@@ -156,7 +156,7 @@ def run(attempt: Attempt) -> None:
 
 
 def predict(trained: Trained, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example] = ()) -> Predictions:
-    """NaN for a text that lacks a feature. Imported features and `extra` columns come from the examples' own columns."""
+    """NaN for a text that lacks a feature. Imported and `extra` features come from the examples' own columns."""
     outputs = [predict(member, texts, attempt, examples) for member in trained.members]
     computed: dict[str, Any] = {}
     columns = [np.empty((len(texts), 0))]

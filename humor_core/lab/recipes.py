@@ -137,7 +137,7 @@ def _hashes(session: Session, name: str) -> dict[str | None, str | None] | None:
     """Each split's file hash and, under None, the dataset's credit."""
     if (dataset := datasets.find(session, name)) is None:
         return None
-    found = {
+    found: dict[str | None, str | None] = {
         split.name: (split.report.get("files") or [{}])[0].get("sha256") for split in datasets.splits(session, dataset)
     }
     return {None: dataset.origin.get("credit"), **found}

@@ -29,7 +29,7 @@ def run(attempt: Attempt) -> None:
         finished = [s for s in spec.systems if counts[s.name] == len(spec.seeds) * (spec.evaluation.folds or 1)]
         runs = _runs(session, experiment, spec)
         tested = frame.parts(session, experiment, spec.seeds[0]) >= 0
-        predicted = {}
+        predicted: dict[tuple[str, str], Any] = {}
         for system in finished:
             by_seed = [
                 fitting.stored_predictions(session, experiment.id, system, seed, frame.ids) for seed in spec.seeds
@@ -61,7 +61,7 @@ def run(attempt: Attempt) -> None:
     attempt.progress(None, "describing the features")
     own_rows, cues = frame.datasets == spec.dataset, surface.cues(frame.texts)
     described = [(source, values[:, 0]) for source, values in inputs if values.shape[1] == 1]
-    report = {
+    report: dict[str, Any] = {
         "intervals": intervals,
         "evidence": {target: _main_evidence(experiment, spec, target, evidence) for target in spec.targets},
         "descriptions": {
@@ -133,7 +133,7 @@ def _slices(
     predicted: dict[tuple[str, str], Any],
 ) -> Iterator[tuple[Any, ...]]:
     """Each metric on the test rows of all folds together, as a mean over seeds."""
-    rows = [frame.rows[at] for at in np.flatnonzero(tested)]
+    rows = [frame.rows[at] for at in np.flatnonzero(tested).tolist()]
     names = dict.fromkeys(name for row in rows for name in row.extra)
     columns = {"split": [row.split for row in rows]} | {
         f"extra.{name}": [row.extra.get(name) for row in rows] for name in names
@@ -171,4 +171,5 @@ def _coverage_notes(variants: list[Variant], frame: frames.Frame, attempt: Attem
             share = coverage.share_known(resource, texts, features.context_for(feature, variant.options, attempt))
             if share < coverage.LOW:
                 names = ", ".join(dict.fromkeys(f.name for f, _ in used if f.resource == resource))
-                yield f"{resource} is an English resource and knows only {share:.0%} of these texts' words, so {names} says little here."
+                known = f"knows only {share:.0%} of these texts' words"
+                yield f"{resource} is an English resource and {known}, so {names} says little here."

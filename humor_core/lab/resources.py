@@ -87,7 +87,7 @@ class Pinner:
 
 def add_vectors(session: Session, content: IO[bytes], name: str) -> str:
     """Keep a file of word vectors under its hash. Returns the value that names it in a spec."""
-    digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
     if session.get(VectorFile, digest) is None:
         content.seek(0)
         with storage.open_file(f"vectors/{digest}", "wb") as file:

@@ -58,7 +58,7 @@ class Settings(BaseSettings):
 @cache
 def settings() -> Settings:
     try:
-        return Settings()  # type: ignore[call-arg]
+        return Settings()
     except ValidationError as error:
         problems = [f"HUMOR_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors()]
         raise HumorError("\n".join(problems)) from error

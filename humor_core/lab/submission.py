@@ -107,7 +107,8 @@ def _add_controls(spec: specs.Spec, binary: set[str]) -> None:
 
 def _pin(session: Session, spec: specs.Spec, dataset: Dataset, paths: bool, again: bool = False) -> dict[str, str]:
     """Fix models and resources in the spec. Returns why each system that cannot run cannot."""
-    pinner, unavailable = Pinner(session, paths=paths), {}
+    pinner = Pinner(session, paths=paths)
+    unavailable: dict[str, str] = {}
     for system in spec.systems:
         try:
             if isinstance(system, Bert):
@@ -116,7 +117,8 @@ def _pin(session: Session, spec: specs.Spec, dataset: Dataset, paths: bool, agai
                 system.features = [features.pin(pinner, use, dataset) for use in system.features]
             elif isinstance(system, Ensemble):
                 own = [member.system for member in system.members if member.experiment is None]
-                unavailable |= {system.name: unavailable[name] for name in own if name in unavailable}
+                if causes := [unavailable[name] for name in own if name in unavailable]:
+                    unavailable[system.name] = causes[0]
         except Unavailable as error:
             unavailable[system.name] = str(error)
         except HumorError as error:
@@ -163,7 +165,8 @@ def _queue(session: Session, experiment: Experiment, spec: specs.Spec, unavailab
     for name, error in unavailable.items():
         db.sql(
             session,
-            "update jobs set state = 'failed', error = :error, finished_at = now() where id = any(:ids) and state = 'queued'",
+            "update jobs set state = 'failed', error = :error, finished_at = now()"
+            " where id = any(:ids) and state = 'queued'",
             error=error,
             ids=[job for (system_name, _, _), job in fits.items() if system_name == name],
         )

@@ -50,7 +50,8 @@ def _outlook(session: Session, condition: str, **values: Any) -> Outlook:
     rows = db.sql(
         session,
         "select kind, queue, state, title, message, error, coalesce(progress, 0) as progress,"
-        " coalesce(payload ->> 'system', payload ->> 'variants') as work, coalesce((payload ->> 'epochs')::float, 1) as size,"
+        " coalesce(payload ->> 'system', payload ->> 'variants') as work,"
+        " coalesce((payload ->> 'epochs')::float, 1) as size,"
         " case when state = 'done' then extract(epoch from finished_at - started_at)::float"
         "  when state = 'running' then expected_seconds end as seconds"
         f" from jobs where {condition} order by id",

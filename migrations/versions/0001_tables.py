@@ -36,7 +36,8 @@ def upgrade() -> None:
             "text_key",
             sa.Uuid(),
             sa.Computed(
-                "md5(length(coalesce(setup, ''))::text || ':' || coalesce(setup, '') || coalesce(punchline, text))::uuid",
+                "md5(length(coalesce(setup, ''))::text || ':' || coalesce(setup, '')"
+                " || coalesce(punchline, text))::uuid",
                 persisted=True,
             ),
             nullable=False,

@@ -17,7 +17,8 @@ views = Blueprint("console", __name__)
 MAX_ROWS = 500
 CELL_CHARACTERS = 500
 EXAMPLES = {
-    "Features by class": "select dataset, label, count(*), avg(uncertainty) as uncertainty, avg(surprisal) as surprisal\n"
+    "Features by class": "select dataset, label, count(*),\n"
+    "  avg(uncertainty) as uncertainty, avg(surprisal) as surprisal\n"
     "from lab.example_features\ngroup by 1, 2 order by 1, 2",
     "Mean and spread": "select experiment, system, avg(value) as accuracy, stddev(value) as spread\nfrom lab.scores\n"
     "where metric = 'accuracy' and target = 'label' and split = 'test'\ngroup by 1, 2 order by 1 desc, 3 desc",
@@ -43,8 +44,9 @@ def index() -> Any:
     with db.transaction() as session:
         schema = db.sql(
             session,
-            "select c.relname, obj_description(c.oid), array_agg(array[a.attname::text, col_description(c.oid, a.attnum)]"
-            " order by a.attnum) from pg_class c join pg_attribute a on a.attrelid = c.oid"
+            "select c.relname, obj_description(c.oid),"
+            " array_agg(array[a.attname::text, col_description(c.oid, a.attnum)] order by a.attnum)"
+            " from pg_class c join pg_attribute a on a.attrelid = c.oid"
             " where c.relnamespace = 'lab'::regnamespace group by c.oid, 1 order by 1",
         ).all()
     return render_template(

@@ -40,8 +40,8 @@ def index() -> Any:
             form |= job.payload
         judges = db.sql(
             session,
-            "select distinct s.experiment_id, s.system from scores s where s.fold = 0 and not s.control and s.experiment_id in"
-            " (select id from experiments order by id desc limit 20) order by 1 desc, 2",
+            "select distinct s.experiment_id, s.system from scores s where s.fold = 0 and not s.control"
+            " and s.experiment_id in (select id from experiments order by id desc limit 20) order by 1 desc, 2",
         ).all()
         return render_template(
             "playground.html",

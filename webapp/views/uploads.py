@@ -25,8 +25,8 @@ def _signer() -> URLSafeSerializer:
 
 
 def preview_url(uploads: list[importing.Upload], **options: Any) -> str:
-    labels = {f"label_{at}": upload["label"] for at, upload in enumerate(uploads)}
-    shown = {
+    labels: dict[str, Any] = {f"label_{at}": upload["label"] for at, upload in enumerate(uploads)}
+    shown: dict[str, Any] = {
         key: NO_COLUMN if value == "" else str(value).lower() if isinstance(value, bool) else value
         for key, value in options.items()
     }

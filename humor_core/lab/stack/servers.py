@@ -114,7 +114,8 @@ def _initdb(programs: Path, user: dict[str, Any]) -> None:
     if user:
         os.chown(password, user["user"], user["group"])
     locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
-    command = [programs / "initdb", draft, "--username=humor", f"--pwfile={password}", "--auth=scram-sha-256", *locale]
+    login = ["--username=humor", f"--pwfile={password}", "--auth=scram-sha-256"]
+    command = [str(programs / "initdb"), str(draft), *login, *locale]
     done = subprocess.run(command, cwd="/", capture_output=True, text=True, check=False, **user)
     password.unlink()
     if done.returncode:

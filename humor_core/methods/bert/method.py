@@ -56,7 +56,7 @@ class Bert(Model):
         spread = np.nanstd(targets, axis=0)
         mean, spread = np.where(binary, 0, np.nanmean(targets, axis=0)), np.where(binary | (spread == 0), 1, spread)
         schedule = Schedule(**{field.name: getattr(options, field.name) for field in fields(Schedule)})
-        examples = self._tokens([train.texts[row] for row in useful])
+        examples = self._tokens([train.texts[row] for row in useful.tolist()])
         trainer = Trainer(self.model, self.heads, examples, (targets[useful] - mean) / spread, schedule, run.seed)
         if run.resume_from:
             trainer.restore(run.resume_from)
