@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 GPT2 = "openai-community/gpt2"
+LINE = r"[^\x00-\x1f\x7f-\x9f]+"
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")]
-Target = Annotated[str, StringConstraints(pattern=r"^(label|rating|extra\.\P{Cc}+)$")]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=f"^{LINE}$")]
+Target = Annotated[str, StringConstraints(pattern=rf"^(label|rating|extra\.{LINE})$")]
 
 
 class Options(BaseModel):

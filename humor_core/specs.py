@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, SerializeAsAny, ValidationError, model_va
 
 from humor_core import catalog
 from humor_core.errors import SpecError, listed
-from humor_core.options import Ensemble, FeatureLearner, FeatureUse, ImportedOptions, Learner, Name, Options
+from humor_core.options import LINE, Ensemble, FeatureLearner, FeatureUse, ImportedOptions, Learner, Name, Options
 
 MAX_SYSTEMS = 200
 DEFAULT_FOLDS = 10
@@ -63,7 +63,7 @@ class Evaluation(Options):
 class Claim(Options):
     """That `system` beats each of `beats`, or that `feature` is higher in jokes."""
 
-    text: Annotated[str, Field(max_length=500, pattern=r"^\P{Cc}+$")]
+    text: Annotated[str, Field(max_length=500, pattern=f"^{LINE}$")]
     system: Name | None = None
     beats: list[Name] = []
     feature: Name | None = None

@@ -44,6 +44,7 @@ for module in (stack, datasets, features, experiments, using, database):
 def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if not all(argument.encode(errors="replace").decode() == argument for argument in sys.argv):
         sys.exit("Error: An argument is not valid text. Use a UTF-8 terminal.")
     humor(prog_name="humor")

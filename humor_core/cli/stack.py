@@ -147,6 +147,22 @@ def worker(queue: str, device: str | None, concurrency: int | None) -> None:
 
 
 @click.command(hidden=True)
+@click.option("--queue")
+def health(queue: str | None) -> None:
+    """A container's health check: both servers answer, and this host's worker for the queue is heard."""
+    import socket
+
+    from humor_core.lab import db, hints, jobs, schema
+
+    hints.broker().ping()
+    with db.transaction() as session:
+        schema.check(session)
+        names = [worker.name for worker in jobs.live_workers(session)]
+    if queue and not any(name.startswith(f"{queue}@{socket.gethostname()}:") for name in names):
+        raise HumorError(f"No {queue} worker of this host has been heard lately.")
+
+
+@click.command(hidden=True)
 def launcher() -> None:
     from humor_core.lab.stack.launcher import Launcher
 
@@ -154,4 +170,4 @@ def launcher() -> None:
     Launcher().run()
 
 
-COMMANDS = [up, down, status, doctor, web, scheduler, worker, launcher]
+COMMANDS = [up, down, status, doctor, web, scheduler, worker, health, launcher]

@@ -11,7 +11,8 @@ from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.table import MAX_CELL_CHARACTERS, Row, Table, find_header, sample, usual_width, with_header
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
-_CODE = re.compile(r"\s*(-?\d+([.,]\d+)?|true|false|yes|no)\s*", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
+_ANSWER = re.compile(r"\s*(true|false|yes|no)\s*", re.IGNORECASE)
 
 Lines = Callable[[], Iterable[str]]
 
@@ -115,9 +116,9 @@ def _literally(line: str, dialect: Dialect) -> list[str]:
 
 
 def _could_be_rows(lines: list[str], cells: list[str], dialect: Dialect) -> bool:
-    """Whether a record's first and last lines, each on its own, have numbers and labels where the record has."""
-    codes = [at for at, cell in enumerate(cells) if _CODE.fullmatch(cell)]
-    ends = [line.removesuffix("\n").split(dialect.delimiter) for line in (lines[0], lines[-1])]
+    """Whether each of a record's lines, on its own, has numbers and labels where the record has."""
+    codes = [(at, kind) for at, cell in enumerate(cells) for kind in (_NUMBER, _ANSWER) if kind.fullmatch(cell)]
+    rows = (line.removesuffix("\n").split(dialect.delimiter) for line in lines if line.strip())
     return bool(codes) and all(
-        len(parts) == len(cells) and all(_CODE.fullmatch(parts[at]) for at in codes) for parts in ends
+        len(parts) == len(cells) and all(kind.fullmatch(parts[at]) for at, kind in codes) for parts in rows
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, AutoTokenizer
 
 from humor_core import hub
 from humor_core.devices import choose_device
@@ -62,9 +62,8 @@ class Scorer:
             loaded = AutoModelForCausalLM.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
         except ValueError as error:
             raise _not_causal(model) from error
-        if not getattr(loaded.config, "is_decoder", True) and not any(
-            "CausalLM" in name or "LMHead" in name for name in loaded.config.architectures or ["CausalLM"]
-        ):
+        # transformers gives a masked model a causal head too, under which it sees the very token to predict.
+        if type(loaded.config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(loaded.config, "is_decoder", False):
             raise _not_causal(model)
         self._encoder = Encoder(AutoTokenizer.from_pretrained(folder), loaded.config)
         kind = PackedGpt2 if PackedGpt2.fits(loaded.config) else AnyCausalModel

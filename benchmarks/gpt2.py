@@ -1,0 +1,97 @@
+"""Uncertainty and surprisal against minicons, and against the device's rate of multiplying matrices."""
+
+import numpy as np
+import torch
+from minicons.scorer import IncrementalLMScorer
+from transformers import AutoModelForCausalLM
+
+from benchmarks.measuring import median_seconds, mixed_pairs, read_csv, real_pairs, timed
+from humor_core import Scorer, hub
+from humor_core.devices import choose_device
+from humor_core.features.causal import score_ids
+from humor_core.features.gpt2 import Linear, PackedGpt2
+from humor_core.options import GPT2
+
+DEVICE = choose_device()
+
+
+def matrix_rate(dtype):
+    """Operations a second: the best of torch's own product and ours, over a few large shapes."""
+
+    def finish(product, x):
+        return product(x)[0, 0].item()
+
+    rates = []
+    for rows, inner, outer in [(2048, 768, 3072), (2048, 2048, 2048), *[(8192,) * 3] * (DEVICE.type == "cuda")]:
+        x, weight = (torch.randn(size, inner, device=DEVICE, dtype=dtype) for size in (rows, outer))
+        for product in (Linear(weight, None, dtype), lambda x, weight=weight: x @ weight.T):
+            rates.append(2 * rows * inner * outer / median_seconds(finish, product, x))
+    return max(rates)
+
+
+def operations(prefixes, punchlines):
+    """Of the weights' products, with no padding: every block at each input, and the output layer at each target."""
+    inputs = sum(len(prefix) + len(punchline) - 1 for prefix, punchline in zip(prefixes, punchlines, strict=True))
+    return 2 * 768 * (12 * 12 * 768 * inputs + 50257 * sum(map(len, punchlines)))
+
+
+def minicons(peer, pairs, batch):
+    scores = []
+    for start in range(0, len(pairs), batch):
+        setups, punchlines = zip(*pairs[start : start + batch], strict=True)
+        scores += peer.conditional_score(list(setups), list(punchlines))
+    return -np.array(scores)
+
+
+def means(scorer, pairs):
+    return np.array([(score.uncertainty, score.surprisal) for score in scorer.score(pairs)])
+
+
+def against_minicons(scorer):
+    pairs, peer = real_pairs(), IncrementalLMScorer(str(hub.fetch(GPT2)), str(DEVICE))
+    reference = np.array(
+        [(row["uncertainty"], row["surprisal"]) for row in read_csv("pairs/gpt2_reference.csv")], float
+    )
+    scorer.score(pairs[:64])
+    minicons(peer, pairs[:32], 32)
+    prefixes, punchlines, _ = scorer._encoder.encode(pairs)
+    rate = matrix_rate(torch.float32)
+    seconds, ours = timed(means, scorer, pairs)
+    rate = max(rate, matrix_rate(torch.float32))
+    limit, error = operations(prefixes, punchlines) / rate, np.abs(ours - reference).max()
+    assert error < 2e-4, error
+    print(f"ours: {len(pairs) / seconds:.1f} pairs/s, within {error:.1e} of the reference")
+    print(f"limit: {len(pairs) / limit:.1f} pairs/s at {rate / 1e9:.0f} GFLOP/s; we reach {limit / seconds:.0%}")
+
+    order = np.argsort([len(a) + len(b) for a, b in zip(prefixes, punchlines, strict=True)])
+    by_length = [pairs[at] for at in order]
+    best = min((8, 16, 32, 64, 128), key=lambda batch: timed(minicons, peer, by_length[1400:1528], batch)[0])
+    for name, rows, batch in (("file order", np.arange(len(pairs)), 32), ("sorted", order, best)):
+        its_seconds, theirs = timed(minicons, peer, [pairs[at] for at in rows], batch)
+        np.testing.assert_allclose(theirs, ours[rows, 1], atol=1e-3)
+        pace = len(pairs) / its_seconds
+        print(f"minicons, {name}, batch {batch}: {pace:.1f} pairs/s; we are {its_seconds / seconds:.2f}×")
+
+
+def on_gpu(scorer):
+    pairs = mixed_pairs(100_000)
+    prefixes, punchlines, _ = scorer._encoder.encode(pairs)
+    model = AutoModelForCausalLM.from_pretrained(hub.fetch(GPT2)).to(DEVICE).eval()
+    for dtype, triton in ((torch.float32, False), (torch.float16, False), (torch.float16, True)):
+        network = PackedGpt2(model, dtype, triton=triton)
+        score_ids(network, prefixes[:5000], punchlines[:5000])
+        seconds, _ = timed(score_ids, network, prefixes, punchlines)
+        share = operations(prefixes, punchlines) / matrix_rate(dtype) / seconds
+        print(f"{dtype}, triton={triton}: {len(pairs) / seconds:,.0f} pairs/s from ids, {share:.0%} of the limit")
+    half = Scorer(precision="float16")
+    seconds, values = timed(means, half, pairs)
+    error = np.abs(values - means(scorer, pairs)).max()
+    assert error < 0.02, error
+    print(f"float16: {len(pairs) / seconds:,.0f} pairs/s from strings, within {error:.4f} of float32")
+
+
+if __name__ == "__main__":
+    full = Scorer()
+    against_minicons(full)
+    if DEVICE.type == "cuda":
+        on_gpu(full)

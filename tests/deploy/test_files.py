@@ -1,0 +1,35 @@
+import subprocess
+
+import pytest
+
+from tests import compose
+from tests.labs import ROOT
+
+
+def test_compose_publishes_two_loopback_ports_and_watches_each_service(program):
+    services = compose.services(program("docker-compose"), compose.new_secrets())
+    ports = {name: [port["host_ip"] for port in own["ports"]] for name, own in services.items() if "ports" in own}
+    assert ports == {"web": ["127.0.0.1"], "postgres": ["127.0.0.1"]}
+    assert services["postgres"]["volumes"][0]["target"] == "/var/lib/postgresql"
+    assert services.pop("migrate")["restart"] == "no"
+    for own in services.values():
+        assert own["restart"] == "unless-stopped"
+        assert own["healthcheck"]["test"]
+        assert not {"container_name", "deploy"} & own.keys()  # they would stop --scale, or need a GPU
+
+
+@pytest.mark.parametrize("secret", compose.SECRETS)
+def test_compose_has_no_default_password(program, secret):
+    with pytest.raises(subprocess.CalledProcessError) as error:
+        compose.services(program("docker-compose"), compose.new_secrets() | {secret: ""})
+    assert secret.encode() in error.value.stderr
+
+
+def test_the_override_reserves_nvidia_devices(program):
+    gpu = compose.services(program("docker-compose"), compose.new_secrets(), "docker-compose.gpu.yml")["gpu"]
+    assert gpu["deploy"]["resources"]["reservations"]["devices"][0]["driver"] == "nvidia"
+
+
+def test_the_workflow_passes_actionlint(program):
+    done = subprocess.run([program("actionlint"), ".github/workflows/test.yml"], cwd=ROOT, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"")

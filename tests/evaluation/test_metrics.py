@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics as sk
+
+from humor_core.errors import SpecError
+from humor_core.evaluation import analysis, folds, leaks, metrics, tables
+from humor_core.specs import Evaluation
+
+
+def test_label_metrics_equal_scikit_learns():
+    gold, predicted = np.random.default_rng(0).integers(2, size=(2, 200)).astype(float)
+    expected = {"accuracy": sk.accuracy_score(gold, predicted)}
+    for suffix, average in (("", "binary"), ("_macro", "macro")):
+        values = sk.precision_recall_fscore_support(gold, predicted, average=average)
+        expected |= {name + suffix: value for name, value in zip(("precision", "recall", "f1"), values, strict=False)}
+    assert metrics.measure(gold, predicted, True) == pytest.approx(expected)
+
+
+def test_rating_metrics_equal_scipys_on_the_rated_rows():
+    gold, predicted = np.random.default_rng(0).normal(size=(2, 200)).round(1)
+    expected = {
+        "rmse": sk.root_mean_squared_error(gold, predicted),
+        "pearson": stats.pearsonr(gold, predicted).statistic,
+        "spearman": stats.spearmanr(gold, predicted).statistic,
+    }
+    assert metrics.measure(np.append(gold, np.nan), np.append(predicted, 9), False) == pytest.approx(expected)
+
+
+def test_an_undefined_metric_is_none():
+    assert metrics.measure(np.array([1.0, 0]), np.zeros(2), True)["precision"] is None
+    assert metrics.measure(np.array([1.0, 2]), np.ones(2), False)["pearson"] is None
+
+
+def test_the_tuned_threshold_has_the_best_f1():
+    random = np.random.default_rng(0)
+    gold = random.integers(2, size=100).astype(float)
+    scores = (gold + random.normal(size=100)).round(1)
+    best = max(sk.f1_score(gold, scores >= cut) for cut in scores)
+    assert sk.f1_score(gold, scores > metrics.best_threshold(gold, scores)) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+def test_folds_are_stratified_and_grouped_ones_do_not_leak(grouped):
+    groups = np.arange(600) // 2
+    labels = (groups % 3 == 0).astype(float)
+    parts = folds.assign(Evaluation(folds=5, grouped=grouped), np.full(600, "train"), groups, labels, 0)
+    assert np.bincount(parts).tolist() == [120] * 5
+    assert np.bincount(parts, labels).tolist() == [40] * 5
+    assert leaks.overlap(parts, groups).any() != grouped
+
+
+def test_groups_join_through_a_shared_text():
+    joined = folds.join_groups(["a", "a", "b", "b", None], ["1", "2", "2", "3", "4"])
+    assert len(set(joined[:4])) == 1
+    assert joined[4] != joined[0]
+
+
+def test_too_few_groups_for_the_folds_is_an_error():
+    with pytest.raises(SpecError, match="one class has 2"):
+        folds.assign(Evaluation(folds=3), np.full(40, "train"), np.arange(40) // 10, np.arange(40) // 20, 0)
+
+
+def test_a_relation_that_only_reflects_length_vanishes_with_length_held_fixed():
+    random = np.random.default_rng(0)
+    length = random.normal(size=2000)
+    relation = analysis.rating_relation(*(length + random.normal(size=(2, 2000))), length[:, None])
+    assert relation["spearman"]["low"] > 0.4
+    assert abs(relation["length_fixed"]["value"]) < 0.08
+
+
+def test_names_stay_text_in_latex_and_markdown():
+    cells = [["System"], [r"50% & \input{x}_|<b>"]]
+    assert r"50\% \& \textbackslash{}input\{x\}\_\textbar{}" in tables.as_latex(cells)
+    assert r"\_\|\<b\>" in tables.as_markdown(cells)

@@ -1,0 +1,123 @@
+"""Faults in real processes, while an experiment computes a feature and trains a BERT."""
+
+import hashlib
+import os
+import subprocess
+
+import pytest
+
+from tests import samples
+from tests.faults import blows
+from tests.labs import until
+from tests.samples import SPLITS, TFIDF, bert, spec, svm
+
+FAULTS = blows.KILLS | {
+    "flushed Redis": blows.flush_redis,
+    "duplicate messages": blows.send_duplicates,
+    "frozen workers": blows.freeze_past_the_lease,
+}
+QUICK = ("gpu pool", "cpu", "postgres", "flushed Redis", "frozen workers")
+
+
+def experiment_spec(gate=""):
+    return spec("data", bert(epochs=8), svm({"name": "letters", "gate": str(gate)}), TFIDF, **SPLITS)
+
+
+def weights(lab, experiment):
+    (file,) = (lab.home / "storage" / "experiments" / str(experiment)).rglob("*.safetensors")
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def training(lab, experiment):
+    return lab.private("select * from jobs where experiment_id = %s and title = 'bert'", experiment)[0]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(lab):
+    experiment = lab.run(experiment_spec())["experiment"]
+    return lab.outcome(experiment), weights(lab, experiment)
+
+
+@pytest.fixture
+def under_way(lab, undisturbed, tmp_path):
+    """An experiment whose feature is being computed, and whose training has a checkpoint."""
+    experiment = until(lambda: lab.submit(experiment_spec(tmp_path / "log")))
+    until(lambda: (tmp_path / "log").exists() and training(lab, experiment).checkpoint)
+    yield experiment
+    (tmp_path / "open").touch()
+
+
+def ends_as_if_undisturbed(lab, experiment, undisturbed, tmp_path):
+    (tmp_path / "open").touch()
+    assert lab.wait(experiment, 400) == "done"
+    until(lambda: not list((lab.home / "storage" / "experiments" / str(experiment)).glob("checkpoints-*")))
+    assert until(lambda: (lab.outcome(experiment), weights(lab, experiment))) == undisturbed
+    assert not lab.sql("select 1 from lab.jobs where state in ('queued', 'running')")
+    assert until(lambda: lab.request("GET", "/health").ok)
+
+
+@pytest.mark.parametrize("fault", [pytest.param(f, marks=[] if f in QUICK else pytest.mark.slow) for f in FAULTS])
+def test_nothing_is_lost_or_doubled(lab, under_way, undisturbed, tmp_path, fault):
+    step = int(training(lab, under_way).checkpoint.rpartition("-")[2])
+    FAULTS[fault](lab)
+    ends_as_if_undisturbed(lab, under_way, undisturbed, tmp_path)
+    if fault in ("gpu pool", "gpu", "frozen workers"):
+        assert training(lab, under_way).result["resumed_from_step"] >= step > 0
+
+
+def test_a_training_that_is_cancelled_resumes_on_retry(lab, under_way, undisturbed, tmp_path):
+    lab.api("POST", f"/experiments/{under_way}/cancel")
+    assert not lab.jobs(under_way, "running")
+    lab.api("POST", f"/experiments/{under_way}/retry")
+    ends_as_if_undisturbed(lab, under_way, undisturbed, tmp_path)
+    assert training(lab, under_way).result["resumed_from_step"] > 0
+
+
+@pytest.mark.slow
+def test_a_worker_that_wakes_after_another_did_its_job_changes_nothing(lab, under_way, undisturbed, tmp_path):
+    pid = int(until(lambda: (tmp_path / "log").read_text().split())[0])
+    (frozen,) = [process for process in lab.pool("cpu") if process.pid == pid]
+    frozen.suspend()
+    with lab.background("worker", "--queue", "cpu", "--concurrency", 1):
+        ends_as_if_undisturbed(lab, under_way, undisturbed, tmp_path)
+    before, log = lab.jobs(under_way), lab.home / "logs" / "cpu.log"
+    refusals = log.read_text().count("given to another worker")
+    frozen.resume()
+    until(lambda: log.read_text().count("given to another worker") > refusals)
+    assert (lab.jobs(under_way), lab.outcome(under_way)) == (before, undisturbed[0])
+
+
+@pytest.mark.slow
+def test_a_job_that_kills_its_worker_fails_alone_with_its_cause(lab):
+    experiment = lab.submit(spec("data", svm("fatal"), TFIDF, splits=["test"], controls=False))
+    assert lab.wait(experiment) == "failed"
+    failed, other = lab.api("GET", f"/experiments/{experiment}")["systems"]
+    assert "died or froze 3 times" in failed["error"]
+    assert other["metrics"]["accuracy"] > 0.5
+
+
+@pytest.mark.slow
+def test_a_full_disk_fails_with_its_cause_and_a_retry_succeeds(lab, undisturbed, tmp_path):
+    (following,) = lab.private("select max(id) + 1 as id from experiments")
+    folder = lab.home / "storage" / "experiments" / str(following.id)
+    folder.mkdir()
+    if os.geteuid() or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", folder]).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    try:
+        experiment = lab.submit(experiment_spec())
+        assert lab.wait(experiment) == "failed"
+        assert "No space left" in training(lab, experiment).error
+        subprocess.run(["mount", "-o", "remount,size=200m", folder], check=True)
+        lab.api("POST", f"/experiments/{experiment}/retry")
+        ends_as_if_undisturbed(lab, experiment, undisturbed, tmp_path)
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.mark.slow
+def test_the_heartbeat_survives_an_svm_fit_that_outlasts_the_lease(lab):
+    name = lab.upload(samples.with_splits(samples.rows(30_000, noise=0.5), 0.05))
+    result = lab.run(spec(name, svm("letters", "extra.votes"), **SPLITS, controls=False))
+    if result["by_name"]["svm"]["seconds"] < 6:
+        pytest.skip("this machine fits it within two leases")
+    assert [job.attempt for job in lab.jobs(result["experiment"]) if job.kind == "fit"] == [1]

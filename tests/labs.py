@@ -1,0 +1,177 @@
+"""Whole labs for the tests and benchmarks, driven from outside: by command, by HTTP and by SQL."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import psycopg
+import requests
+from psycopg.rows import namedtuple_row
+
+from tests import samples
+
+ROOT = Path(__file__).parents[1]
+PLUGIN = ROOT / "tests" / "plugin"
+HUMOR = str(Path(sys.executable).with_name("humor"))
+ENDED = ("done", "failed", "cancelled")
+
+
+def until(condition, seconds=300):
+    """The condition's first true value. A server that is away counts as false."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if value := condition():
+                return value
+        except (psycopg.OperationalError, requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+            pass
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"nothing came of {condition} in {seconds} s")
+        time.sleep(0.05)
+
+
+def query(url, text, *values, **options):
+    with psycopg.connect(url, row_factory=namedtuple_row, autocommit=True, **options) as connection:
+        cursor = connection.execute(text, values or None)
+        return [] if cursor.description is None else cursor.fetchall()
+
+
+class Client:
+    """What any user of a running lab has: its address, its token and the read-only database login."""
+
+    def __init__(self, url, token, reader_url):
+        self.url, self.token, self.reader_url = url, token, reader_url
+
+    def request(self, method, path, headers=(), **options):
+        headers = {"Authorization": f"Bearer {self.token}", **dict(headers)}
+        return requests.request(method, self.url + path, headers=headers, timeout=300, **options)
+
+    def api(self, method, path, **options):
+        response = self.request(method, f"/api/v1{path}", **options)
+        assert response.ok, response.text
+        return response.json() if response.content else None
+
+    def sql(self, text, *values):
+        return query(self.reader_url, text, *values)
+
+    def finish_job(self, job):
+        until(lambda: self.sql("select state from lab.jobs where job = %s", job["job"])[0].state in ENDED)
+        return self.api("GET", f"/jobs/{job['job']}")
+
+    def upload(self, rows, name=None, **options):
+        name, files = name or f"data-{uuid.uuid4().hex[:8]}", {"file": ("rows.csv", samples.as_csv(rows))}
+        job = self.finish_job(self.api("POST", "/datasets", data={"name": name, **options}, files=files))
+        assert job["state"] == "done", job["error"]
+        return name
+
+    def submit(self, spec):
+        return self.api("POST", "/experiments", json=spec)["experiment"]
+
+    def state(self, experiment):
+        return self.sql("select state from lab.experiments where experiment = %s", experiment)[0].state
+
+    def wait(self, experiment, seconds=900):
+        return until(lambda: (state := self.state(experiment)) in ENDED and state, seconds)
+
+    def run(self, spec):
+        """The finished experiment's result, with its systems also by name."""
+        experiment = self.submit(spec)
+        state, result = self.wait(experiment), self.api("GET", f"/experiments/{experiment}")
+        assert state == "done", self.jobs(experiment, "failed")
+        return result | {"by_name": {system["name"]: system for system in result["systems"]}}
+
+    def jobs(self, experiment, state=None):
+        found = self.sql("select * from lab.jobs where %s = any(experiments) order by job", experiment)
+        return [job for job in found if state in (None, job.state)]
+
+    def outcome(self, experiment):
+        """Every score and prediction, without the experiment's id, for comparing two runs."""
+        return [
+            [row[1:] for row in self.sql(f"select v.* from lab.{view} v where experiment = %s order by v", experiment)]
+            for view in ("scores", "predictions")
+        ]
+
+
+class Lab(Client):
+    """A home folder of its own. Postgres's user cannot enter pytest's private folders, so it is not among them."""
+
+    def __init__(self, **settings):
+        self.home = Path(tempfile.mkdtemp(prefix="humor-lab-"))
+        inherited = {key: value for key, value in os.environ.items() if key == "HUMOR_CACHE" or "HUMOR_" not in key}
+        own = {f"HUMOR_{key.upper()}": str(value) for key, value in {"home": self.home, **settings}.items()}
+        self.environment = inherited | own | {"PYTHONPATH": str(PLUGIN)}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.humor("down")
+        shutil.rmtree(self.home)
+
+    def humor(self, *arguments, status=0):
+        done = subprocess.run([HUMOR, *map(str, arguments)], env=self.environment, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.humor(*arguments, "--json").stdout)
+
+    @contextmanager
+    def background(self, *arguments):
+        with (self.home / "background.log").open("a") as log:
+            process = subprocess.Popen([HUMOR, *map(str, arguments)], env=self.environment, stdout=log, stderr=log)
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+    def up(self):
+        self.humor("up", "--detach")
+        return self.connect()
+
+    def connect(self):
+        status = until(lambda: (found := self.json("status"))["url"] and found)
+        self.url, self.token, self.reader_url = status["url"], status["token"], self.json("db", "url")["url"]
+        return self
+
+    def server_url(self, name, database="humor"):
+        port = json.loads((self.home / "run" / "ports.json").read_text())[name]
+        login = f"{(self.home / 'secrets' / name).read_text()}@127.0.0.1:{port}"
+        return f"postgresql://humor:{login}/{database}" if name == "postgres" else f"redis://:{login}/0"
+
+    @contextmanager
+    def spare_servers(self):
+        """Settings for another lab that uses this one's Postgres and Valkey as outside servers."""
+        name = f"spare_{uuid.uuid4().hex}"
+        self.private(f"create database {name}")
+        try:
+            yield {"database_url": self.server_url("postgres", name), "redis_url": self.server_url("valkey")[:-1] + "1"}
+        finally:
+            self.private(f"drop database {name} with (force)")
+
+    def private(self, text, *values):
+        """As the owner, on the private tables."""
+        return query(self.server_url("postgres"), text, *values, options="-c search_path=store")
+
+    def process(self, name):
+        """One of this lab's own processes, by its name in `humor status`."""
+
+        def running():
+            state = json.loads((self.home / "run" / "state.json").read_text())
+            pid = state.get("launcher") if name == "launcher" else state.get("processes", {}).get(name, {}).get("pid")
+            return pid and psutil.pid_exists(pid) and psutil.Process(pid)
+
+        return until(running)
+
+    def pool(self, queue):
+        return [child for child in self.process(queue).children() if "spawn_main" in " ".join(child.cmdline())]

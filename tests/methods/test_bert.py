@@ -1,0 +1,106 @@
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoTokenizer
+
+from humor_core import hub
+from humor_core.errors import HumorError
+from humor_core.methods.bert.network import Head, Tokens, infer, with_heads
+from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
+from tests import samples
+from tests.twins import plain_losses, without_dropout
+
+HEADS = [Head("label", True)]
+ROWS = samples.rows(160, noise=0)
+LABELS = np.array([row["label"] for row in ROWS], dtype=float)
+QUICK = Schedule(epochs=2, learning_rate=1e-3)
+
+
+@pytest.fixture(scope="module")
+def examples():
+    tokenizer = AutoTokenizer.from_pretrained(hub.fetch(samples.SMALL_BERT))
+    return [Tokens(tokenizer(row["text"])["input_ids"]) for row in ROWS]
+
+
+def fresh(heads=HEADS):
+    torch.manual_seed(0)
+    return with_heads(hub.fetch(samples.SMALL_BERT), heads)
+
+
+def trainer(examples, model=None, **changes):
+    return Trainer(model or fresh(), HEADS, examples, LABELS[: len(examples), None], replace(QUICK, **changes))
+
+
+def accuracy(examples, device, **changes):
+    own = trainer(examples[:120], fresh().to(device), epochs=6, **changes)
+    list(own.steps())
+    return np.mean((infer(own.model, HEADS, examples[120:])[:, 0] > 0) == LABELS[120:])
+
+
+def test_training_learns_the_task(examples):
+    assert accuracy(examples, "cpu", freeze_embeddings=True) > 0.9
+
+
+@pytest.mark.parametrize("cuda_graphs", [False, True])
+def test_a_gpu_learns_it_as_well(cuda, examples, cuda_graphs):
+    assert accuracy(examples, cuda, cuda_graphs=cuda_graphs) > 0.9
+
+
+def test_the_loss_follows_the_plain_loop(examples):
+    ours = list(trainer(examples, without_dropout(fresh())).steps())
+    assert ours == pytest.approx(plain_losses(without_dropout(fresh()), examples, LABELS, QUICK), abs=2e-3)
+
+
+def test_cuda_graphs_follow_the_plain_steps(cuda, examples):
+    plain, graphed = (
+        list(trainer(examples, without_dropout(fresh()).to(cuda), precision="float32", cuda_graphs=on).steps())
+        for on in (False, True)
+    )
+    assert graphed == pytest.approx(plain, abs=5e-3)
+
+
+def test_a_resumed_training_ends_with_the_same_weights(examples, tmp_path):
+    whole = trainer(examples)
+    list(whole.steps())
+    first = trainer(examples)
+    list(islice(first.steps(), 13))
+    first.save(tmp_path / "checkpoint")
+    second = trainer(examples)
+    second.restore(tmp_path / "checkpoint")
+    assert len(list(second.steps())) == whole.total_steps - 13
+    assert all(torch.equal(weight, second.weights[name]) for name, weight in whole.weights.items())
+
+
+def test_running_out_of_memory_keeps_the_effective_batch(examples):
+    def cramp(module, arguments, keywords):
+        if len(keywords["input_ids"]) > 5:
+            raise torch.OutOfMemoryError
+
+    roomy, cramped = (trainer(examples, without_dropout(fresh()), epochs=1) for _ in range(2))
+    cramped.model.register_forward_pre_hook(cramp, with_kwargs=True)
+    assert list(cramped.steps()) == pytest.approx(list(roomy.steps()), abs=1e-3)
+    assert cramped.micro_batch == 4
+
+
+def test_a_missing_target_adds_nothing_to_the_loss(examples):
+    heads = [*HEADS, Head("rating", False)]
+    model = without_dropout(fresh(heads))
+    log_odds = infer(model, heads, examples[:16])[:, 0]
+    targets = np.column_stack([LABELS[:16], np.full(16, np.nan)])
+    expected = np.mean(np.logaddexp(0, log_odds) - LABELS[:16] * log_odds)
+    assert next(Trainer(model, heads, examples[:16], targets, QUICK).steps()) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_loss_that_is_no_number_says_what_to_change(examples):
+    with pytest.raises(HumorError, match="Lower learning_rate"):
+        list(trainer(examples, learning_rate=1e30).steps())
+
+
+def test_an_epoch_has_every_row_once_and_little_padding():
+    lengths = np.random.default_rng(0).integers(5, 60, 2001)
+    batches = epoch_batches(lengths, 16, 0, 0)
+    assert sorted(np.concatenate(batches)) == list(range(2001))
+    assert sum(lengths[rows].max() * len(rows) for rows in batches) < 1.05 * lengths.sum()

@@ -1,0 +1,64 @@
+"""Slow, obvious twins of the fast paths, which tests and benchmarks compare them with."""
+
+import numpy as np
+import torch
+from transformers import get_linear_schedule_with_warmup
+
+from humor_core.features.words import content_words
+from humor_core.methods.bert.network import collate
+from humor_core.methods.bert.training import epoch_batches
+
+
+def nltk_similarities(reader, first, second):
+    """lch, wup and path of two words, by calling NLTK for each pair of senses."""
+    values = [
+        (a.lch_similarity(b), a.wup_similarity(b), a.path_similarity(b))
+        for pos in "nv"
+        for a in reader.synsets(first, pos)
+        for b in reader.synsets(second, pos)
+    ]
+    return np.max(values, axis=0).tolist() if values else [0.0] * 3
+
+
+def nltk_between(reader, pair):
+    parts = [[w for w in content_words(part) if reader.synsets(w, "n") + reader.synsets(w, "v")] for part in pair]
+    if not all(parts):
+        return np.zeros(3)
+    directions = [
+        np.array([[nltk_similarities(reader, a, b) for b in theirs] for a in ours]).max(axis=1).mean(axis=0)
+        for ours, theirs in (parts, parts[::-1])
+    ]
+    return np.mean(directions, axis=0)
+
+
+def plain_losses(model, examples, labels, schedule, seed=0):
+    """The usual loop, with transformers' own loss and schedule, on the trainer's batches."""
+    lengths = np.array([len(example.ids) for example in examples])
+    batches = [b for epoch in range(schedule.epochs) for b in epoch_batches(lengths, schedule.batch_size, seed, epoch)]
+    groups = [
+        {"params": [w for w in model.parameters() if w.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [w for w in model.parameters() if w.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.AdamW(groups, lr=schedule.learning_rate)
+    # One step ahead, since transformers would waste the first step at a rate of 0.
+    rates = get_linear_schedule_with_warmup(optimizer, int(schedule.warmup * len(batches)) + 1, len(batches) + 1)
+    optimizer.step()
+    rates.step()
+    losses = []
+    for rows in batches:
+        batch = collate(model, [examples[row] for row in rows])
+        loss = model.train()(**batch, labels=torch.tensor(labels[rows], device=model.device).long()).loss
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        rates.step()
+        losses.append(loss.item())
+    return losses
+
+
+def without_dropout(model):
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    return model

@@ -1,0 +1,160 @@
+"""The UI as a person uses it. Any console error, and any request to another origin, fails the test."""
+
+import re
+import tomllib
+
+import pytest
+from playwright.sync_api import expect
+
+from humor_core import specs
+from humor_core.lab import recipes
+from tests import browsing, samples
+
+pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with browsing.browser() as own:
+        yield own
+
+
+@pytest.fixture
+def page(chromium, lab):
+    faults = []
+    page = browsing.open_page(chromium, lab, faults)
+    yield page
+    page.context.close()
+    assert faults == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
+
+
+def downloaded(page, name):
+    with page.expect_download() as waiting:
+        press(page, name)
+    return waiting.value.path().read_bytes()
+
+
+def test_from_a_dropped_file_to_a_result(page):
+    rows = [{"Line": row["text"], "label": ["news", "pun"][row["label"]]} for row in samples.rows(120, seed=5)]
+    page.goto("/upload")
+    dropped = page.evaluate_handle(
+        "text => { const data = new DataTransfer(); data.items.add(new File([text], 'mine.csv')); return data }",
+        samples.as_csv(rows).decode(),
+    )
+    page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
+    expect(page.get_by_role("status")).to_contain_text("No column of texts")
+    page.select_option("#text", "Line")
+    expect(page.get_by_role("status")).to_contain_text("Say which one means humorous")
+    page.fill("#positive", "pun")
+    press(page, "Import")
+    expect(page.locator("main")).to_contain_text("120 examples; 60 humorous")
+    press(page, "Open the dataset")
+    page.get_by_text("Cut into set-up and punchline").click()
+    press(page, "Pair")
+    press(page, "Open the dataset")
+    expect(page.locator(".punchline")).to_have_count(25)
+
+    press(page, "New experiment")
+    press(page, "Remove U+S")
+    page.select_option("#new_method", "tfidf")
+    press(page, "Add")
+    page.fill("[name='evaluation.folds']", "1")
+    press(page, "Queue the experiment")
+    expect(page.locator(".invalid-feedback")).to_contain_text("greater than or equal to 2")
+    page.fill("[name='evaluation.folds']", "4")
+    press(page, "Queue the experiment")
+    expect(page.locator("h1")).to_contain_text("done")
+    expect(page.locator(".verdict")).to_contain_text("tfidf is better")
+    assert downloaded(page, "Save Accuracy, with 95% intervals as SVG").startswith(b"<svg")
+    assert downloaded(page, "Save Accuracy, with 95% intervals as PNG").startswith(b"\x89PNG")
+    press(page, "Export")
+    assert b"\\toprule" in downloaded(page, "LaTeX")
+
+
+def test_progress_is_live_and_work_can_be_cancelled_and_retried(page, lab, texts, tmp_path):
+    gated = samples.svm({"name": "letters", "gate": str(tmp_path / "log")})
+    page.goto(f"/experiments/{lab.submit(samples.spec(texts, gated))}")
+    expect(page.locator("#live")).to_contain_text("waiting at the gate")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    press(page, "Cancel")
+    expect(page.locator("h1")).to_contain_text("cancelled")
+    press(page, "Retry")
+    expect(page.locator("#scores")).to_contain_text("0 of 3")
+    (tmp_path / "open").touch()
+    expect(page.locator("#scores tbody tr").first).to_contain_text("±")
+
+
+@pytest.mark.parametrize("name", recipes.RECIPES)
+def test_a_preset_comes_out_of_the_form_as_it_went_in(page, name):
+    page.goto(f"/experiments/new?preset={name}")
+    raw = tomllib.loads(downloaded(page, "Download as TOML").decode())
+    found, shipped = (specs.parse(own).as_dict() for own in (raw, specs.read_toml(recipes.spec_text(name))))
+    for system in (*found["systems"], *shipped["systems"]):
+        system.get("features", []).sort(key=str)
+    assert found == shipped
+
+
+def test_the_playground_shades_tokens_and_asks_a_system(page, demo):
+    page.goto("/playground")
+    page.fill("#setup", "I asked the librarian for a book about deadlines.")
+    page.fill("#punchline", "She said it was due yesterday.")
+    page.select_option("#dataset", "sample")
+    page.select_option("#judge", label=page.locator("#judge option", has_text="U+S").first.inner_text())
+    page.press("#punchline", "Control+Enter")
+    expect(page.locator("#surprisal")).to_have_text("3.217")
+    expect(page.locator(".token")).to_have_count(14)
+    expect(page.locator("#verdict-1")).to_contain_text("joke")
+    expect(page.locator("figcaption").first).to_contain_text("of sample")
+
+
+def test_sql_runs_by_keyboard_and_points_at_errors(page, texts):
+    page.goto("/sql")
+    page.fill("#q", "select count(*)\nfrom lab.examples where datset = 'texts'")
+    page.press("#q", "Control+Enter")
+    expect(page.get_by_role("alert")).to_contain_text("line 2, column 25")
+    page.fill("#q", "select count(*) from lab.examples where dataset = 'texts'")
+    page.press("#q", "Control+Enter")
+    expect(page.locator("#answer td")).to_have_text("400")
+    press(page, "Export all rows")
+    assert downloaded(page, "JSON Lines") == b'{"count": 400}\n'
+
+
+def test_a_prediction_is_downloaded(page, trained, write):
+    page.goto(f"/experiments/{trained['experiment']}/predict")
+    page.set_input_files("#file", write("id,text\nq7,The town duck.\n"))
+    page.select_option("#system", "tfidf")
+    page.get_by_role("button", name="Predict").click()
+    page.get_by_role("link", name="Download").wait_for()
+    assert re.search(rb"\nq7,The town duck.,1,", downloaded(page, "Download"))
+
+
+def test_every_page_draws_its_charts_and_fits_a_phone(page, lab, demo, trained):
+    first, second = demo["experiment"], trained["experiment"]
+    (example,) = lab.sql("select min(example_id) from lab.examples where dataset = 'sample'")
+    page.set_viewport_size({"width": 390, "height": 800})
+    for path, charts in {
+        "/": 0,
+        "/datasets": 0,
+        "/datasets/sample?sort=surprisal&order=desc&least=3": 1,
+        "/datasets/sample/features": 8,
+        f"/examples/{example.min}": 0,
+        "/experiments": 0,
+        f"/experiments/new?clone={second}": 0,
+        f"/experiments/{first}": 8,
+        f"/experiments/{second}": 6,
+        f"/experiments/{second}/errors?system=bert&versus={second}:tfidf": 2,
+        f"/experiments/{second}/errors?system=bert&target=rating": 0,
+        f"/experiments/{second}/slices": 0,
+        f"/experiments/{second}/delete": 0,
+        f"/compare?id={first}&id={second}": 1,
+    }.items():
+        assert page.goto(path).ok
+        expect(page.locator(".chart:not(.js-plotly-plot)")).to_have_count(0)
+        assert page.locator(".chart").count() >= charts, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+        unnamed = "all => all.filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)"
+        assert page.eval_on_selector_all("input:not([type=hidden]), select, textarea", unnamed) == [], path
