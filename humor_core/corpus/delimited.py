@@ -40,9 +40,9 @@ def read(lines: Lines, options: ReadOptions, *, may_be_lines: bool) -> Table | N
         # Prose has commas, so in what may be plain lines only tabs, or a long regular run, count as columns.
         if may_be_lines and delimiter != "\t" and not (options.text or options.setup):
             regular = regular and share == 1 and len(first_rows) >= 10
-        body = [cells for _, cells in first_rows[position:]]
-        padded = width > 1 and all(cell[:1] in (" ", "") for cells in body for cell in cells[1:])
-        padded = padded and any(cell for cells in body for cell in cells[1:])
+        # A cell that needs quotes may have them right after the delimiter.
+        later = [cell for _, cells in first_rows[position:] for cell in cells[1:]]
+        padded = width > 1 and {cell[0] for cell in later if cell and not {delimiter, '"', "\n"} & {*cell}} == {" "}
         fits[delimiter] = (evidence * (width > 1), regular, evidence, share * (width > 1) > 0.5), width, padded
     delimiter = max(fits, key=lambda key: fits[key][0])
     (_, regular, evidence, _), width, padded = fits[delimiter]

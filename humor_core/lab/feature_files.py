@@ -32,7 +32,7 @@ def run(attempt: Attempt) -> None:
         dataset = datasets.get(session, attempt.payload["dataset"])
         examples = db.sql(
             session,
-            f"select id, {'id::text' if id_column == 'example_id' else 'source_id'} from examples"
+            f"select id, {'id::text' if id_column == 'example_id' else 'source_id'} as own from examples"
             " where split_id = any(:splits) order by id",
             splits=[split.id for split in datasets.splits(session, dataset)],
         ).all()

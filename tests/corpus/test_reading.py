@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 
 import openpyxl
@@ -67,6 +68,7 @@ SAME = {
     "padded title": "Jokes,,,\n,,,\n" + CLEAN,
     "blank rows": CLEAN.replace("\n4,", "\n\n,,,\n4,") + "\n\n",
     "spaced headers": CLEAN.replace("id,text,label,rating", " ID , Joke ,Is_Humor, Funniness_Average "),
+    "spaces after commas": re.sub(r",(?=[\w\n])", ", ", CLEAN),
     "NULL ratings": FRAME.to_csv(index=False, na_rep="NULL"),
     "float labels": FRAME.astype({"label": float}).to_csv(index=False),
     "word labels": FRAME.assign(label=["Yes", "NO", "yes", "no"]).to_csv(index=False),

@@ -1,4 +1,4 @@
-"""Faults in real processes, while an experiment computes a feature and trains a BERT."""
+"""Faults in real processes, while one experiment computes a feature and another trains a BERT."""
 
 import hashlib
 import os
@@ -17,10 +17,11 @@ FAULTS = blows.KILLS | {
     "frozen workers": blows.freeze_past_the_lease,
 }
 QUICK = ("gpu pool", "cpu", "postgres", "flushed Redis", "frozen workers")
+TRAINING = spec("data", bert(epochs=8), TFIDF, **SPLITS)
 
 
-def experiment_spec(gate=""):
-    return spec("data", bert(epochs=8), svm({"name": "letters", "gate": str(gate)}), TFIDF, **SPLITS)
+def computing(gate=""):
+    return spec("data", svm({"name": "letters", "gate": str(gate)}), **SPLITS)
 
 
 def weights(lab, experiment):
@@ -34,57 +35,67 @@ def training(lab, experiment):
 
 @pytest.fixture(scope="module")
 def undisturbed(lab):
-    experiment = lab.run(experiment_spec())["experiment"]
-    return lab.outcome(experiment), weights(lab, experiment)
+    trains, computes = (lab.run(own)["experiment"] for own in (TRAINING, computing()))
+    return lab.outcome(trains), weights(lab, trains), lab.outcome(computes)
 
 
 @pytest.fixture
-def under_way(lab, undisturbed, tmp_path):
-    """An experiment whose feature is being computed, and whose training has a checkpoint."""
-    experiment = until(lambda: lab.submit(experiment_spec(tmp_path / "log")))
-    until(lambda: (tmp_path / "log").exists() and training(lab, experiment).checkpoint)
+def at_the_gate(lab, undisturbed, tmp_path):
+    """An experiment whose feature is being computed, until the file `open` exists."""
+    experiment = until(lambda: lab.submit(computing(tmp_path / "log")))
+    until((tmp_path / "log").exists)
     yield experiment
     (tmp_path / "open").touch()
 
 
-def ends_as_if_undisturbed(lab, experiment, undisturbed, tmp_path):
-    (tmp_path / "open").touch()
+@pytest.fixture
+def under_way(lab, undisturbed):
+    """An experiment whose training has a checkpoint."""
+    experiment = until(lambda: lab.submit(TRAINING))
+    until(lambda: training(lab, experiment).checkpoint)
+    return experiment
+
+
+def ends_as_if_undisturbed(lab, experiment, undisturbed):
     assert lab.wait(experiment, 400) == "done"
     until(lambda: not list((lab.home / "storage" / "experiments" / str(experiment)).glob("checkpoints-*")))
-    assert until(lambda: (lab.outcome(experiment), weights(lab, experiment))) == undisturbed
-    assert not lab.sql("select 1 from lab.jobs where state in ('queued', 'running')")
-    assert until(lambda: lab.request("GET", "/health").ok)
+    assert until(lambda: (lab.outcome(experiment), weights(lab, experiment))) == undisturbed[:2]
 
 
 @pytest.mark.parametrize("fault", [pytest.param(f, marks=[] if f in QUICK else pytest.mark.slow) for f in FAULTS])
-def test_nothing_is_lost_or_doubled(lab, under_way, undisturbed, tmp_path, fault):
+def test_nothing_is_lost_or_doubled(lab, at_the_gate, under_way, undisturbed, tmp_path, fault):
     step = int(training(lab, under_way).checkpoint.rpartition("-")[2])
     FAULTS[fault](lab)
-    ends_as_if_undisturbed(lab, under_way, undisturbed, tmp_path)
+    (tmp_path / "open").touch()
+    ends_as_if_undisturbed(lab, under_way, undisturbed)
+    assert (lab.wait(at_the_gate), lab.outcome(at_the_gate)) == ("done", undisturbed[2])
+    assert not lab.sql("select 1 from lab.jobs where state in ('queued', 'running')")
+    assert until(lambda: lab.request("GET", "/health").ok)
     if fault in ("gpu pool", "gpu", "frozen workers"):
         assert training(lab, under_way).result["resumed_from_step"] >= step > 0
 
 
-def test_a_training_that_is_cancelled_resumes_on_retry(lab, under_way, undisturbed, tmp_path):
+def test_a_training_that_is_cancelled_resumes_on_retry(lab, under_way, undisturbed):
     lab.api("POST", f"/experiments/{under_way}/cancel")
     assert not lab.jobs(under_way, "running")
     lab.api("POST", f"/experiments/{under_way}/retry")
-    ends_as_if_undisturbed(lab, under_way, undisturbed, tmp_path)
+    ends_as_if_undisturbed(lab, under_way, undisturbed)
     assert training(lab, under_way).result["resumed_from_step"] > 0
 
 
 @pytest.mark.slow
-def test_a_worker_that_wakes_after_another_did_its_job_changes_nothing(lab, under_way, undisturbed, tmp_path):
+def test_a_worker_that_wakes_after_another_did_its_job_changes_nothing(lab, at_the_gate, undisturbed, tmp_path):
     pid = int(until(lambda: (tmp_path / "log").read_text().split())[0])
     (frozen,) = [process for process in lab.pool("cpu") if process.pid == pid]
     frozen.suspend()
+    (tmp_path / "open").touch()
     with lab.background("worker", "--queue", "cpu", "--concurrency", 1):
-        ends_as_if_undisturbed(lab, under_way, undisturbed, tmp_path)
-    before, log = lab.jobs(under_way), lab.home / "logs" / "cpu.log"
+        assert lab.wait(at_the_gate) == "done"
+    before, log = lab.jobs(at_the_gate), lab.home / "logs" / "cpu.log"
     refusals = log.read_text().count("given to another worker")
     frozen.resume()
     until(lambda: log.read_text().count("given to another worker") > refusals)
-    assert (lab.jobs(under_way), lab.outcome(under_way)) == (before, undisturbed[0])
+    assert (lab.jobs(at_the_gate), lab.outcome(at_the_gate)) == (before, undisturbed[2])
 
 
 @pytest.mark.slow
@@ -97,19 +108,19 @@ def test_a_job_that_kills_its_worker_fails_alone_with_its_cause(lab):
 
 
 @pytest.mark.slow
-def test_a_full_disk_fails_with_its_cause_and_a_retry_succeeds(lab, undisturbed, tmp_path):
+def test_a_full_disk_fails_with_its_cause_and_a_retry_succeeds(lab, undisturbed):
     (following,) = lab.private("select max(id) + 1 as id from experiments")
     folder = lab.home / "storage" / "experiments" / str(following.id)
     folder.mkdir()
     if os.geteuid() or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", folder]).returncode:
         pytest.skip("a small disk cannot be mounted here")
     try:
-        experiment = lab.submit(experiment_spec())
+        experiment = lab.submit(TRAINING)
         assert lab.wait(experiment) == "failed"
         assert "No space left" in training(lab, experiment).error
         subprocess.run(["mount", "-o", "remount,size=200m", folder], check=True)
         lab.api("POST", f"/experiments/{experiment}/retry")
-        ends_as_if_undisturbed(lab, experiment, undisturbed, tmp_path)
+        ends_as_if_undisturbed(lab, experiment, undisturbed)
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
 

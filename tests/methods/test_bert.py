@@ -4,7 +4,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from transformers import AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from humor_core import hub
 from humor_core.errors import HumorError
@@ -52,6 +52,12 @@ def test_a_gpu_learns_it_as_well(cuda, examples, cuda_graphs):
 def test_the_loss_follows_the_plain_loop(examples):
     ours = list(trainer(examples, without_dropout(fresh())).steps())
     assert ours == pytest.approx(plain_losses(without_dropout(fresh()), examples, LABELS, QUICK), abs=2e-3)
+
+
+def test_the_trimmed_last_layer_answers_as_the_whole_one(examples, tmp_path):
+    (model := fresh()).save_pretrained(tmp_path)
+    whole = AutoModelForSequenceClassification.from_pretrained(tmp_path)
+    assert infer(model, HEADS, examples) == pytest.approx(infer(whole, HEADS, examples), abs=1e-6)
 
 
 def test_cuda_graphs_follow_the_plain_steps(cuda, examples):

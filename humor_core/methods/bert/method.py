@@ -14,7 +14,7 @@ from humor_core.devices import choose_device
 from humor_core.errors import HumorError
 from humor_core.evaluation.metrics import figure_name, measure
 from humor_core.methods.base import Model, Prediction, Predictions, Rows
-from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, with_heads
+from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, trimmed, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer
 from humor_core.texts import Text
 
@@ -113,5 +113,5 @@ class Bert(Model):
         self.tokenizer.save_pretrained(folder)
 
     def load(self, folder: Path) -> None:
-        model = AutoModelForSequenceClassification.from_pretrained(folder, use_safetensors=True)
+        model = trimmed(AutoModelForSequenceClassification.from_pretrained(folder, use_safetensors=True))
         self.model, self.tokenizer = model.to(choose_device(self.run.device)), AutoTokenizer.from_pretrained(folder)

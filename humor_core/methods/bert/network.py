@@ -12,6 +12,8 @@ from torch.nn import functional
 from transformers import AutoModelForSequenceClassification
 
 Batch = dict[str, Tensor]
+FIRST_TOKEN_MODELS = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
+"""Encoders with BERT's layers, whose head reads the first token alone."""
 
 
 class Tokens(NamedTuple):
@@ -38,7 +40,7 @@ class Head:
 def with_heads(folder: Path, heads: Sequence[Head]) -> Any:
     """The pretrained encoder under a new output layer, which torch's random state initialises."""
     names = [name for head in heads for name in head.outputs]
-    return AutoModelForSequenceClassification.from_pretrained(
+    model = AutoModelForSequenceClassification.from_pretrained(
         folder,
         id2label=dict(enumerate(names)),
         label2id={name: index for index, name in enumerate(names)},
@@ -48,6 +50,15 @@ def with_heads(folder: Path, heads: Sequence[Head]) -> Any:
         use_safetensors=True,
         dtype=torch.float32,
     )
+    return trimmed(model)
+
+
+def trimmed(model: Any) -> Any:
+    """Drop the tokens that the head never reads, once the last layer has attended to them. Outputs stay equal."""
+    if model.config.model_type in FIRST_TOKEN_MODELS:
+        after_attention = model.base_model.encoder.layer[-1].attention.output
+        after_attention.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
+    return model
 
 
 def mixed_precision(model: Any, precision: str) -> torch.autocast:
