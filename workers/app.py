@@ -19,7 +19,12 @@ from humor_core.lab.tables import Worker
 from workers import tasks
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-QUIET = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error", "C_FORCE_ROOT": "1"}
+QUIET = {
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "TRANSFORMERS_VERBOSITY": "error",
+    "C_FORCE_ROOT": "1",
+}
 # Queues share the cores, where OpenMP's default of spinning between operations would waste them.
 SHARED_CORES = {"GOMP_SPINCOUNT": "30000", "OPENBLAS_NUM_THREADS": "1"}
 # A training step frees and allocates gigabytes. glibc would hand them back to the kernel, which zeroes them again.

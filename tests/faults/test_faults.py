@@ -21,7 +21,8 @@ TRAINING = spec("data", bert(epochs=8), TFIDF, **SPLITS)
 
 
 def computing(gate=""):
-    return spec("data", svm({"name": "letters", "gate": str(gate)}), **SPLITS)
+    """One split makes one feature job, which leaves a process free for the training's own."""
+    return spec("data", svm({"name": "letters", "gate": str(gate)}), splits=["test"], controls=False)
 
 
 def weights(lab, experiment):
