@@ -113,7 +113,7 @@ class Hold:
                 if set(self.content["needs"]) <= set(now["ready"]):
                     return
                 self.progress(None, now["message"])
-            elif started and started.poll() is not None:
+            elif started and started.poll() not in (None, -signal.SIGKILL):
                 raise HumorError(f"The launcher ended unexpectedly. {log_tail('launcher')}")
             elif not running:
                 with lock():
