@@ -22,16 +22,17 @@ ROOT = Path(__file__).parents[1]
 PLUGIN = ROOT / "tests" / "plugin"
 HUMOR = str(Path(sys.executable).with_name("humor"))
 ENDED = ("done", "failed", "cancelled")
+AWAY = (psycopg.OperationalError, requests.ConnectionError, requests.exceptions.ChunkedEncodingError, psutil.Error)
 
 
 def until(condition, seconds=300):
-    """The condition's first true value. A server that is away counts as false."""
+    """The condition's first true value. A server or process that is away counts as false."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             if value := condition():
                 return value
-        except (psycopg.OperationalError, requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+        except AWAY:
             pass
         if time.monotonic() > deadline:
             raise TimeoutError(f"nothing came of {condition} in {seconds} s")

@@ -28,7 +28,7 @@ def test_random_kills_change_no_result(lab):
         return lab.sql("select count(*) from lab.jobs where state in ('queued', 'running')")[0].count
 
     # A kill comes whenever a few more jobs have ended, so that all of them fall while work is left.
-    share = waiting() // (2 * KILLS)
+    share = waiting() // (3 * KILLS)
     for _ in range(KILLS):
         left = until(waiting, 60)
         until(lambda left=left: waiting() <= left - share)
