@@ -185,8 +185,6 @@ def matrix(datasets: Sequence[str], rows: Sequence[Mapping[str, Any]], metric: s
         "ygap": 2,
     }
     across = {"tickvals": list(range(len(datasets))), "ticktext": [label(name) for name in datasets], "showgrid": False}
-    names = [f"{label(row['trained_on'])}: {label(row['system'])}" for row in rows]
+    names = [f"{label(row['system'])}, trained on {label(row['trained_on'])}" for row in rows]
     down = {"tickvals": list(range(len(rows))), "ticktext": names, "autorange": "reversed", "showgrid": False}
-    return figure(
-        f"{metric} across datasets", [cells], "tested on", "trained on", 100 + 40 * len(rows), xaxis=across, yaxis=down
-    )
+    return figure(f"{metric} across datasets", [cells], "tested on", "", 100 + 40 * len(rows), xaxis=across, yaxis=down)

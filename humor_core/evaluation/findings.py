@@ -139,8 +139,9 @@ class Findings:
     def _additions(self) -> list[str]:
         """Whether adding features, or combining systems, gains on the best of the parts."""
         pairs = []
+        richest_first = sorted(self.spec.systems, key=lambda system: -len(specs.features_of(system)))
         for target, systems in self.evidence.items():
-            for system in (system for system in self.spec.systems if system.name in systems):
+            for system in (system for system in richest_first if system.name in systems):
                 if parts := [
                     other.name for other in self.spec.systems if other.name in systems and _is_part(other, system)
                 ]:

@@ -57,7 +57,8 @@ def scalar_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
         has_values = f"select from examples e join {features.values_join(variant)} where e.id = any(:ids) limit 1"
         if not (known and known.vector) and db.sql(session, has_values, ids=probes).rowcount:
             found[features.label(variant)] = variant
-    return found
+    places = {name: place for place, name in enumerate(catalog.features())}
+    return dict(sorted(found.items(), key=lambda item: places.get(item[1].feature, len(places))))
 
 
 def feature_jobs(session: Session, dataset: Dataset, since: int | None) -> list[int]:
