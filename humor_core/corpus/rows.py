@@ -99,7 +99,7 @@ class RowParser:
         )
         if "label" not in self.roles and source.label is None and options.threshold is None and self.others:
             table.notes.append(
-                f"No labels were read. If one of {listed(self.others.values())} holds them, make it the label (--label)."
+                f"No labels were read. If one of {listed(self.others.values())} holds them, choose it (--label)."
             )
 
     def _first_cells(self, rows: Sequence[Row], role: str) -> list[str]:
