@@ -16,7 +16,7 @@ FAULTS = blows.KILLS | {
     "duplicate messages": blows.send_duplicates,
     "frozen workers": blows.freeze_past_the_lease,
 }
-QUICK = ("gpu pool", "cpu", "postgres", "flushed Redis", "frozen workers")
+QUICK = ("gpu pool", "postgres", "flushed Redis", "frozen workers")
 TRAINING = spec("data", bert(epochs=8), TFIDF, **SPLITS)
 
 

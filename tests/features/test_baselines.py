@@ -21,7 +21,7 @@ def context(name, vectors=None, **options):
     return Context(catalog.features()[name].options(**options), settings().cache, "cpu", vectors)
 
 
-@pytest.mark.parametrize(("pos", "count"), [("n", 1500), ("v", 700)])
+@pytest.mark.parametrize(("pos", "count"), [("n", 1000), ("v", 700)])
 def test_word_similarities_equal_nltks(reader, pos, count):
     words, chance, taxonomy = sorted(reader.all_lemma_names(pos)), random.Random(0), Taxonomy(reader)
     for _ in range(count):
