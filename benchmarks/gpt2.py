@@ -66,11 +66,12 @@ def against_minicons(scorer):
     order = np.argsort([len(a) + len(b) for a, b in zip(prefixes, punchlines, strict=True)])
     by_length = [pairs[at] for at in order]
     best = min((8, 16, 32, 64, 128), key=lambda batch: timed(minicons, peer, by_length[1400:1528], batch)[0])
-    for name, rows, batch in (("file order", np.arange(len(pairs)), 32), ("sorted", order, best)):
+    every_third_batch = order[np.arange(len(order)) // best % 3 == 1]
+    for name, rows, batch in (("file order", np.arange(len(pairs)), 32), ("sorted", every_third_batch, best)):
         its_seconds, theirs = timed(minicons, peer, [pairs[at] for at in rows], batch)
         np.testing.assert_allclose(theirs, ours[rows, 1], atol=1e-3)
-        pace = len(pairs) / its_seconds
-        print(f"minicons, {name}, batch {batch}: {pace:.1f} pairs/s; we are {its_seconds / seconds:.2f}×")
+        pace = len(rows) / its_seconds
+        print(f"minicons, {name}, batch {batch}: {pace:.1f} pairs/s; we are {len(pairs) / seconds / pace:.2f}×")
 
 
 def on_gpu(scorer):

@@ -1,5 +1,6 @@
 """Keeping a model in memory between jobs, and letting go of it when the worker is idle."""
 
+import ctypes
 import gc
 import sys
 from collections.abc import Callable
@@ -22,3 +23,5 @@ def release() -> None:
     gc.collect()
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # the gpu worker tells glibc to keep freed memory
+        trim(0)

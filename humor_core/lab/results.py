@@ -106,9 +106,11 @@ def slice_table(
     spec = experiments.spec_of(experiment)
     metric = metric or figure_name(spec.targets[0], experiments.main_metric(experiment, spec, spec.targets[0]))
     levels: dict[tuple[str, str], dict[str, Any]] = {}
-    for row in db.sql(
-        session, "select * from slice_scores where experiment_id = :id order by slice, level", id=experiment_id
-    ):
+    query = (
+        "select * from slice_scores where experiment_id = :id"
+        " order by slice, level, array_position(cast(:names as text[]), system), system"
+    )
+    for row in db.sql(session, query, id=experiment_id, names=[system.name for system in spec.systems]):
         if figure_name(row.target, row.metric) == metric and by in (None, row.slice):
             level = {"slice": row.slice, "level": row.level, "examples": row.examples, "metric": metric, "systems": {}}
             levels.setdefault((row.slice, row.level), level)["systems"][row.system] = row.value
