@@ -48,7 +48,10 @@ with Lab() as lab:
     again, _ = timed(lab.json, *REPRODUCE)
     lab.up()
     assert not [job for job in lab.jobs(2) if job.kind == "features"]
-    rows = lab.sql("select * from lab.examples join lab.folds using (example_id) where experiment = 1 order by 1")
+    rows = lab.sql(
+        "select setup, punchline, label, fold from lab.examples join lab.folds using (example_id)"
+        " where experiment = 1 order by example_id"
+    )
     its_seconds, accuracies = timed(alone, rows)
     for system in result["systems"]:
         assert abs(system["metrics"]["accuracy"] - accuracies.get(system["name"], system["metrics"]["accuracy"])) < 2e-3

@@ -19,6 +19,7 @@ PAGES = {
     "/datasets/big?sort=uncertainty&label=1&least=4": "Page 1",
     "/datasets/big?sort=surprisal&q=doctor": "Page 1",
     "/datasets/big?sort=surprisal&q=nothing+has+this": "No example matches",
+    "/datasets/big?sort=surprisal&q=zq": "No example matches",
 }
 
 

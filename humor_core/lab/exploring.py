@@ -1,5 +1,6 @@
 """Looking into a dataset: its shortcuts, its features, and its examples page by page."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,7 @@ from humor_core.lab.tables import Dataset, Variant
 
 SAMPLE_ROWS = 5000
 PAGE_ROWS = 25
+RARE_ROWS = 2000
 
 
 @dataclass
@@ -117,19 +119,18 @@ def browse(
     conditions += [f"{key} >= :least"] if key and wanted.least is not None else []
     conditions += [f"{key} <= :most"] if key and wanted.most is not None else []
     conditions += ["e.label = :label"] if wanted.label is not None else []
-    # "***=" makes the rest of the pattern plain text. This is several times faster than ILIKE.
-    conditions += ["(e.text ~* ('***=' || :search) or e.source_id = :search)"] if wanted.search else []
     direction = "desc" if wanted.descending else ""
     order = f"{key} {direction}, e.id" if key else f"e.id {direction}"
     splits = {
         split.id: split.name for split in datasets.splits(session, dataset, [wanted.split] if wanted.split else None)
     }
+    values = vars(wanted) | {"splits": list(splits), "limit": PAGE_ROWS + 1, "offset": (wanted.page - 1) * PAGE_ROWS}
+    db.sql(session, "set local plan_cache_mode = force_custom_plan")
+    conditions += [_searched(session, values)] if wanted.search else []
     query = (
         f"select e.id, split_id, row_number, source_id, text, setup, punchline, label, rating from examples e {join}"
         f" where {' and '.join(conditions)} order by {order} limit :limit offset :offset"
     )
-    values = vars(wanted) | {"splits": list(splits), "limit": PAGE_ROWS + 1, "offset": (wanted.page - 1) * PAGE_ROWS}
-    db.sql(session, "set local plan_cache_mode = force_custom_plan")
     found = db.sql(session, query, **values).mappings().all()
     rows = {row["id"]: {**row, "split": splits[row["split_id"]], "features": {}} for row in found[:PAGE_ROWS]}
     for name, variant in variants.items():
@@ -137,6 +138,20 @@ def browse(
         for example, value in db.sql(session, query, ids=list(rows)):
             rows[example]["features"][name] = value
     return list(rows.values()), len(found) > PAGE_ROWS
+
+
+def _searched(session: Session, values: dict[str, Any]) -> str:
+    """The condition for a search. Adds what it needs to `values`.
+
+    A rare text's matches are listed first, since Postgres would look for them one by one in the sorted order.
+    """
+    values["pattern"] = "%" + re.sub(r"[%_\\]", r"\\\g<0>", values["search"].lower()) + "%"
+    # Both are several times faster than ILIKE. "***=" makes the rest of a pattern plain text.
+    match = 'lower(e.text collate "C") like :pattern' if values["search"].isascii() else "e.text ~* ('***=' || :search)"
+    condition = f"({match} or e.source_id = :search)"
+    query = f"select e.id from examples e where e.split_id = any(:splits) and {condition} limit {RARE_ROWS}"
+    values["matches"] = db.sql(session, query, **values).scalars().all()
+    return "e.id = any(:matches)" if len(values["matches"]) < RARE_ROWS else condition
 
 
 def example(session: Session, example_id: int) -> dict[str, Any]:

@@ -41,6 +41,14 @@ def test_texts_stay_text_in_pages_and_spreadsheets(lab):
     assert "@you" not in page
 
 
+def test_a_search_is_plain_text_in_any_letter_case(lab):
+    texts = ["Only 5% off", "Only 55 off", "snake_case", "snake case", "back\\slash", "Ñandú (a bird"]
+    name = lab.upload([{"text": text} for text in texts])
+    for search, expected in {"5% OFF": 0, "e_c": 2, "k\\s": 4, "ñANDÚ (": 5}.items():
+        page = lab.request("GET", f"/datasets/{name}", params={"q": search}).text
+        assert [text for text in texts if text in page] == [texts[expected]]
+
+
 def test_a_double_click_makes_one_experiment(lab, texts):
     form = {
         "name": "twice",
