@@ -11,13 +11,14 @@ import transformers
 from benchmarks.gpt2 import DEVICE, matrix_rate
 from benchmarks.measuring import read_csv
 from humor_core import hub
-from humor_core.methods.bert.network import Head, Tokens, with_heads
+from humor_core.methods.bert.network import Head, Tokens, has_bfloat16, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer
-from tests.twins import plain_losses, without_dropout
+from tests.twins import plain_losses, stock, without_dropout
 
 MODEL, HEADS, SCHEDULE = "google-bert/bert-base-multilingual-cased", [Head("label", True)], Schedule(epochs=1)
 ON_GPU = DEVICE.type == "cuda"
 SIZE, WARM_UP = (18_000, 100) if ON_GPU else (512, 2)
+FOLLOWED, LOSS_GAPS = 160, {"float32": 1e-3, "bfloat16": 0.02}
 
 
 def fresh():
@@ -29,12 +30,11 @@ def pace(clock):
     return SCHEDULE.batch_size * (len(clock) - WARM_UP) / (clock[-1] - clock[WARM_UP - 1])
 
 
-def ours(examples, labels, **changes):
-    trainer = Trainer(fresh(), HEADS, examples, labels[:, None], replace(SCHEDULE, **changes))
-    return pace([time.perf_counter() for _ in trainer.steps()])
+def trainer(model, examples, labels, **changes):
+    return Trainer(model, HEADS, examples, labels[:, None], replace(SCHEDULE, **changes))
 
 
-def peer(examples, labels, tokenizer):
+def peer(examples, labels, tokenizer, precision):
     clock = []
 
     class Clock(transformers.TrainerCallback):
@@ -48,7 +48,8 @@ def peer(examples, labels, tokenizer):
             num_train_epochs=1,
             learning_rate=SCHEDULE.learning_rate,
             weight_decay=SCHEDULE.weight_decay,
-            bf16=ON_GPU,
+            bf16=precision == "bfloat16",
+            use_cpu=not ON_GPU,
             save_strategy="no",
             report_to=[],
             disable_tqdm=True,
@@ -56,9 +57,9 @@ def peer(examples, labels, tokenizer):
         )
         rows = [{"input_ids": own.ids, "label": int(label)} for own, label in zip(examples, labels, strict=True)]
         collator = transformers.DataCollatorWithPadding(tokenizer)
-        trainer = transformers.Trainer(fresh(), arguments, collator, rows, callbacks=[Clock()])
-        trainer.remove_callback(transformers.PrinterCallback)
-        trainer.train()
+        theirs = transformers.Trainer(stock(MODEL), arguments, collator, rows, callbacks=[Clock()])
+        theirs.remove_callback(transformers.PrinterCallback)
+        theirs.train()
     return pace(clock)
 
 
@@ -71,19 +72,27 @@ def main():
     examples = [Tokens(tokenizer(row["text"], truncation=True, max_length=256)["input_ids"]) for row in tweets]
     labels = np.array([row["is_humor"] for row in tweets], dtype=float)
 
-    exact = replace(SCHEDULE, precision="float32")
-    losses = list(Trainer(without_dropout(fresh()), HEADS, examples[:64], labels[:64, None], exact).steps())
-    gap = np.abs(np.subtract(losses, plain_losses(without_dropout(fresh()), examples[:64], labels[:64], exact))).max()
-    assert gap < 1e-3, gap
-    print(f"over {len(losses)} steps without dropout, the loss is within {gap:.1e} of the plain loop's")
-
-    theirs = peer(examples, labels, tokenizer)
     tokens = np.mean([len(own.ids) for own in examples])
-    limit = matrix_rate(torch.bfloat16 if ON_GPU else torch.float32) / (6 * 12 * 12 * 768**2 * tokens)
-    print(f"Trainer: {theirs:.1f} examples/s; limit at {tokens:.1f} tokens an example: {limit:.1f}")
-    for changes in ({}, {"cuda_graphs": True} if ON_GPU else {"freeze_embeddings": True}):
-        rate = ours(examples, labels, **changes)
-        print(f"ours {changes or ''}: {rate:.1f} examples/s, {rate / theirs:.2f}×, {rate / limit:.0%} of the limit")
+    print(f"{len(examples):,} tweets of {tokens:.1f} tokens")
+    first = examples[:FOLLOWED], labels[:FOLLOWED]
+    plain = plain_losses(without_dropout(stock(MODEL)).to(DEVICE), *first, SCHEDULE)
+
+    for precision in ("float32", "bfloat16")[: 1 + has_bfloat16(DEVICE)]:
+        losses = list(trainer(without_dropout(fresh()), *first, precision=precision).steps())
+        gap = np.abs(np.subtract(losses, plain)).max()
+        assert gap < LOSS_GAPS[precision], gap
+        print(
+            f"{precision}: over {len(losses)} steps without dropout, the loss is within {gap:.1e} of the plain loop's"
+        )
+        theirs = peer(examples, labels, tokenizer, precision)
+        operations = matrix_rate(getattr(torch, precision))
+        limit = operations / (6 * 12 * 12 * 768**2 * tokens)
+        print(f"  Trainer: {theirs:.1f} examples/s; limit: {limit:.1f} at {operations / 1e9:.0f} GFLOP/s")
+        for graphs in (False, True)[: 1 + ON_GPU]:
+            steps = trainer(fresh(), examples, labels, precision=precision, cuda_graphs=graphs).steps()
+            rate = pace([time.perf_counter() for _ in steps])
+            name = "ours with CUDA graphs" if graphs else "ours"
+            print(f"  {name}: {rate:.1f} examples/s, {rate / theirs:.2f}×, {rate / limit:.0%} of the limit")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
-from transformers import get_linear_schedule_with_warmup
+from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
+from humor_core import hub
 from humor_core.features.words import content_words
 from humor_core.methods.bert.network import collate
 from humor_core.methods.bert.training import epoch_batches
@@ -29,6 +30,12 @@ def nltk_between(reader, pair):
         for ours, theirs in (parts, parts[::-1])
     ]
     return np.mean(directions, axis=0)
+
+
+def stock(name):
+    """transformers' own classifier, with the weights that `with_heads` draws from the same seed."""
+    torch.manual_seed(0)
+    return AutoModelForSequenceClassification.from_pretrained(hub.fetch(name), num_labels=2)
 
 
 def plain_losses(model, examples, labels, schedule, seed=0):

@@ -71,9 +71,7 @@ class Lab:
                 estimated = True
                 remark(
                     f"Fine-tuning will take about {watching.duration(outlook.training_seconds or 0)}, by its first "
-                    "steps on this device. To shorten it, press Ctrl-C and add --set 'systems.*.epochs=1' "
-                    "--set 'systems.*.freeze_embeddings=true', and on a CPU that has bfloat16 "
-                    "--set 'systems.*.precision=bfloat16'."
+                    "steps on this device. To shorten it, press Ctrl-C and add --set 'systems.*.epochs=1'."
                 )
             elapsed = time.monotonic() - started
             doing = outlook.running or (outlook.waiting if elapsed > QUIET_SECONDS else ["waiting for a worker"])

@@ -8,15 +8,16 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from humor_core import hub
 from humor_core.errors import HumorError
+from humor_core.methods.bert.layers import CpuDropout
 from humor_core.methods.bert.network import Head, Tokens, infer, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
 from tests import samples
-from tests.twins import plain_losses, without_dropout
+from tests.twins import plain_losses, stock, without_dropout
 
 HEADS = [Head("label", True)]
 ROWS = samples.rows(160, noise=0)
 LABELS = np.array([row["label"] for row in ROWS], dtype=float)
-QUICK = Schedule(epochs=2, learning_rate=1e-3)
+QUICK = Schedule(epochs=2, learning_rate=1e-3, precision="float32")
 
 
 @pytest.fixture(scope="module")
@@ -40,21 +41,38 @@ def accuracy(examples, device, **changes):
     return np.mean((infer(own.model, HEADS, examples[120:])[:, 0] > 0) == LABELS[120:])
 
 
-def test_training_learns_the_task(examples):
-    assert accuracy(examples, "cpu", freeze_embeddings=True) > 0.9
+@pytest.mark.parametrize("changes", [{"freeze_embeddings": True}, {"precision": "bfloat16"}])
+def test_training_learns_the_task(examples, changes):
+    assert accuracy(examples, "cpu", **changes) > 0.9
 
 
 @pytest.mark.parametrize("cuda_graphs", [False, True])
 def test_a_gpu_learns_it_as_well(cuda, examples, cuda_graphs):
-    assert accuracy(examples, cuda, cuda_graphs=cuda_graphs) > 0.9
+    assert accuracy(examples, cuda, precision="auto", cuda_graphs=cuda_graphs) > 0.9
 
 
-def test_the_loss_follows_the_plain_loop(examples):
-    ours = list(trainer(examples, without_dropout(fresh())).steps())
-    assert ours == pytest.approx(plain_losses(without_dropout(fresh()), examples, LABELS, QUICK), abs=2e-3)
+def test_the_loss_and_the_weights_follow_the_plain_loop(examples):
+    ours, plain = without_dropout(fresh()), without_dropout(stock(samples.SMALL_BERT))
+    losses = list(trainer(examples, ours).steps())
+    assert losses == pytest.approx(plain_losses(plain, examples, LABELS, QUICK), abs=2e-3)
+    torch.testing.assert_close(ours.state_dict(), plain.state_dict(), atol=1e-3, rtol=0)
 
 
-def test_the_trimmed_last_layer_answers_as_the_whole_one(examples, tmp_path):
+def test_unseen_words_keep_their_embeddings_during_training(examples):
+    unseen, model = torch.tensor([20_000, 20_001]), fresh()
+    before = model.get_input_embeddings()(unseen)
+    next(trainer(examples, model).steps())
+    assert torch.equal(model.get_input_embeddings()(unseen), before)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = CpuDropout(0.1)(torch.ones(100_001, 5))
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 5, abs=4e-3)
+
+
+def test_the_quickened_model_answers_as_the_stock_one(examples, tmp_path):
     (model := fresh()).save_pretrained(tmp_path)
     whole = AutoModelForSequenceClassification.from_pretrained(tmp_path)
     assert infer(model, HEADS, examples) == pytest.approx(infer(whole, HEADS, examples), abs=1e-6)
@@ -62,8 +80,7 @@ def test_the_trimmed_last_layer_answers_as_the_whole_one(examples, tmp_path):
 
 def test_cuda_graphs_follow_the_plain_steps(cuda, examples):
     plain, graphed = (
-        list(trainer(examples, without_dropout(fresh()).to(cuda), precision="float32", cuda_graphs=on).steps())
-        for on in (False, True)
+        list(trainer(examples, without_dropout(fresh()).to(cuda), cuda_graphs=on).steps()) for on in (False, True)
     )
     assert graphed == pytest.approx(plain, abs=5e-3)
 

@@ -14,7 +14,7 @@ from humor_core.devices import choose_device
 from humor_core.errors import HumorError
 from humor_core.evaluation.metrics import figure_name, measure
 from humor_core.methods.base import Model, Prediction, Predictions, Rows
-from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, trimmed, with_heads
+from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, quickened, rescale, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer
 from humor_core.texts import Text
 
@@ -93,7 +93,8 @@ class Bert(Model):
         }
 
     def _infer(self, texts: Sequence[Text]) -> np.ndarray:
-        with mixed_precision(self.model, self.options.precision):
+        # A CPU predicts in float32, so that a text's values do not depend on its batch or on the host.
+        with mixed_precision(self.model, self.options.precision if self.model.device.type == "cuda" else "float32"):
             return infer(self.model, self.heads, self._tokens(texts))
 
     def _tokens(self, texts: Sequence[Text]) -> list[Tokens]:
@@ -113,5 +114,5 @@ class Bert(Model):
         self.tokenizer.save_pretrained(folder)
 
     def load(self, folder: Path) -> None:
-        model = trimmed(AutoModelForSequenceClassification.from_pretrained(folder, use_safetensors=True))
+        model = quickened(AutoModelForSequenceClassification.from_pretrained(folder, use_safetensors=True))
         self.model, self.tokenizer = model.to(choose_device(self.run.device)), AutoTokenizer.from_pretrained(folder)

@@ -11,8 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModelForSequenceClassification
 
+from humor_core.methods.bert.layers import use_cpu_layers
+
 Batch = dict[str, Tensor]
-FIRST_TOKEN_MODELS = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
+BERT_FAMILY = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
 """Encoders with BERT's layers, whose head reads the first token alone."""
 
 
@@ -50,24 +52,30 @@ def with_heads(folder: Path, heads: Sequence[Head]) -> Any:
         use_safetensors=True,
         dtype=torch.float32,
     )
-    return trimmed(model)
+    return quickened(model)
 
 
-def trimmed(model: Any) -> Any:
-    """Drop the tokens that the head never reads, once the last layer has attended to them. Outputs stay equal."""
-    if model.config.model_type in FIRST_TOKEN_MODELS:
+def quickened(model: Any) -> Any:
+    """The model with the same outputs for less work."""
+    use_cpu_layers(model)
+    if model.config.model_type in BERT_FAMILY:
+        # Once the last layer has attended to them, the tokens that the head never reads are dropped.
         after_attention = model.base_model.encoder.layer[-1].attention.output
         after_attention.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
     return model
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it has instructions for it. Emulation is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def mixed_precision(model: Any, precision: str) -> torch.autocast:
-    """bfloat16 where it is asked for, and under "auto" on a GPU that has it."""
-    kind = model.device.type
-    native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    enabled = precision == "bfloat16" or (precision == "auto" and native)
+    enabled = precision == "bfloat16" or (precision == "auto" and has_bfloat16(model.device))
     # A CUDA graph cannot hold cached casts, and training would outdate them at every step.
-    return torch.autocast(kind, torch.bfloat16, enabled=enabled, cache_enabled=False)
+    return torch.autocast(model.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
 def by_head(outputs: Tensor, heads: Sequence[Head]) -> Tensor:

@@ -12,7 +12,17 @@ from torch import Tensor
 
 from humor_core.errors import HumorError
 from humor_core.methods.bert.graphs import GraphedBackward
-from humor_core.methods.bert.network import Batch, Head, Tokens, by_head, collate, mixed_precision, weighted_loss
+from humor_core.methods.bert.layers import SeenWords
+from humor_core.methods.bert.network import (
+    BERT_FAMILY,
+    Batch,
+    Head,
+    Tokens,
+    by_head,
+    collate,
+    mixed_precision,
+    weighted_loss,
+)
 
 POOL_BATCHES = 32
 """Examples are sorted by length within random pools of this many batches, so batches still vary."""
@@ -64,7 +74,9 @@ class Trainer:
         self.total_steps = self.epoch_steps * schedule.epochs
         self.micro_batch = schedule.batch_size
         self.on_gpu = model.device.type == "cuda"
-        model.get_input_embeddings().requires_grad_(not schedule.freeze_embeddings)
+        words = model.get_input_embeddings().requires_grad_(not schedule.freeze_embeddings)
+        if not schedule.freeze_embeddings and model.config.model_type in BERT_FAMILY:
+            model.set_input_embeddings(SeenWords(words, (token for example in examples for token in example.ids)))
         self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         groups = [
             {"params": [w for w in self.weights.values() if w.ndim > 1], "weight_decay": schedule.weight_decay},
@@ -81,6 +93,8 @@ class Trainer:
             epoch, position = divmod(self.step, self.epoch_steps)
             for rows in epoch_batches(lengths, self.schedule.batch_size, self.seed, epoch)[position:]:
                 yield self._update(rows)
+        if isinstance(words := self.model.get_input_embeddings(), SeenWords):
+            self.model.set_input_embeddings(words.merged())
 
     def _update(self, rows: np.ndarray) -> float:
         loss = self._gradients(rows)
