@@ -1,5 +1,7 @@
 """Uncertainty and surprisal against minicons, and against the device's rate of multiplying matrices."""
 
+from copy import copy
+
 import numpy as np
 import torch
 from minicons.scorer import IncrementalLMScorer
@@ -9,7 +11,7 @@ from benchmarks.measuring import median_seconds, mixed_pairs, read_csv, real_pai
 from humor_core import Scorer, hub
 from humor_core.devices import choose_device
 from humor_core.features.causal import score_ids
-from humor_core.features.gpt2 import Linear, PackedGpt2
+from humor_core.features.gpt2 import GPU_BATCH_TOKENS, Linear, PackedGpt2, layout
 from humor_core.options import GPT2
 
 DEVICE = choose_device()
@@ -76,6 +78,26 @@ def against_minicons(scorer):
         print(f"minicons, {name}, batch {batch}: {pace:.1f} pairs/s; we are {len(pairs) / seconds / pace:.2f}×")
 
 
+class NoDevice:
+    """Prepares a GPU's batches, and computes nothing."""
+
+    packs, batch_tokens = True, GPU_BATCH_TOKENS
+
+    def values(self, ids, scored, targets):
+        layout(ids, scored)
+        return torch.zeros(2, len(targets))
+
+
+def host_alone(scorer):
+    pairs, idle = mixed_pairs(100_000), copy(scorer)
+    idle._network = NoDevice()
+    from_ids, _ = timed(score_ids, idle._network, *idle._encoder.encode(pairs)[:2])
+    from_strings, _ = timed(means, idle, pairs)
+    print(
+        f"the host alone: {len(pairs) / from_ids:,.0f} pairs/s from ids, {len(pairs) / from_strings:,.0f} from strings"
+    )
+
+
 def on_gpu(scorer):
     pairs = mixed_pairs(100_000)
     prefixes, punchlines, _ = scorer._encoder.encode(pairs)
@@ -96,5 +118,6 @@ def on_gpu(scorer):
 if __name__ == "__main__":
     full = Scorer()
     against_minicons(full)
+    host_alone(full)
     if DEVICE.type == "cuda":
         on_gpu(full)

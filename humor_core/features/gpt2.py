@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from humor_core.features.causal import PAD, chunk_sums, entropy_and_normaliser
 
+GPU_BATCH_TOKENS = 65536
+
 
 class Linear:
     """x Wᵀ + b. On the CPU it calls oneDNN with weights packed once, which is faster than torch's BLAS on AMD."""
@@ -41,6 +43,17 @@ def prefix_tree(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return new, np.maximum.accumulate(np.where(new, numbers, 0), axis=0)
 
 
+def layout(ids: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The host's part of a batch.
+
+    Each node's token and column, each slot's node, each node's slot, the scored nodes, and each scored position's
+    row among those.
+    """
+    new, node_of = prefix_tree(ids)
+    slots = np.flatnonzero(new)
+    return ids[new], slots % ids.shape[1], node_of.ravel(), slots, *np.unique(node_of[scored], return_inverse=True)
+
+
 class PackedGpt2:
     """A `Network`. `triton` turns on the fused reduction of logits on a GPU."""
 
@@ -62,7 +75,7 @@ class PackedGpt2:
             for block in body.h
         ]
         on_gpu = self.device.type == "cuda"
-        self.batch_tokens = 65536 if on_gpu else 3072
+        self.batch_tokens = GPU_BATCH_TOKENS if on_gpu else 3072
         self.reduce = resolve_name("humor_core.features.kernels:chunk_sums") if triton else chunk_sums
         # GPT-2's logits average about -117, where floats are coarse. Centring leaves the softmax as it is.
         self.output = model.lm_head.weight.detach()
@@ -95,12 +108,7 @@ class PackedGpt2:
 
     def _states(self, ids: np.ndarray, scored: np.ndarray) -> tuple[Tensor, Tensor]:
         """The final state of each distinct scored node, and each scored position's row among them."""
-        new, node_of = prefix_tree(ids)
-        wanted, state_of = np.unique(node_of[scored], return_inverse=True)
-        slots = np.flatnonzero(new)
-        tokens, columns, nodes, own_slots, kept, rows = map(
-            self._on_device, (ids[new], slots % ids.shape[1], node_of.ravel(), slots, wanted, state_of)
-        )
+        tokens, columns, nodes, own_slots, kept, rows = map(self._on_device, layout(ids, scored))
         x = self.words(tokens) + self.positions(columns)  # (nodes, width), float32 at any precision
         for depth, (norm_1, norm_2, (project, merge, widen, narrow)) in enumerate(self.blocks, 1):
             # Only attention needs the rows laid out: 3 × (batch, heads, length, head width).

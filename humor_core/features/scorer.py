@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from math import nan
 from typing import Any
 
@@ -85,9 +86,15 @@ class Encoder:
         # A SentencePiece tokenizer puts a space before every text by itself.
         joined, first, second = self.ids(["so what", "so", "what"])
         self.space = "" if joined == first + second else " "
-        self.spellings: dict[int, str] = {}
+        self.spelling = cache(partial(_spelling, tokenizer))
 
     def ids(self, texts: list[str]) -> list[list[int]]:
+        if self.tokenizer.is_fast:  # transformers' wrapper would take longer than a GPU does to score the text
+            backend = self.tokenizer.backend_tokenizer
+            backend.no_padding()
+            backend.no_truncation()
+            backend.encode_special_tokens = True
+            return [own.ids for own in backend.encode_batch_fast(texts, add_special_tokens=False)]
         options = {"add_special_tokens": False, "split_special_tokens": True, "return_attention_mask": False}
         return self.tokenizer(texts, verbose=False, **options)["input_ids"] if texts else []
 
@@ -111,11 +118,7 @@ class Encoder:
 
     def spell(self, ids: Sequence[int]) -> list[str]:
         """Each token as text. A character that spans several tokens goes with the last of them."""
-        for token in set(ids) - self.spellings.keys():
-            piece = self.tokenizer.decode([token], clean_up_tokenization_spaces=False)
-            lost_space = self.tokenizer.convert_ids_to_tokens(token).startswith("▁") and not piece.startswith(" ")
-            self.spellings[token] = " " * lost_space + piece
-        pieces, start = [self.spellings[token] for token in ids], 0
+        pieces, start = list(map(self.spelling, ids)), 0
         if "\ufffd" in "".join(pieces):
             for end, piece in enumerate(pieces, 1):
                 if "\ufffd" in piece:
@@ -126,6 +129,12 @@ class Encoder:
                     pieces[end - 1] = whole
                 start = end
         return pieces
+
+
+def _spelling(tokenizer: Any, token: int) -> str:
+    piece = tokenizer.decode([token], clean_up_tokenization_spaces=False)
+    lost_space = tokenizer.convert_ids_to_tokens(token).startswith("▁") and not piece.startswith(" ")
+    return " " * lost_space + piece
 
 
 def score_pairs(
