@@ -126,7 +126,10 @@ def browse(
     }
     values = vars(wanted) | {"splits": list(splits), "limit": PAGE_ROWS + 1, "offset": (wanted.page - 1) * PAGE_ROWS}
     db.sql(session, "set local plan_cache_mode = force_custom_plan")
-    conditions += [_searched(session, values)] if wanted.search else []
+    if wanted.search:
+        condition, its_values = _searched(session, wanted.search, values["splits"])
+        conditions.append(condition)
+        values |= its_values
     query = (
         f"select e.id, split_id, row_number, source_id, text, setup, punchline, label, rating from examples e {join}"
         f" where {' and '.join(conditions)} order by {order} limit :limit offset :offset"
@@ -140,18 +143,18 @@ def browse(
     return list(rows.values()), len(found) > PAGE_ROWS
 
 
-def _searched(session: Session, values: dict[str, Any]) -> str:
-    """The condition for a search. Adds what it needs to `values`.
+def _searched(session: Session, search: str, splits: list[int]) -> tuple[str, dict[str, Any]]:
+    """The condition for a search, with its values.
 
     A rare text's matches are listed first, since Postgres would look for them one by one in the sorted order.
     """
-    values["pattern"] = "%" + re.sub(r"[%_\\]", r"\\\g<0>", values["search"].lower()) + "%"
+    values = {"search": search, "pattern": "%" + re.sub(r"[%_\\]", r"\\\g<0>", search.lower()) + "%"}
     # Both are several times faster than ILIKE. "***=" makes the rest of a pattern plain text.
-    match = 'lower(e.text collate "C") like :pattern' if values["search"].isascii() else "e.text ~* ('***=' || :search)"
+    match = 'lower(e.text collate "C") like :pattern' if search.isascii() else "e.text ~* ('***=' || :search)"
     condition = f"({match} or e.source_id = :search)"
     query = f"select e.id from examples e where e.split_id = any(:splits) and {condition} limit {RARE_ROWS}"
-    values["matches"] = db.sql(session, query, **values).scalars().all()
-    return "e.id = any(:matches)" if len(values["matches"]) < RARE_ROWS else condition
+    matches = db.sql(session, query, splits=splits, **values).scalars().all()
+    return ("e.id = any(:matches)", {"matches": matches}) if len(matches) < RARE_ROWS else (condition, values)
 
 
 def example(session: Session, example_id: int) -> dict[str, Any]:
