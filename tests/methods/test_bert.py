@@ -4,7 +4,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, DistilBertConfig
 
 from humor_core import hub
 from humor_core.errors import HumorError
@@ -56,6 +56,15 @@ def test_the_loss_and_the_weights_follow_the_plain_loop(examples):
     losses = list(trainer(examples, ours).steps())
     assert losses == pytest.approx(plain_losses(plain, examples, LABELS, QUICK), abs=2e-3)
     torch.testing.assert_close(ours.state_dict(), plain.state_dict(), atol=1e-3, rtol=0)
+
+
+def test_an_encoder_of_another_family_follows_the_plain_loop_too(examples, tmp_path):
+    config = DistilBertConfig(dim=32, hidden_dim=64, n_layers=1, n_heads=2)
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(tmp_path)
+    ours, plain = without_dropout(with_heads(tmp_path, HEADS)), without_dropout(stock(str(tmp_path)))
+    assert list(trainer(examples, ours).steps()) == pytest.approx(
+        plain_losses(plain, examples, LABELS, QUICK), abs=2e-3
+    )
 
 
 def test_unseen_words_keep_their_embeddings_during_training(examples):
