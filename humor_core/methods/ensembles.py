@@ -35,6 +35,8 @@ class Stack(Linear):
     def inputs(self, rows: Rows) -> np.ndarray:
         outputs = [member[target] for member in rows.members for target in sorted(member)]
         columns = [out.predicted if out.decision_value is None else out.decision_value for out in outputs]
+        # A rating with non-jokes at 0 is linear in the probability of a joke, and not in its log-odds.
+        columns += [out.probability for out in outputs if out.probability is not None]
         return np.column_stack([*columns, *(scaled_cues(rows).T if self.options.cues else ())])
 
     def fit(self, train: Rows, dev: Rows | None) -> None:

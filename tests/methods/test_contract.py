@@ -70,6 +70,14 @@ def test_the_score_overrules_the_label_only_past_its_thresholds():
     assert model.predict(Rows([], members=[member]))["label"].predicted.tolist() == [0, 1, 0, 1]
 
 
+def test_a_stack_follows_a_rating_that_levels_off_with_the_probability():
+    label = Prediction.of_log_odds(np.linspace(-9, 9, 500))
+    dev = Rows([], targets={"rating": 2 * label.probability}, members=[{"label": label}])
+    model = make("stack", targets=["rating"])
+    model.fit(dev, dev)
+    assert model.predict(dev)["rating"].predicted == pytest.approx(dev.targets["rating"], abs=0.03)
+
+
 def test_the_best_cue_is_found_and_named():
     texts = [Text.of_pair("Why?" if at % 2 else "Hi.", "No") for at in range(20)]
     model = make("best_cue")
