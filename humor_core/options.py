@@ -8,7 +8,8 @@ GPT2 = "openai-community/gpt2"
 LINE = r"[^\x00-\x1f\x7f-\x9f]+"
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=f"^{LINE}$")]
-Target = Annotated[str, StringConstraints(pattern=rf"^(label|rating|extra\.{LINE})$")]
+TARGETS = "label, rating, extra.COLUMN or share.COLUMN"
+Target = Annotated[str, StringConstraints(pattern=rf"^(label|rating|(extra|share)\.{LINE})$")]
 
 
 class Options(BaseModel):
@@ -68,7 +69,7 @@ class System(Options):
 
 
 class Learner(System):
-    targets: list[Target] = Field(["label"], min_length=1, description="label, rating or extra.COLUMN")
+    targets: list[Target] = Field(["label"], min_length=1, description=TARGETS)
     zero_fill: bool | None = Field(None, description="Train with non-jokes rated 0. Default: as the evaluation")
 
     @model_validator(mode="after")
@@ -92,7 +93,7 @@ class Svm(FeatureLearner):
 
 
 class Ridge(FeatureLearner):
-    targets: list[Target] = Field(["rating"], min_length=1, description="label, rating or extra.COLUMN")
+    targets: list[Target] = Field(["rating"], min_length=1, description=TARGETS)
     alpha: float = Field(1.0, gt=0, description="The strength of the penalty")
 
 
@@ -112,7 +113,9 @@ class Bert(Learner):
     weight_decay: float = Field(0.01, ge=0, description="AdamW's decay")
     warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps in which the rate rises")
     regression_weight: float = Field(0.5, gt=0, description="A numeric head's weight beside a 0/1 head")
-    precision: Literal["auto", "float32", "bfloat16"] = Field("auto", description="auto: bfloat16 on a GPU")
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto", description="auto: bfloat16 where the device has it"
+    )
     freeze_embeddings: bool = Field(False, description="Leave the word embeddings as they are")
     line_breaks: bool = Field(False, description="Show line breaks to the tokenizer as ¶")
     cuda_graphs: bool = Field(False, description="Replay steps as CUDA graphs (experimental)")

@@ -12,7 +12,17 @@ from pydantic import BaseModel, Field, SerializeAsAny, ValidationError, model_va
 
 from humor_core import catalog
 from humor_core.errors import SpecError, listed
-from humor_core.options import LINE, Ensemble, FeatureLearner, FeatureUse, ImportedOptions, Learner, Name, Options
+from humor_core.options import (
+    LINE,
+    TARGETS,
+    Ensemble,
+    FeatureLearner,
+    FeatureUse,
+    ImportedOptions,
+    Learner,
+    Name,
+    Options,
+)
 
 MAX_SYSTEMS = 200
 DEFAULT_FOLDS = 10
@@ -156,8 +166,7 @@ def validated(model: type[Model], raw: object, key: str) -> Model:
                 valid = f" Valid keys: {', '.join(model.model_fields) or 'none'}" if len(problem["loc"]) == 1 else ""
                 message = f"unknown key.{valid}"
             elif problem["type"] == "string_pattern_mismatch":
-                is_target = "targets" in problem["loc"]
-                message = "must be label, rating or extra.COLUMN" if is_target else "must be one line of text"
+                message = f"must be {TARGETS if 'targets' in problem['loc'] else 'one line of text'}"
             elif not isinstance(problem["input"], dict | list):
                 message += f", not {problem['input']!r}"
             problems[place] = message

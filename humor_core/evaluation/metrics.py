@@ -55,8 +55,9 @@ def zero_filled(ratings: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def figure_name(target: str, metric: str) -> str:
-    """A metric's key in a system's row. Those of a column in `extra` end with the column's name."""
-    return f"{metric}_{target.removeprefix('extra.')}" if target.startswith("extra.") else metric
+    """A metric's key in a system's row. Those of another column end with its name, as `rmse_share_votes_no` does."""
+    kind, _, column = target.partition(".")
+    return {"extra": f"{metric}_{column}", "share": f"{metric}_share_{column}"}.get(kind, metric)
 
 
 def best_threshold(gold: np.ndarray, scores: np.ndarray) -> float:

@@ -56,7 +56,7 @@ class Frame:
         return folds.join_groups(own, [row.text_key for row in self.rows])
 
     def numbers(self, name: str) -> np.ndarray:
-        """`label`, `rating` or `extra.COLUMN`, with NaN where a value is missing."""
+        """`label`, `rating`, `extra.COLUMN` or `share.COLUMN`, with NaN where a value is missing."""
         if name not in self.loaded:
             if name.startswith("extra."):
                 try:
@@ -64,9 +64,23 @@ class Frame:
                 except cells.BadRow as fault:
                     raise HumorError(f"{name} must hold numbers, but {fault}.") from fault
                 self.loaded[name] = np.array(found, dtype=float)
+            elif name.startswith("share."):
+                self.loaded[name] = self._share(name.removeprefix("share."))
             else:
                 self.loaded[name] = self.column(name, float)
         return self.loaded[name]
+
+    def _share(self, column: str) -> np.ndarray:
+        """A count over the sum of the columns that are named like it up to its last underscore."""
+        counts = self.numbers(f"extra.{column}")
+        if np.isnan(counts).all():
+            return counts
+        stem = column[: column.rfind("_") + 1]
+        family = sorted({name for row in self.rows for name in row.extra if stem and name.startswith(stem)})
+        if len(family) < 2:
+            raise HumorError(f"share.{column} needs counts in columns with one stem, such as votes_no and votes_yes.")
+        total = np.nansum([self.numbers(f"extra.{name}") for name in family], axis=0)
+        return counts / np.where(total > 0, total, np.nan)
 
     def feature(self, session: Session, source: int | str) -> np.ndarray:
         """(examples, numbers), from a variant's id or "extra.COLUMN"."""

@@ -162,7 +162,7 @@ COLUMNS = {
     "scores.split": "dev or test; a held-out fold is test",
     "predictions.split": "dev or test; a held-out fold is test",
     "folds.split": "train, dev or test; under folds every example is test in its own fold",
-    "target": "label, rating or extra.COLUMN",
+    "target": "label, rating, extra.COLUMN or share.COLUMN",
     "metric": "The metric's name",
     "control": "Whether the system is a trivial control",
     "gold": "The true value; null where the example has none",

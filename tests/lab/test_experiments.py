@@ -67,6 +67,16 @@ def test_ratings_are_predicted_without_labels_and_sliced_by_column(lab, humor):
     assert sum(level["examples"] for level in levels) == 100
 
 
+def test_a_share_of_votes_is_a_target(lab):
+    counts = [(1, 3, 0), (3, "", 1), (300, 100, 0), (0, 0, 0)]
+    votes = [dict(zip(("votes_no", "votes_1", "votes_2"), own, strict=True)) for own in counts * 10]
+    name = lab.upload([row | own for row, own in zip(samples.rows(40), votes, strict=True)])
+    result = lab.run(spec(name, TFIDF | {"targets": ["share.votes_no"]}, controls=False))
+    golds = "select gold, count(*) from lab.predictions where experiment = %s group by 1 order by 1"
+    assert lab.sql(golds, result["experiment"]) == [(0.25, 10), (0.75, 20)]
+    assert result["main_metrics"] == ["rmse_share_votes_no"]
+
+
 def test_imported_features_are_versioned_by_content_and_gaps_leave_examples_out(lab, humor, write):
     rows = samples.rows(60)
     name = lab.upload(rows)
@@ -99,6 +109,7 @@ def test_a_model_that_cannot_be_had_fails_only_its_own_system(lab, texts):
         ([bert(model="/tmp")], {}, "Only the command line takes folders"),
         ([TFIDF | {"targets": ["extra.age"]}], {}, "has no extra.age"),
         ([TFIDF | {"targets": ["extra.source"]}], {}, "must hold numbers"),
+        ([TFIDF | {"targets": ["share.votes"]}], {}, "columns with one stem"),
         ([svm("surprise")], {}, "no feature 'surprise'"),
         ([TFIDF], {"train": "train", "test": "exam"}, "no split 'exam'"),
     ],
