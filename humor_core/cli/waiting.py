@@ -14,6 +14,8 @@ from humor_core.lab import db, experiments, jobs, watching
 from humor_core.lab.stack.holds import Hold
 
 LONG_SECONDS = 300
+SETTLING_SECONDS = 60
+"""Training starts slowly, while other jobs share the cores, so its first pace overstates its length."""
 QUIET_SECONDS = 20
 """A worker that this command has just started needs a moment before its absence is news."""
 
@@ -52,7 +54,7 @@ class Lab:
             raise click.Abort from None
 
     def _wait(self, look: Callable[[Session], watching.Outlook]) -> watching.Outlook:
-        started, estimated = time.monotonic(), False
+        started, training_since, estimated = time.monotonic(), None, False
         while True:
             self.hold.keep()
             try:
@@ -67,12 +69,13 @@ class Lab:
                 self.status.clear()
                 return outlook
             self.hold.add(outlook.queues)
-            if not estimated and (outlook.training_seconds or 0) > LONG_SECONDS:
-                estimated = True
-                remark(
-                    f"Fine-tuning will take about {watching.duration(outlook.training_seconds or 0)}, by its first "
-                    "steps on this device. To shorten it, press Ctrl-C and add --set 'systems.*.epochs=1'."
-                )
+            if not estimated and outlook.training_seconds and outlook.training_seconds > LONG_SECONDS:
+                training_since = training_since or time.monotonic()
+                if estimated := time.monotonic() - training_since > SETTLING_SECONDS:
+                    remark(
+                        f"Fine-tuning will take about {watching.duration(outlook.training_seconds)}, by its first "
+                        "steps on this device. To shorten it, press Ctrl-C and add --set 'systems.*.epochs=1'."
+                    )
             elapsed = time.monotonic() - started
             doing = outlook.running or (outlook.waiting if elapsed > QUIET_SECONDS else ["waiting for a worker"])
             left = f", about {watching.duration(outlook.seconds_left)} left" if outlook.seconds_left else ""

@@ -44,7 +44,7 @@ RECIPES = {
     ),
     "mao2019": Recipe("Mao and Liu 2019", "Multilingual BERT on HAHA 2019. It takes hours without a GPU.", "haha2019"),
     "haha2019-stack": Recipe(
-        "A stack for HAHA 2019", "An encoder with several heads, stacked with TF-IDF and surface cues.", "haha2019"
+        "A stack for HAHA 2019", "XLM-RoBERTa and multilingual BERT, stacked with TF-IDF and cues.", "haha2019"
     ),
 }
 
