@@ -127,7 +127,7 @@ def browse(
     values = vars(wanted) | {"splits": list(splits), "limit": PAGE_ROWS + 1, "offset": (wanted.page - 1) * PAGE_ROWS}
     db.sql(session, "set local plan_cache_mode = force_custom_plan")
     if wanted.search:
-        condition, its_values = _searched(session, wanted.search, values["splits"])
+        condition, its_values = _searched(session, wanted.search, list(splits))
         conditions.append(condition)
         values |= its_values
     query = (
