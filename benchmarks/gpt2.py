@@ -1,5 +1,6 @@
 """Uncertainty and surprisal against minicons, and against the device's rate of multiplying matrices."""
 
+from collections import Counter
 from copy import copy
 
 import numpy as np
@@ -78,6 +79,13 @@ def against_minicons(scorer):
         print(f"minicons, {name}, batch {batch}: {pace:.1f} pairs/s; we are {len(pairs) / seconds / pace:.2f}×")
 
 
+def profile(scorer):
+    with torch.profiler.profile() as profiler:
+        scorer.score(real_pairs()[::10])
+    times = Counter({event.key: event.self_cpu_time_total for event in profiler.key_averages()})
+    print("profile:", ", ".join(f"{name} {spent / times.total():.0%}" for name, spent in times.most_common(5)))
+
+
 class NoDevice:
     """Prepares a GPU's batches, and computes nothing."""
 
@@ -121,3 +129,5 @@ if __name__ == "__main__":
     host_alone(full)
     if DEVICE.type == "cuda":
         on_gpu(full)
+    else:
+        profile(full)

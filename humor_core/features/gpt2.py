@@ -75,7 +75,7 @@ class PackedGpt2:
             for block in body.h
         ]
         on_gpu = self.device.type == "cuda"
-        self.batch_tokens = GPU_BATCH_TOKENS if on_gpu else 3072
+        self.batch_tokens = GPU_BATCH_TOKENS if on_gpu else 1024
         self.reduce = resolve_name("humor_core.features.kernels:chunk_sums") if triton else chunk_sums
         # GPT-2's logits average about -117, where floats are coarse. Centring leaves the softmax as it is.
         self.output = model.lm_head.weight.detach()
