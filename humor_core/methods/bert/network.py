@@ -52,7 +52,15 @@ def with_heads(folder: Path, heads: Sequence[Head]) -> Any:
         use_safetensors=True,
         dtype=torch.float32,
     )
+    if output_layer(model).bias is None:
+        raise ValueError("A decoder's output layer has no bias to hold a target's mean.")
     return quickened(model)
+
+
+def output_layer(model: Any) -> Any:
+    """The last linear layer outside the encoder, which some families list after their head."""
+    encoder = set(model.base_model.modules())
+    return [module for module in model.modules() if isinstance(module, torch.nn.Linear) and module not in encoder][-1]
 
 
 def quickened(model: Any) -> Any:
@@ -133,7 +141,7 @@ def infer(model: Any, heads: Sequence[Head], examples: Sequence[Tokens], batch_t
 @torch.no_grad()
 def rescale(model: Any, heads: Sequence[Head], mean: np.ndarray, spread: np.ndarray) -> None:
     """Make a model that was trained on standardised targets answer in the targets' own units."""
-    layer = [module for module in model.modules() if isinstance(module, torch.nn.Linear)][-1]
+    layer = output_layer(model)
     widths = [len(head.outputs) for head in heads]
     scale, shift = (torch.from_numpy(np.repeat(values, widths)).to(layer.weight) for values in (spread, mean))
     layer.weight.mul_(scale[:, None])
