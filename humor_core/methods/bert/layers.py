@@ -49,10 +49,12 @@ class CpuDropout(nn.Dropout):
 
 
 def use_cpu_layers(model: nn.Module) -> None:
-    if torch.backends.mkldnn.is_available():
-        stand_ins: dict[type, type] = {nn.Linear: CpuLinear, nn.Dropout: CpuDropout}
-        for module in model.modules():
-            module.__class__ = stand_ins.get(type(module), type(module))
+    stand_ins: dict[type, type] = {nn.Dropout: CpuDropout}
+    # On Intel's processors, MKL is the quicker one.
+    if torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]:
+        stand_ins[nn.Linear] = CpuLinear
+    for module in model.modules():
+        module.__class__ = stand_ins.get(type(module), type(module))
 
 
 class SeenWords(nn.Module):
