@@ -4,12 +4,12 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, DistilBertConfig
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from humor_core import hub
 from humor_core.errors import HumorError
-from humor_core.methods.bert.layers import CpuDropout
-from humor_core.methods.bert.network import Head, Tokens, infer, with_heads
+from humor_core.methods.bert.layers import CpuDropout, CpuLinear
+from humor_core.methods.bert.network import Head, Tokens, infer, rescale, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
 from tests import samples
 from tests.twins import plain_losses, stock, without_dropout
@@ -29,6 +29,12 @@ def examples():
 def fresh(heads=HEADS):
     torch.manual_seed(0)
     return with_heads(hub.fetch(samples.SMALL_BERT), heads)
+
+
+def tiny(family, folder):
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    AutoModelForSequenceClassification.from_config(AutoConfig.for_model(family, **sizes)).save_pretrained(folder)
+    return folder
 
 
 def trainer(examples, model=None, **changes):
@@ -58,12 +64,36 @@ def test_the_loss_and_the_weights_follow_the_plain_loop(examples):
     torch.testing.assert_close(ours.state_dict(), plain.state_dict(), atol=1e-3, rtol=0)
 
 
-def test_an_encoder_of_another_family_follows_the_plain_loop_too(examples, tmp_path):
-    config = DistilBertConfig(dim=32, hidden_dim=64, n_layers=1, n_heads=2)
-    AutoModelForSequenceClassification.from_config(config).save_pretrained(tmp_path)
-    ours, plain = without_dropout(with_heads(tmp_path, HEADS)), without_dropout(stock(str(tmp_path)))
+@pytest.mark.parametrize("family", ["distilbert", "xlm-roberta"])
+def test_an_encoder_of_another_family_follows_the_plain_loop_too(examples, tmp_path, family):
+    ours, plain = without_dropout(with_heads(tiny(family, tmp_path), HEADS)), without_dropout(stock(str(tmp_path)))
+    plain.load_state_dict(ours.state_dict())
     assert list(trainer(examples, ours).steps()) == pytest.approx(
         plain_losses(plain, examples, LABELS, QUICK), abs=2e-3
+    )
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
+def test_a_rescaled_model_answers_in_the_targets_units(examples, tmp_path, family):
+    heads, mean, spread = [*HEADS, Head("rating", False)], np.array([0.0, 50.0]), np.array([1.0, 20.0])
+    model = with_heads(tiny(family, tmp_path), heads)
+    standardised = infer(model, heads, examples[:8])
+    rescale(model, heads, mean, spread)
+    assert infer(model, heads, examples[:8]) == pytest.approx(standardised * spread + mean, abs=1e-4)
+
+
+def test_a_decoder_is_refused_before_training(tmp_path):
+    with pytest.raises(ValueError, match="no bias"):
+        with_heads(tiny("gpt2", tmp_path), HEADS)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch was built without oneDNN")
+def test_products_through_onednn_have_torchs_gradients():
+    ours, plain = CpuLinear(6, 4), torch.nn.Linear(6, 4)
+    plain.load_state_dict(ours.state_dict())
+    x = torch.randn(3, 5, 6, requires_grad=True)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(layer(x).square().sum(), [x, *layer.parameters()]) for layer in (ours, plain))
     )
 
 
