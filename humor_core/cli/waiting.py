@@ -74,7 +74,8 @@ class Lab:
                 if estimated := time.monotonic() - training_since > SETTLING_SECONDS:
                     remark(
                         f"Fine-tuning will take about {watching.duration(outlook.training_seconds)}, by its first "
-                        "steps on this device. To shorten it, press Ctrl-C and add --set 'systems.*.epochs=1'."
+                        "steps on this device. If it has several epochs, you can press Ctrl-C and add "
+                        "--set 'systems.*.epochs=1'."
                     )
             elapsed = time.monotonic() - started
             doing = outlook.running or (outlook.waiting if elapsed > QUIET_SECONDS else ["waiting for a worker"])
