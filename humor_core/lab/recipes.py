@@ -43,9 +43,7 @@ RECIPES = {
         "Xie, Li and Pu 2021", "Uncertainty and surprisal against baselines, on SemEval-2021 pairs.", "semeval2021"
     ),
     "mao2019": Recipe("Mao and Liu 2019", "Multilingual BERT on HAHA 2019. It takes hours without a GPU.", "haha2019"),
-    "haha2019-stack": Recipe(
-        "A stack for HAHA 2019", "XLM-RoBERTa and multilingual BERT, stacked with TF-IDF and cues.", "haha2019"
-    ),
+    "haha2019-stack": Recipe("A stack for HAHA 2019", "XLM-RoBERTa, stacked with TF-IDF and surface cues.", "haha2019"),
 }
 
 
