@@ -13,6 +13,7 @@ from humor_core import Scorer, hub
 from humor_core.devices import choose_device
 from humor_core.features.causal import score_ids
 from humor_core.features.gpt2 import GPU_BATCH_TOKENS, Linear, PackedGpt2, layout
+from humor_core.features.scorer import score_pairs
 from humor_core.options import GPT2
 
 DEVICE = choose_device()
@@ -50,6 +51,19 @@ def means(scorer, pairs):
     return np.array([(score.uncertainty, score.surprisal) for score in scorer.score(pairs)])
 
 
+def beside_the_limit(scorer, pairs):
+    """Our seconds and scores, and the matrix rate at each tenth of the run, since a shared machine's pace drifts."""
+    samples = []
+
+    def sample(done, _):
+        if done >= len(samples) / 10:
+            samples.append(timed(matrix_rate, torch.float32))
+
+    seconds, scores = timed(score_pairs, scorer, pairs, progress=sample)
+    pauses, rates = np.transpose(samples)
+    return seconds - pauses.sum(), np.array([(score.uncertainty, score.surprisal) for score in scores]), rates
+
+
 def against_minicons(scorer):
     pairs, peer = real_pairs(), IncrementalLMScorer(str(hub.fetch(GPT2)), str(DEVICE))
     reference = np.array(
@@ -58,15 +72,15 @@ def against_minicons(scorer):
     scorer.score(pairs[:64])
     minicons(peer, pairs[:32], 32)
     prefixes, punchlines, _ = scorer._encoder.encode(pairs)
-    rate = matrix_rate(torch.float32)
-    seconds, ours = timed(means, scorer, pairs)
-    rate = max(rate, matrix_rate(torch.float32))
+    seconds, ours, rates = beside_the_limit(scorer, pairs)
+    rate = np.median(rates)
     # The reference keeps the leading space of one set-up, which the method strips.
     comparable = [not row["set-up"].startswith(" ") for row in read_csv("pairs/pairs_3052.csv")]
     limit, error = operations(prefixes, punchlines) / rate, np.abs(ours - reference)[comparable].max()
     assert error < 2e-4, error
     print(f"ours: {len(pairs) / seconds:.1f} pairs/s, within {error:.1e} of the reference")
-    print(f"limit: {len(pairs) / limit:.1f} pairs/s at {rate / 1e9:.0f} GFLOP/s; we reach {limit / seconds:.0%}")
+    print(f"matrix rate: {rate / 1e9:.0f} GFLOP/s at the median, {rates.min() / 1e9:.0f} to {rates.max() / 1e9:.0f}")
+    print(f"limit: {len(pairs) / limit:.1f} pairs/s; we reach {limit / seconds:.0%}")
 
     order = np.argsort([len(a) + len(b) for a, b in zip(prefixes, punchlines, strict=True)])
     by_length = [pairs[at] for at in order]
