@@ -15,6 +15,7 @@ from humor_core.features.causal import score_ids
 from humor_core.features.gpt2 import GPU_BATCH_TOKENS, Linear, PackedGpt2, layout
 from humor_core.features.scorer import score_pairs
 from humor_core.options import GPT2
+from humor_core.texts import no_progress
 
 DEVICE = choose_device()
 
@@ -47,8 +48,8 @@ def minicons(peer, pairs, batch):
     return -np.array(scores)
 
 
-def means(scorer, pairs):
-    return np.array([(score.uncertainty, score.surprisal) for score in scorer.score(pairs)])
+def means(scorer, pairs, progress=no_progress):
+    return np.array([(score.uncertainty, score.surprisal) for score in score_pairs(scorer, pairs, progress)])
 
 
 def beside_the_limit(scorer, pairs):
@@ -59,9 +60,9 @@ def beside_the_limit(scorer, pairs):
         if done >= len(samples) / 10:
             samples.append(timed(matrix_rate, torch.float32))
 
-    seconds, scores = timed(score_pairs, scorer, pairs, progress=sample)
+    seconds, values = timed(means, scorer, pairs, sample)
     pauses, rates = np.transpose(samples)
-    return seconds - pauses.sum(), np.array([(score.uncertainty, score.surprisal) for score in scores]), rates
+    return seconds - pauses.sum(), values, rates
 
 
 def against_minicons(scorer):
