@@ -10,7 +10,7 @@ import transformers
 
 from benchmarks.gpt2 import DEVICE, matrix_rate
 from benchmarks.measuring import read_csv
-from humor_core import hub
+from humor_core.base import hub
 from humor_core.methods.bert.network import Head, Tokens, has_bfloat16, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer
 from tests.twins import plain_losses, stock, without_dropout

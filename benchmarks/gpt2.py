@@ -9,13 +9,14 @@ from minicons.scorer import IncrementalLMScorer
 from transformers import AutoModelForCausalLM
 
 from benchmarks.measuring import median_seconds, mixed_pairs, read_csv, real_pairs, timed
-from humor_core import Scorer, hub
-from humor_core.devices import choose_device
+from humor_core import Scorer
+from humor_core.base import hub
+from humor_core.base.devices import choose_device
+from humor_core.base.texts import no_progress
 from humor_core.features.causal import score_ids
 from humor_core.features.gpt2 import GPU_BATCH_TOKENS, Linear, PackedGpt2, layout
 from humor_core.features.scorer import score_pairs
-from humor_core.options import GPT2
-from humor_core.texts import no_progress
+from humor_core.specs.options import GPT2
 
 DEVICE = choose_device()
 

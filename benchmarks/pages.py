@@ -1,7 +1,7 @@
 """A dataset's pages at a million examples with features, and the playground during a training."""
 
 from benchmarks.measuring import median_seconds, mixed_pairs, write_examples
-from humor_core.catalog import PAPER_FEATURES
+from humor_core.specs.catalog import PAPER_FEATURES
 from tests import samples
 from tests.labs import Lab, until
 

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "Feature": "humor_core.catalog",
-    "HumorError": "humor_core.errors",
+    "Feature": "humor_core.specs.catalog",
+    "HumorError": "humor_core.base.errors",
     "IncongruityTransformer": "humor_core.features.transformer",
     "PairScore": "humor_core.features.scorer",
     "Scorer": "humor_core.features.scorer",

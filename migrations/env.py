@@ -1,8 +1,8 @@
-"""Alembic's entry point. `humor_core.lab.schema` supplies the connection and owns the transaction."""
+"""Alembic's entry point. `humor_core.lab.store.schema` supplies the connection and owns the transaction."""
 
 from alembic import context
 
-from humor_core.lab.tables import Base
+from humor_core.lab.store.tables import Base
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from humor_core.lab.settings import settings
 from humor_core.lab.stack.processes import free_port
+from humor_core.lab.store.settings import settings
 from tests.labs import HUMOR, ROOT, Client, until
 
 SECRETS = ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "HUMOR_TOKEN", "HUMOR_READER_PASSWORD")

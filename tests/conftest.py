@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from humor_core import downloads
-from humor_core.lab.settings import settings
+from humor_core.base import downloads
+from humor_core.lab.store.settings import settings
 from tests import samples
 from tests.labs import PLUGIN, Lab
 

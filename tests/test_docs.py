@@ -9,9 +9,10 @@ import pandas
 import pytest
 
 import humor_core
-from humor_core import catalog, specs
 from humor_core.cli import humor
-from humor_core.lab.settings import Settings
+from humor_core.lab.store.settings import Settings
+from humor_core.specs import catalog
+from humor_core.specs import spec as specs
 from tests import samples
 from tests.labs import ROOT
 

@@ -7,7 +7,7 @@ from typing import Any
 from flask import Flask, abort, redirect, render_template, request, session, url_for
 from flask_wtf import CSRFProtect
 
-from humor_core.lab import settings
+from humor_core.lab.store import settings
 
 OPEN = ("home.health", "login", "static", "bootstrap.static", "plotly.static")
 

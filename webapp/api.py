@@ -6,10 +6,15 @@ from flask import Response, current_app, jsonify, request
 from flask_openapi3 import APIBlueprint
 from pydantic import ValidationError
 
+from humor_core.base.errors import HumorError
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.writing import plain
-from humor_core.errors import HumorError
-from humor_core.lab import datasets, db, deleting, experiments, importing, jobs, pairing, results, submission
+from humor_core.lab.datasets import importing, pairing
+from humor_core.lab.datasets import lookup as datasets
+from humor_core.lab.experiments import deleting, results, submission
+from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db
 from webapp import pages, schemas
 
 routes = APIBlueprint(

@@ -10,11 +10,13 @@ from flask_openapi3 import Info, OpenAPI
 from sqlalchemy.exc import DBAPIError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
+from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
 from humor_core.corpus.table import MAX_BYTES
-from humor_core.errors import HumorError, NotFound, SpecError, shortened
-from humor_core.evaluation import tables
-from humor_core.lab import db, narration, watching
-from humor_core.lab.deleting import InUse
+from humor_core.lab.experiments.deleting import InUse
+from humor_core.lab.jobs import progress as watching
+from humor_core.lab.store import db
+from humor_core.render import reports as narration
+from humor_core.render import tables
 from webapp import access, api, charts, pages, schemas
 from webapp.views import console, datasets, experiments, home, playground, results, uploads
 

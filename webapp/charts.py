@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from humor_core.errors import shortened
+from humor_core.base.errors import shortened
 
 Figure = dict[str, Any]
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from flask import Response, abort, redirect, request, url_for
 from werkzeug.datastructures import FileStorage
 
-from humor_core.lab import importing
+from humor_core.lab.datasets import importing
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "md": "text/markdown", "zip": "application/zip"}
 ROW_FORMATS = ("csv", "spreadsheet.csv", "xlsx", "jsonl", "parquet")

@@ -7,7 +7,7 @@ from flask_openapi3 import FileStorage
 from pydantic import BaseModel, ConfigDict, Field
 
 from humor_core.corpus.columns import ReadOptions
-from humor_core.options import Options
+from humor_core.specs.options import Options
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 Figures = dict[str, float | None]

@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 from werkzeug.datastructures import MultiDict
 
-from humor_core import catalog, specs
+from humor_core.specs import catalog
+from humor_core.specs import spec as specs
 
 Raw = dict[str, Any]
 Form = MultiDict[str, str]

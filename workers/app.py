@@ -14,8 +14,10 @@ from celery import signals
 from sqlalchemy import func
 from sqlalchemy.dialects.postgresql import insert
 
-from humor_core.lab import db, hints, jobs, schema
-from humor_core.lab.tables import Worker
+from humor_core.lab.jobs import broker as hints
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db, schema
+from humor_core.lab.store.tables import Worker
 from workers import tasks
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -40,7 +42,7 @@ def serve(queue: str, device: str | None = None, concurrency: int | None = None)
         os.environ.setdefault(name, value)
     devices = {"cpu": "CPU"}
     if queue == "gpu" or device:
-        from humor_core.devices import describe_devices  # imports torch
+        from humor_core.base.devices import describe_devices  # imports torch
 
         devices = describe_devices(device)
     if queue != "live":

@@ -7,11 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 
-from humor_core.errors import HumorError
-from humor_core.lab import db, jobs
-from humor_core.lab.attempts import Attempt, Superseded
-from humor_core.lab.settings import settings
-from humor_core.lab.tables import Job
+from humor_core.base.errors import HumorError
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs.attempts import Attempt, Superseded
+from humor_core.lab.store import db
+from humor_core.lab.store.settings import settings
+from humor_core.lab.store.tables import Job
 
 GRACE_SECONDS = 10
 """How long a job that is no longer ours may go on, inside code that cannot be interrupted."""

@@ -3,7 +3,9 @@
 import logging
 import time
 
-from humor_core.lab import db, hints, jobs, schema, storage
+from humor_core.lab.jobs import broker as hints
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db, schema, storage
 
 ROUND_SECONDS = 1
 TIDY_SECONDS = 3600

@@ -8,21 +8,23 @@ from pkgutil import resolve_name
 from billiard.process import current_process
 from celery import shared_task
 
-from humor_core import loaded
-from humor_core.lab import db, hints, jobs
+from humor_core.base import loaded
+from humor_core.lab.jobs import broker as hints
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db
 from workers import lifecycle
 
 HANDLERS = {
-    "import": "importing:run",
-    "import_features": "feature_files:run",
-    "pair": "pairing:run",
-    "recipe": "recipes:run",
-    "features": "features:run",
-    "prepare": "fitting:prepare",
-    "fit": "fitting:fit",
-    "report": "reporting:run",
-    "predict": "predicting:run",
-    "playground": "playground:run",
+    "import": "datasets.importing:run",
+    "import_features": "features.imported:run",
+    "pair": "datasets.pairing:run",
+    "recipe": "experiments.recipes:run",
+    "features": "features.variants:run",
+    "prepare": "experiments.fitting:prepare",
+    "fit": "experiments.fitting:fit",
+    "report": "experiments.reporting:run",
+    "predict": "experiments.predicting:run",
+    "playground": "experiments.playground:run",
 }
 IDENTITY = "_HUMOR_WORKER"
 """How a worker tells its pool's processes its name and devices."""

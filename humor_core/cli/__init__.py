@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
+from humor_core.base.errors import HumorError
 from humor_core.cli import database, datasets, experiments, features, stack, using
-from humor_core.errors import HumorError
 
 
 class Root(click.Group):

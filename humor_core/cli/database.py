@@ -17,8 +17,8 @@ from humor_core.cli import output
 def sql(query: str, kind: str, wants_json: bool) -> None:
     """Run one SELECT on the views in `lab`, with no limit on time or rows. QUERY may be - for standard input."""
     from humor_core.corpus import writing
-    from humor_core.lab import console
     from humor_core.lab.stack.holds import Hold
+    from humor_core.lab.store import console
 
     query = sys.stdin.read() if query == "-" else query
     status = output.Status()
@@ -41,9 +41,9 @@ def db() -> None:
 @output.as_json
 def url(wants_json: bool) -> None:
     """Print a read-only login for psql, pandas and BI tools."""
-    from humor_core.lab import logins
-    from humor_core.lab.settings import settings
     from humor_core.lab.stack import holds
+    from humor_core.lab.store import logins
+    from humor_core.lab.store.settings import settings
 
     if not settings().database_url and not holds.live_holds():
         output.remark("The lab is not running. This address answers while `humor up` runs.")
@@ -57,9 +57,9 @@ def upgrade() -> None:
     """Bring the schema up to this release, and set up the read-only logins."""
     from contextlib import nullcontext
 
-    from humor_core.lab import db, schema
-    from humor_core.lab.settings import settings
     from humor_core.lab.stack.holds import Hold
+    from humor_core.lab.store import db, schema
+    from humor_core.lab.store.settings import settings
 
     with nullcontext() if settings().database_url else Hold(), db.transaction() as session:
         schema.upgrade(session)
@@ -71,7 +71,7 @@ def upgrade() -> None:
 def backup(file: Path) -> None:
     """Write the database, trained models and word vectors into one file."""
     from humor_core.cli import waiting
-    from humor_core.lab import backup
+    from humor_core.lab.store import backup
 
     with waiting.lab() as lab:
         backup.backup(file, lab.status)
@@ -84,7 +84,7 @@ def backup(file: Path) -> None:
 def restore(file: Path, replace: bool) -> None:
     """Fill an empty lab from a backup."""
     from humor_core.cli import waiting
-    from humor_core.lab import backup
+    from humor_core.lab.store import backup
 
     with waiting.lab() as lab:
         backup.restore(file, lab.status, replace=replace)

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from humor_core.base.errors import HumorError
 from humor_core.cli import output
 from humor_core.cli.output import EXISTING_FILE, NEW_FILE, say
-from humor_core.errors import HumorError
 
 data_option = click.option(
     "--data",
@@ -39,9 +39,9 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def read_options(options: dict[str, Any]) -> Any:
+    from humor_core.base.errors import SpecError
     from humor_core.corpus.columns import ReadOptions
-    from humor_core.errors import SpecError
-    from humor_core.specs import validated
+    from humor_core.specs.spec import validated
 
     if options["text"] and (options["setup"] or options["punchline"]):
         raise click.UsageError("Give either --text, or --setup and --punchline.")
@@ -52,7 +52,7 @@ def read_options(options: dict[str, Any]) -> Any:
 
 
 def upload(path: Path, label: int | None = None) -> dict[str, Any]:
-    from humor_core.lab import importing
+    from humor_core.lab.datasets import importing
 
     with path.open("rb") as file:
         return importing.receive(file, path.name, label)
@@ -97,7 +97,7 @@ def import_(
         raise click.UsageError("Give at least one FILE, or --jokes and --non-jokes.")
     reading = read_options(options)
     from humor_core.cli import waiting
-    from humor_core.lab import importing
+    from humor_core.lab.datasets import importing
 
     uploads = [upload(path, label) for path, label in labelled]
     with waiting.lab("cpu") as lab:
@@ -111,7 +111,7 @@ def import_(
 def fetch(benchmark: str, data: Path | None, wants_json: bool) -> None:
     """Download and import a public benchmark."""
     from humor_core.cli import waiting
-    from humor_core.lab import recipes
+    from humor_core.lab.experiments import recipes
 
     uploads = benchmark_uploads(benchmark, data)
     with waiting.lab("cpu") as lab:
@@ -133,8 +133,8 @@ def fetch(benchmark: str, data: Path | None, wants_json: bool) -> None:
 def pair(no_balance: bool, splits: Sequence[str], wants_json: bool, **options: Any) -> None:
     """Cut a dataset's texts into set-up and punchline."""
     from humor_core.cli import waiting
-    from humor_core.lab import pairing
-    from humor_core.specs import validated
+    from humor_core.lab.datasets import pairing
+    from humor_core.specs.spec import validated
 
     wanted = validated(pairing.Pairing, options | {"balance": not no_balance, "splits": list(splits) or None}, "")
     with waiting.lab("cpu") as lab:
@@ -146,7 +146,7 @@ def pair(no_balance: bool, splits: Sequence[str], wants_json: bool, **options: A
 def list_(wants_json: bool) -> None:
     """List the datasets."""
     from humor_core.cli import waiting
-    from humor_core.lab import datasets
+    from humor_core.lab.datasets import lookup as datasets
 
     with waiting.lab() as lab:
         found = lab.do(datasets.describe_all)
@@ -177,7 +177,7 @@ def show(name: str, wants_json: bool) -> None:
 def export(name: str, kind: str | None, path: Path | None) -> None:
     """Write a dataset as a file that imports as the same dataset."""
     from humor_core.cli import waiting
-    from humor_core.lab import datasets
+    from humor_core.lab.datasets import lookup as datasets
 
     kind = kind or (path.suffix[1:] if path and path.suffix in (".jsonl", ".parquet", ".xlsx") else "csv")
     with waiting.lab() as lab, output.destination(path) as file:
@@ -192,7 +192,7 @@ def export(name: str, kind: str | None, path: Path | None) -> None:
 def delete(name: str, cascade: bool) -> None:
     """Delete a dataset."""
     from humor_core.cli import waiting
-    from humor_core.lab import deleting
+    from humor_core.lab.experiments import deleting
 
     with waiting.lab() as lab:
         gone = lab.do(lambda session: deleting.delete_dataset(session, name, cascade=cascade))
@@ -200,7 +200,7 @@ def delete(name: str, cascade: bool) -> None:
 
 
 def _print_stored(result: dict[str, Any], wants_json: bool) -> None:
-    from humor_core.lab import narration
+    from humor_core.render import reports as narration
 
     if wants_json:
         output.print_json(result)
@@ -212,7 +212,8 @@ def _print_stored(result: dict[str, Any], wants_json: bool) -> None:
 
 
 def _show(lab: Any, name: str, wants_json: bool) -> None:
-    from humor_core.lab import exploring, narration
+    from humor_core.lab.browsing import exploring
+    from humor_core.render import reports as narration
 
     found = lab.do(lambda session: exploring.overview(session, name))
     if wants_json:

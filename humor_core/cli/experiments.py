@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from humor_core.base.errors import HumorError
 from humor_core.cli import output
 from humor_core.cli.datasets import benchmark_uploads, data_option
 from humor_core.cli.features import vectors_option
-from humor_core.errors import HumorError
 
 if TYPE_CHECKING:
     from humor_core.cli.waiting import Lab
@@ -23,7 +23,7 @@ id_argument = click.argument("experiment_id", metavar="ID", type=int)
 
 
 def adjusted(text: str, settings: Sequence[str], vectors: Path | None) -> dict[str, Any]:
-    from humor_core import specs
+    from humor_core.specs import spec as specs
 
     raw = specs.override(
         specs.read_toml(text),
@@ -46,7 +46,7 @@ def run(spec: Path, settings: Sequence[str], vectors: Path | None, no_wait: bool
     except UnicodeDecodeError as error:
         raise HumorError(f"{spec} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
     from humor_core.cli import waiting
-    from humor_core.lab import submission
+    from humor_core.lab.experiments import submission
 
     with waiting.lab() as lab:
         conclude(lab, lab.do(lambda session: submission.submit(session, raw, paths=True).id), no_wait, wants_json)
@@ -64,7 +64,7 @@ def reproduce(
 ) -> None:
     """Run a shipped recipe from the raw data, beside the published figures."""
     from humor_core.cli import waiting
-    from humor_core.lab import recipes
+    from humor_core.lab.experiments import recipes
 
     raw = adjusted(recipes.spec_text(recipe), settings, vectors)
     uploads = benchmark_uploads(recipes.RECIPES[recipe].source, data)
@@ -83,13 +83,15 @@ def demo(wants_json: bool) -> None:
 
 
 def run_demo(lab: "Lab", wants_json: bool = False) -> None:
-    from humor_core.lab import recipes
+    from humor_core.lab.experiments import recipes
 
     conclude(lab, submit_recipe(lab, "demo", adjusted(recipes.spec_text("demo"), (), None), []), False, wants_json)
 
 
 def submit_recipe(lab: "Lab", name: str, raw: dict[str, Any], uploads: list[dict[str, Any]]) -> int:
-    from humor_core.lab import datasets, narration, recipes
+    from humor_core.lab.datasets import lookup as datasets
+    from humor_core.lab.experiments import recipes
+    from humor_core.render import reports as narration
 
     result = lab.job(lambda session: recipes.request(session, name, raw, uploads, paths=True))
     dataset = lab.do(lambda session: datasets.describe(session, datasets.get(session, result["dataset"])))
@@ -100,7 +102,9 @@ def submit_recipe(lab: "Lab", name: str, raw: dict[str, Any], uploads: list[dict
 
 def conclude(lab: "Lab", experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Wait unless told not to, print the result, and fail if it did."""
-    from humor_core.lab import jobs, results, watching
+    from humor_core.lab.experiments import results
+    from humor_core.lab.jobs import progress as watching
+    from humor_core.lab.jobs import queue as jobs
 
     output.remark(f"Experiment {experiment_id} is queued.")
     outlook = lab.do(lambda session: watching.of_experiment(session, experiment_id))
@@ -137,7 +141,7 @@ def experiments() -> None:
 def list_(wants_json: bool) -> None:
     """List the experiments, newest first."""
     from humor_core.cli import waiting
-    from humor_core.lab import experiments
+    from humor_core.lab.experiments import lookup as experiments
 
     with waiting.lab() as lab:
         found = lab.do(experiments.listing)
@@ -153,8 +157,8 @@ def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool)
     """Show an experiment's table and findings."""
     from humor_core.cli import waiting
     from humor_core.corpus import writing
-    from humor_core.evaluation import tables
-    from humor_core.lab import results
+    from humor_core.lab.experiments import results
+    from humor_core.render import tables
 
     with waiting.lab() as lab:
         result = lab.do(lambda session: results.result(session, experiment_id, reference))
@@ -173,7 +177,7 @@ def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool)
 def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
     """Show each system's metric on each dataset that it was tested on."""
     from humor_core.cli import result_text, waiting
-    from humor_core.lab import results
+    from humor_core.lab.experiments import results
 
     with waiting.lab() as lab:
         found = lab.do(lambda session: [results.result(session, experiment_id) for experiment_id in ids])
@@ -198,7 +202,7 @@ def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
 def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: bool) -> None:
     """Show each system's metric by surface cue, length and column."""
     from humor_core.cli import waiting
-    from humor_core.lab import results
+    from humor_core.lab.experiments import results
 
     with waiting.lab() as lab:
         levels = lab.do(lambda session: results.slice_table(session, experiment_id, by, metric))
@@ -223,7 +227,7 @@ def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: b
 def export(experiment_id: int, path: Path | None) -> None:
     """Write one archive with the pinned spec, provenance, folds, predictions and tables."""
     from humor_core.cli import waiting
-    from humor_core.lab import archive
+    from humor_core.lab.browsing import archive
 
     path = path or Path(f"experiment-{experiment_id}.zip")
     with waiting.lab(), output.destination(path) as file:
@@ -240,7 +244,7 @@ def export_model(experiment_id: int, folder: Path, system: str | None) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise click.UsageError(f"{folder} is not empty. Give a new folder.")
     from humor_core.cli import waiting
-    from humor_core.lab import predicting
+    from humor_core.lab.experiments import predicting
 
     with waiting.lab() as lab:
         refits = lab.do(
@@ -256,7 +260,7 @@ def export_model(experiment_id: int, folder: Path, system: str | None) -> None:
 def cancel(experiment_id: int) -> None:
     """Cancel an experiment. What has finished stays."""
     from humor_core.cli import waiting
-    from humor_core.lab import experiments
+    from humor_core.lab.experiments import lookup as experiments
 
     with waiting.lab() as lab:
         lab.do(lambda session: experiments.cancel(session, experiment_id))
@@ -270,7 +274,7 @@ def cancel(experiment_id: int) -> None:
 def retry(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Run again what failed or was cancelled."""
     from humor_core.cli import waiting
-    from humor_core.lab import submission
+    from humor_core.lab.experiments import submission
 
     with waiting.lab() as lab:
         lab.do(lambda session: submission.retry(session, experiment_id))
@@ -283,7 +287,7 @@ def retry(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
 def delete(experiment_id: int, cascade: bool) -> None:
     """Delete an experiment with its results and models."""
     from humor_core.cli import waiting
-    from humor_core.lab import deleting
+    from humor_core.lab.experiments import deleting
 
     with waiting.lab() as lab:
         gone = lab.do(lambda session: deleting.delete_experiment(session, experiment_id, cascade=cascade))

@@ -22,7 +22,7 @@ def features() -> None:
 @output.as_json
 def list_(wants_json: bool) -> None:
     """List the features that can be computed."""
-    from humor_core import catalog
+    from humor_core.specs import catalog
 
     records = [
         {"name": own.name, "queue": own.queue, "options": ", ".join(own.options.model_fields), "summary": own.summary}
@@ -42,9 +42,9 @@ def list_(wants_json: bool) -> None:
 @output.as_json
 def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> None:
     """Compute the values that a dataset still lacks."""
-    from humor_core import catalog
     from humor_core.cli import waiting
-    from humor_core.lab import features
+    from humor_core.lab.features import variants as features
+    from humor_core.specs import catalog
 
     names = (
         [name.strip() for name in only.split(",")]
@@ -71,7 +71,7 @@ def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> N
 def import_(dataset: str, file: Path, wants_json: bool) -> None:
     """Take each column of FILE as a feature, joined on `id` or `example_id`."""
     from humor_core.cli import waiting
-    from humor_core.lab import feature_files
+    from humor_core.lab.features import imported as feature_files
 
     with waiting.lab("cpu") as lab:
         result = lab.job(lambda session: feature_files.request(session, dataset, upload(file)))
@@ -88,7 +88,8 @@ def score(setup: str, punchline: str, model: str, wants_json: bool) -> None:
     """Score one pair, token by token. It needs no servers. SETUP may be empty."""
     if not punchline.strip():
         raise click.UsageError("PUNCHLINE is empty. To score a whole text, leave SETUP empty instead.")
-    from humor_core import HumorError, Scorer, hub
+    from humor_core import HumorError, Scorer
+    from humor_core.base import hub
 
     status = output.Status()
     hub.fetch(model, progress=status)

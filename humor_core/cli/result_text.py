@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import Any
 
 from humor_core.cli.output import print_table, say
-from humor_core.evaluation import tables
-from humor_core.lab import results, watching
+from humor_core.lab.experiments import results
+from humor_core.lab.jobs import progress as watching
+from humor_core.render import tables
 
 
 def print_result(result: results.Result) -> None:

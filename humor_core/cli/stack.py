@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import click
 
+from humor_core.base.errors import HumorError
 from humor_core.cli import output
-from humor_core.errors import HumorError
 
 DEFAULT_PORT = 8470
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -26,8 +26,8 @@ def up(demo: bool, host: str, port: int | None, detach: bool) -> None:
     from urllib.parse import quote
 
     from humor_core.cli import experiments, waiting
-    from humor_core.lab import settings
     from humor_core.lab.stack import holds, processes
+    from humor_core.lab.store import settings
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
@@ -77,8 +77,8 @@ def down() -> None:
 @output.as_json
 def status(wants_json: bool) -> None:
     """Show the web UI's address, the token, and the running processes."""
-    from humor_core.lab import settings
     from humor_core.lab.stack import holds
+    from humor_core.lab.store import settings
 
     running = holds.running_processes()
     url = holds.state().get("url") if any(process["name"] == "web" for process in running) else None
@@ -93,7 +93,7 @@ def status(wants_json: bool) -> None:
 @output.as_json
 def doctor(wants_json: bool) -> None:
     """Check the servers, schema, workers, device, disk and resources."""
-    from humor_core.lab.doctor import examine
+    from humor_core.lab.stack.doctor import examine
 
     checks = list(examine())
     output.report(checks, wants_json, ["check", "status", "detail", "fix"])
@@ -103,8 +103,8 @@ def doctor(wants_json: bool) -> None:
 
 def _serve() -> ExitStack:
     """Log to standard error. Without outside servers, hold the embedded ones."""
-    from humor_core.lab.settings import settings
     from humor_core.lab.stack.holds import Hold
+    from humor_core.lab.store.settings import settings
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     stack = ExitStack()
@@ -152,7 +152,9 @@ def health(queue: str | None) -> None:
     """A container's health check: both servers answer, and this host's worker for the queue is heard."""
     import socket
 
-    from humor_core.lab import db, hints, jobs, schema
+    from humor_core.lab.jobs import broker as hints
+    from humor_core.lab.jobs import queue as jobs
+    from humor_core.lab.store import db, schema
 
     hints.broker().ping()
     with db.transaction() as session:

@@ -42,7 +42,8 @@ def predict(
         raise click.UsageError("A submission is a zip file. Give --output FILE.zip.")
     reading = read_options(options)
     from humor_core.cli import waiting
-    from humor_core.lab import predicting, storage
+    from humor_core.lab.experiments import predicting
+    from humor_core.lab.store import storage
 
     kind = task or (
         path.suffix[1:]

@@ -8,10 +8,13 @@ from typing import Any
 import click
 from sqlalchemy.orm import Session
 
+from humor_core.base.errors import HumorError
 from humor_core.cli.output import Status, remark
-from humor_core.errors import HumorError
-from humor_core.lab import db, experiments, jobs, watching
+from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab.jobs import progress as watching
+from humor_core.lab.jobs import queue as jobs
 from humor_core.lab.stack.holds import Hold
+from humor_core.lab.store import db
 
 LONG_SECONDS = 300
 SETTLING_SECONDS = 60

@@ -8,7 +8,7 @@ from decimal import Decimal
 from math import isfinite
 from typing import Any
 
-from humor_core.errors import HumorError, listed, shortened
+from humor_core.base.errors import HumorError, listed, shortened
 
 MISSING = {"", "null", "na", "n/a", "#n/a", "nan", "none", "<na>", "-", "\\n"}
 YES = {"1", "true", "yes"}

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from humor_core.errors import HumorError, listed
-from humor_core.options import Name, Options
+from humor_core.base.errors import HumorError, listed
+from humor_core.specs.options import Name, Options
 
 USUAL_NAMES = {
     "text": ("text", "joke", "body", "tweet", "sentence"),

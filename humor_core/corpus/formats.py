@@ -15,6 +15,7 @@ import charset_normalizer
 import ijson
 import python_calamine
 
+from humor_core.base.errors import HumorError, listed, shortened
 from humor_core.corpus import delimited
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.table import (
@@ -28,7 +29,6 @@ from humor_core.corpus.table import (
     sample,
     with_header,
 )
-from humor_core.errors import HumorError, listed, shortened
 
 EXACT_DIGITS = 10**15
 """A spreadsheet's numbers lose digits from here on."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import punkt
 
-from humor_core.texts import Pair
+from humor_core.base.texts import Pair
 
 RULES = {
     "xie2021": "Two-sentence jokes and consecutive sentences of non-jokes, filtered and balanced as in Xie et al.",

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from humor_core.base.errors import HumorError
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import about
 from humor_core.corpus.rows import NO_TEXT, Example, FileReport, RowParser, Source
-from humor_core.errors import HumorError
 
 ROWS_READ = 1000
 ROWS_SHOWN = 8

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.rows import NO_TEXT, REPEATED_HEADER, Example, FileReport, RowParser, Source
 from humor_core.corpus.table import check_rows
-from humor_core.errors import HumorError, listed
 
 MAX_SPLITS = 100
 

@@ -8,11 +8,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from humor_core.base.errors import listed
 from humor_core.corpus.cells import BadRow, Labels, as_text, has_decimal_commas, number, to_json
 from humor_core.corpus.columns import ReadOptions, assign_roles
 from humor_core.corpus.formats import Rounded
 from humor_core.corpus.table import MAX_CELL_CHARACTERS, Row, Table
-from humor_core.errors import listed
 
 DEFAULT_SPLIT = "train"
 LOOKAHEAD_ROWS = 10_000

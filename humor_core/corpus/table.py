@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from humor_core.base.errors import HumorError, shortened
 from humor_core.corpus.columns import ReadOptions, header_evidence
-from humor_core.errors import HumorError, shortened
 
 MAX_BYTES = 300_000_000
 MAX_ROWS = 3_000_000

@@ -11,7 +11,7 @@ from itertools import islice
 from math import isfinite
 from typing import IO, Any
 
-from humor_core.errors import HumorError
+from humor_core.base.errors import HumorError
 
 Rows = Iterable[Sequence[Any]]
 CHUNK_ROWS = 2000

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from humor_core import catalog, specs
 from humor_core.evaluation.analysis import rating_sentence
 from humor_core.evaluation.significance import LEVEL, Evidence, holm
-from humor_core.options import Ensemble, Learner
+from humor_core.specs import catalog
+from humor_core.specs import spec as specs
+from humor_core.specs.options import Ensemble, Learner
 
 
 @dataclass(frozen=True)

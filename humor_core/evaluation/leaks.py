@@ -3,7 +3,7 @@
 import numpy as np
 
 from humor_core.evaluation.folds import training_rows
-from humor_core.specs import Evaluation
+from humor_core.specs.spec import Evaluation
 
 
 def overlap(parts: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from humor_core.base.errors import shortened
 from humor_core.corpus.cells import BadRow, numbers
-from humor_core.errors import shortened
 from humor_core.features import surface
 
 MAX_LEVELS = 20

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from humor_core.base.errors import HumorError, listed
 from humor_core.corpus import cells, writing
 from humor_core.corpus.columns import ReadOptions, plain
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import Reader, about
 from humor_core.corpus.rows import Source
-from humor_core.errors import HumorError, listed
 from humor_core.evaluation.metrics import measure, zero_filled
 
 COLUMNS = {

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from math import log
 
+from humor_core.base.texts import Pair
 from humor_core.features import wordnet
 from humor_core.features.context import Context, Values
 from humor_core.features.words import words
-from humor_core.texts import Pair
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

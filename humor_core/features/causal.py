@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from humor_core.errors import HumorError
-from humor_core.texts import Progress, no_progress
+from humor_core.base.errors import HumorError
+from humor_core.base.texts import Progress, no_progress
 
 PAD = -1
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from humor_core.texts import Progress, no_progress
+from humor_core.base.texts import Progress, no_progress
 
 Values = Mapping[str, Any]
 """Each feature's name, with one value or vector for each pair. NaN marks a pair that has none."""

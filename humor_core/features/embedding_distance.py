@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from humor_core import hub
-from humor_core.devices import choose_device
+from humor_core.base import hub
+from humor_core.base.devices import choose_device
+from humor_core.base.loaded import keep_last
+from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
-from humor_core.loaded import keep_last
-from humor_core.texts import Pair
 
 BATCH = 64
 MAX_TOKENS = 256

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from math import nan
 from typing import Any
 
-from humor_core import hub
-from humor_core.errors import HumorError
+from humor_core.base import hub
+from humor_core.base.errors import HumorError
+from humor_core.base.loaded import keep_last
+from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
 from humor_core.features.scorer import PairScore, Scorer, expectations, score_pairs
-from humor_core.loaded import keep_last
-from humor_core.texts import Pair
 
 
 @keep_last

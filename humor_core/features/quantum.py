@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from humor_core.base.texts import Pair
 from humor_core.features import vectors
 from humor_core.features.context import Context, Values
-from humor_core.texts import Pair
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

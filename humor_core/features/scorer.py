@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, AutoTokenizer
 
-from humor_core import hub
-from humor_core.devices import choose_device
-from humor_core.errors import HumorError
+from humor_core.base import hub
+from humor_core.base.devices import choose_device
+from humor_core.base.errors import HumorError
+from humor_core.base.texts import Pair, Progress, no_progress
 from humor_core.features.causal import AnyCausalModel, Network, score_ids
 from humor_core.features.gpt2 import PackedGpt2
-from humor_core.texts import Pair, Progress, no_progress
 
 PRECISIONS = {"float32": torch.float32, "float16": torch.float16}
 

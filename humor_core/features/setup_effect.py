@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
 from humor_core.features.incongruity import scorer_for
 from humor_core.features.scorer import score_pairs
-from humor_core.texts import Pair
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

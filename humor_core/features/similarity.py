@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from humor_core.base.texts import Pair
 from humor_core.features import wordnet
 from humor_core.features.context import Context, Values
 from humor_core.features.words import content_words
-from humor_core.texts import Pair
 
 ROOT = "*ROOT*"
 DEPTHS = {"n": 19, "v": 13}

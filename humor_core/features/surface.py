@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from humor_core.texts import Text
+from humor_core.base.texts import Text
 
 _ASKS = re.compile(r"\?[\s\"'”’)!]*$")
 _HASHTAG = re.compile(r"(?<!\w)#\w")

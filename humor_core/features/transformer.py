@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from humor_core.errors import HumorError
+from humor_core.base.errors import HumorError
+from humor_core.base.loaded import keep_last
 from humor_core.features.incongruity import summarise
 from humor_core.features.scorer import Scorer
-from humor_core.loaded import keep_last
 
 # Cross-validation clones the transformer for each fold. The clones share one model.
 _scorer = keep_last(Scorer)

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from nltk.tokenize import NLTKWordTokenizer
 
-from humor_core.errors import HumorError, listed
+from humor_core.base.errors import HumorError, listed
+from humor_core.base.loaded import keep_last
 from humor_core.features.context import Context
-from humor_core.loaded import keep_last
 
 GLOVE_MEMBER = "glove.6B.50d.txt"
 

@@ -11,9 +11,9 @@ from typing import Any
 import nltk
 from nltk.corpus.reader.wordnet import WordNetCorpusReader
 
-from humor_core import downloads
-from humor_core.errors import Unavailable
-from humor_core.texts import Progress, no_progress
+from humor_core.base import downloads
+from humor_core.base.errors import Unavailable
+from humor_core.base.texts import Progress, no_progress
 
 
 class _English(WordNetCorpusReader):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from humor_core.base.texts import Progress, Text, no_progress
 from humor_core.features import surface
-from humor_core.texts import Progress, Text, no_progress
 
 
 class Prediction(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from humor_core.errors import HumorError
+from humor_core.base.errors import HumorError
 from humor_core.evaluation.metrics import best_threshold
 from humor_core.methods.base import Model, Prediction, Predictions, Rows
 from humor_core.methods.controls import scaled_cues

@@ -8,11 +8,11 @@ import openpyxl
 import pandas
 import pytest
 
+from humor_core.base.errors import HumorError
 from humor_core.corpus import formats, table
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
-from humor_core.errors import HumorError
 
 HEADER = ["id", "text", "label", "rating"]
 ROWS = [

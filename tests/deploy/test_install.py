@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from humor_core.features import wordnet
-from humor_core.lab.settings import settings
+from humor_core.lab.store.settings import settings
 from tests.labs import ROOT
 
 pytestmark = pytest.mark.slow

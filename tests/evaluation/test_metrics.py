@@ -3,9 +3,10 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from humor_core.errors import SpecError
-from humor_core.evaluation import analysis, folds, leaks, metrics, tables
-from humor_core.specs import Evaluation
+from humor_core.base.errors import SpecError
+from humor_core.evaluation import analysis, folds, leaks, metrics
+from humor_core.render import tables
+from humor_core.specs.spec import Evaluation
 
 
 def test_label_metrics_equal_scikit_learns():

@@ -1,6 +1,6 @@
 import pytest
 
-from humor_core.errors import HumorError
+from humor_core.base.errors import HumorError
 from humor_core.evaluation import tasks
 
 GOLD = "id,text,is_humor,funniness_average\n01,a,1,2\n02,b,0,NULL\n03,c,1,4\n"

@@ -6,7 +6,7 @@ import psutil
 import redis
 from celery import Celery
 
-from humor_core.lab import hints
+from humor_core.lab.jobs import broker as hints
 from tests.labs import until
 
 

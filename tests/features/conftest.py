@@ -2,7 +2,7 @@ import pytest
 
 from humor_core import Scorer
 from humor_core.features import wordnet
-from humor_core.lab.settings import settings
+from humor_core.lab.store.settings import settings
 
 
 @pytest.fixture(scope="package")

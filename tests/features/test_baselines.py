@@ -5,12 +5,12 @@ import random
 import numpy as np
 import pytest
 
-from humor_core import catalog
-from humor_core.errors import HumorError
+from humor_core.base.errors import HumorError
 from humor_core.features import alliteration, ambiguity, glove, quantum, vectors
 from humor_core.features.context import Context
 from humor_core.features.similarity import Taxonomy
-from humor_core.lab.settings import settings
+from humor_core.lab.store.settings import settings
+from humor_core.specs import catalog
 from tests.twins import nltk_between, nltk_similarities
 
 VECTORS = "cat 1 0\ndog 0 2\n. 3 3\n"

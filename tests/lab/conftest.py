@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import create_engine
 from sqlalchemy.pool import NullPool
 
-from humor_core.lab import db
+from humor_core.lab.store import db
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
-from humor_core import hub
-from humor_core.errors import HumorError
+from humor_core.base import hub
+from humor_core.base.errors import HumorError
 from humor_core.methods.bert.layers import CpuDropout, CpuLinear
 from humor_core.methods.bert.network import Head, Tokens, infer, rescale, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches

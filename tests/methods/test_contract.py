@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from humor_core import catalog, specs
+from humor_core.base.texts import Text
 from humor_core.methods.base import Prediction, Rows, Run
-from humor_core.texts import Text
+from humor_core.specs import catalog
+from humor_core.specs import spec as specs
 from tests import samples
 
 NEEDS = {"features": ["ambiguity"], "members": ["other"], "model": samples.SMALL_BERT, "epochs": 1}

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 import requests
 
-from humor_core.lab import console, logins
+from humor_core.lab.store import console, logins
 from tests.labs import query
 from webapp import access
 from webapp.app import create_app

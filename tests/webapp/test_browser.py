@@ -6,8 +6,8 @@ import tomllib
 import pytest
 from playwright.sync_api import expect
 
-from humor_core import specs
-from humor_core.lab import recipes
+from humor_core.lab.experiments import recipes
+from humor_core.specs import spec as specs
 from tests import browsing, samples
 
 pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")

@@ -6,10 +6,10 @@ from typing import Any
 
 from flask import Blueprint, render_template, request
 
+from humor_core.base.errors import HumorError
 from humor_core.corpus import writing
-from humor_core.errors import HumorError
-from humor_core.lab import console, db
-from humor_core.lab.settings import settings
+from humor_core.lab.store import console, db
+from humor_core.lab.store.settings import settings
 from webapp import pages
 
 views = Blueprint("console", __name__)

@@ -4,24 +4,22 @@ from typing import Any
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 
-from humor_core import catalog
+from humor_core.base.errors import HumorError
 from humor_core.corpus.pairing import RULES
-from humor_core.errors import HumorError
 from humor_core.evaluation import analysis
 from humor_core.features import surface
-from humor_core.lab import (
-    datasets,
-    db,
-    deleting,
-    exploring,
-    feature_files,
-    features,
-    jobs,
-    pairing,
-    resources,
-    watching,
-)
-from humor_core.specs import validated
+from humor_core.lab.browsing import exploring
+from humor_core.lab.datasets import lookup as datasets
+from humor_core.lab.datasets import pairing
+from humor_core.lab.experiments import deleting
+from humor_core.lab.features import imported as feature_files
+from humor_core.lab.features import pins as resources
+from humor_core.lab.features import variants as features
+from humor_core.lab.jobs import progress as watching
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db
+from humor_core.specs import catalog
+from humor_core.specs.spec import validated
 from webapp import charts, pages
 
 views = Blueprint("datasets", __name__)

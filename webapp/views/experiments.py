@@ -7,9 +7,16 @@ import tomli_w
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from sqlalchemy.orm import Session
 
-from humor_core import catalog, specs
-from humor_core.errors import HumorError, SpecError
-from humor_core.lab import datasets, db, deleting, experiments, features, jobs, recipes, resources, submission
+from humor_core.base.errors import HumorError, SpecError
+from humor_core.lab.datasets import lookup as datasets
+from humor_core.lab.experiments import deleting, recipes, submission
+from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab.features import pins as resources
+from humor_core.lab.features import variants as features
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db
+from humor_core.specs import catalog
+from humor_core.specs import spec as specs
 from webapp import pages, spec_form
 
 views = Blueprint("experiments", __name__)

@@ -5,9 +5,14 @@ from typing import Any
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 
-from humor_core import specs
 from humor_core.corpus.published import BENCHMARKS
-from humor_core.lab import db, experiments, jobs, recipes, resources, schema, storage, watching
+from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab.experiments import recipes
+from humor_core.lab.features import pins as resources
+from humor_core.lab.jobs import progress as watching
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db, schema, storage
+from humor_core.specs import spec as specs
 from webapp import pages
 from webapp.views.uploads import preview_url
 

@@ -6,10 +6,15 @@ import numpy as np
 from flask import Blueprint, redirect, render_template, request, url_for
 from sqlalchemy.orm import Session
 
-from humor_core.errors import HumorError, NotFound
+from humor_core.base.errors import HumorError, NotFound
 from humor_core.evaluation import analysis
-from humor_core.lab import datasets, db, exploring, jobs, playground, watching
-from humor_core.options import GPT2
+from humor_core.lab.browsing import exploring
+from humor_core.lab.datasets import lookup as datasets
+from humor_core.lab.experiments import playground
+from humor_core.lab.jobs import progress as watching
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.store import db
+from humor_core.specs.options import GPT2
 from webapp import charts
 
 views = Blueprint("playground", __name__)

@@ -8,9 +8,14 @@ from flask import Blueprint, abort, render_template, request
 
 from humor_core.corpus import writing
 from humor_core.corpus.columns import ReadOptions
-from humor_core.evaluation import tables, tasks
-from humor_core.lab import archive, db, experiments, mistakes, predicting, results, watching
-from humor_core.specs import validated
+from humor_core.evaluation import tasks
+from humor_core.lab.browsing import archive, mistakes
+from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab.experiments import predicting, results
+from humor_core.lab.jobs import progress as watching
+from humor_core.lab.store import db
+from humor_core.render import tables
+from humor_core.specs.spec import validated
 from webapp import charts, pages
 
 views = Blueprint("results", __name__)

@@ -7,11 +7,12 @@ from typing import Any
 from flask import Blueprint, abort, current_app, redirect, render_template, request, url_for
 from itsdangerous import BadSignature, URLSafeSerializer
 
+from humor_core.base.errors import HumorError
 from humor_core.corpus import previewing
 from humor_core.corpus.columns import ROLES, ReadOptions
-from humor_core.errors import HumorError
-from humor_core.lab import db, importing
-from humor_core.specs import validated
+from humor_core.lab.datasets import importing
+from humor_core.lab.store import db
+from humor_core.specs.spec import validated
 from webapp import access, pages
 
 views = Blueprint("uploads", __name__)

@@ -14,10 +14,10 @@ from typing import Any, Self
 import psutil
 from filelock import FileLock
 
-from humor_core.errors import HumorError
-from humor_core.lab.settings import folder, read_json, settings, write_json
+from humor_core.base.errors import HumorError
+from humor_core.base.texts import Progress, no_progress
 from humor_core.lab.stack import processes
-from humor_core.texts import Progress, no_progress
+from humor_core.lab.store.settings import folder, read_json, settings, write_json
 
 HUMOR = [sys.executable, "-P", "-m", "humor_core.cli"]
 """-P keeps a stray workers.py in the current folder from being imported."""

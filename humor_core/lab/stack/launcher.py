@@ -14,10 +14,11 @@ from typing import Any
 import psycopg
 from sqlalchemy.exc import OperationalError
 
-from humor_core.errors import HumorError
-from humor_core.lab import db, jobs, schema
-from humor_core.lab.settings import database_url, folder, read_json, redis_url, settings, write_json
+from humor_core.base.errors import HumorError
+from humor_core.lab.jobs import queue as jobs
 from humor_core.lab.stack import holds, processes, servers
+from humor_core.lab.store import db, schema
+from humor_core.lab.store.settings import database_url, folder, read_json, redis_url, settings, write_json
 
 QUICK_DEATHS = 5
 """A child that ends by itself this many times in a row, each time soon after its start, is given up."""

@@ -8,10 +8,10 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from humor_core.errors import HumorError, Unavailable
-from humor_core.lab.logins import connect
-from humor_core.lab.settings import database_url, embedded_port, folder, secret, settings
-from humor_core.texts import Progress, no_progress
+from humor_core.base.errors import HumorError, Unavailable
+from humor_core.base.texts import Progress, no_progress
+from humor_core.lab.store.logins import connect
+from humor_core.lab.store.settings import database_url, embedded_port, folder, secret, settings
 
 POSTGRES_MAJOR = "18"
 POSTGRES_SETTINGS = {
@@ -42,7 +42,7 @@ def binaries(progress: Progress = no_progress, major: str | None = None) -> Path
 def _install(prefix: Path, major: str, progress: Progress) -> None:
     import rattler  # slow to import, and needed once
 
-    from humor_core import downloads
+    from humor_core.base import downloads
 
     umask = os.umask(0o022)  # under root, another user runs these programs
     try:

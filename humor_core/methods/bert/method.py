@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from humor_core import hub
-from humor_core.devices import choose_device
-from humor_core.errors import HumorError
+from humor_core.base import hub
+from humor_core.base.devices import choose_device
+from humor_core.base.errors import HumorError
+from humor_core.base.texts import Text
 from humor_core.evaluation.metrics import figure_name, measure
 from humor_core.methods.base import Model, Prediction, Predictions, Rows
 from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, quickened, rescale, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer
-from humor_core.texts import Text
 
 LOSS_POINTS = 100
 DEV_POINTS = 6

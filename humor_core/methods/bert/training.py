@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from humor_core.errors import HumorError
+from humor_core.base.errors import HumorError
 from humor_core.methods.bert.graphs import GraphedBackward
 from humor_core.methods.bert.layers import SeenWords
 from humor_core.methods.bert.network import (

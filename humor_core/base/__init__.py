@@ -1,0 +1,1 @@
+"""What all else rests on: errors, texts, progress, devices, the hub and downloads."""

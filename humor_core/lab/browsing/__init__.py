@@ -1,0 +1,1 @@
+"""Reading for people: examples, mistakes, the views in pages, and archives."""

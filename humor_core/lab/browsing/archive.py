@@ -1,0 +1,40 @@
+"""An experiment as one zip file, with all that it takes to check it or run it again."""
+
+import json
+import zipfile
+from typing import IO
+
+from humor_core.corpus import writing
+from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab.experiments import results
+from humor_core.lab.store import db
+from humor_core.render import tables
+
+EXAMPLE = "e.dataset, e.split as source_split, e.row_number, e.source_id"
+QUERIES = {
+    "folds.csv": f"select f.*, {EXAMPLE} from lab.folds f join lab.examples e using (example_id)",
+    "predictions.csv": f"select p.*, {EXAMPLE} from lab.predictions p join lab.examples e using (example_id)",
+    "scores.csv": "select * from lab.scores",
+    "slices.csv": "select * from lab.slices",
+    "curves.csv": "select * from lab.curves",
+}
+
+
+def write(experiment_id: int, target: IO[bytes]) -> None:
+    """It holds no texts, so it can be shared where the dataset cannot."""
+    with db.transaction() as session:
+        result = results.result(session, experiment_id)
+        spec = experiments.spec_of(experiments.get(session, experiment_id))
+        columns = {name: list(db.sql(session, f"{query} limit 0").keys()) for name, query in QUERIES.items()}
+    cells = tables.as_cells(result)
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("spec.toml", spec.as_toml())
+        archive.writestr("provenance.json", json.dumps(result["provenance"], indent=2))
+        archive.writestr("result.json", json.dumps(result, indent=2))
+        archive.writestr("table.csv", b"".join(writing.as_csv(*tables.as_figures(result))))
+        archive.writestr("table.md", tables.as_markdown(cells))
+        archive.writestr("table.tex", tables.as_latex(cells))
+        for name, query in QUERIES.items():
+            rows = db.stream(f"{query} where experiment = :id order by 2, 3, 4, 5", id=experiment_id)
+            with archive.open(name, "w", force_zip64=True) as file:
+                file.writelines(writing.as_csv(columns[name], rows))

@@ -1,0 +1,84 @@
+"""Finding, describing and exporting datasets."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import HumorError, NotFound, listed
+from humor_core.corpus import writing
+from humor_core.corpus.rows import EXPORT_COLUMNS
+from humor_core.lab.store import db
+from humor_core.lab.store.tables import Dataset, Split
+
+COUNTS = ("examples", "labelled", "humorous", "rated", "with_setup")
+EXPORT_TYPES = ["string", "int64", *["string"] * 5, "int64", "float64", "string"]
+# A name is part of addresses, file names and "dataset:split", and dots alone would be a relative path.
+_NAME = re.compile(r"(?![ .]*$)(?! )[^/\\:\x00-\x1f\x7f]{1,100}(?<! )")
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise HumorError(f"{name!r} cannot be a dataset's name. Use 1 to 100 characters, with no slash or colon.")
+
+
+def find(session: Session, name: str) -> Dataset | None:
+    return session.scalar(select(Dataset).where(Dataset.name == name)) if _NAME.fullmatch(name) else None
+
+
+def get(session: Session, name: str) -> Dataset:
+    if (dataset := find(session, name)) is None:
+        names = session.scalars(select(Dataset.name).order_by(Dataset.name)).all()
+        advice = f"Choose from: {listed(names)}." if names else "Import one first."
+        raise NotFound(f"There is no dataset {name!r}. {advice}")
+    return dataset
+
+
+def splits(session: Session, dataset: Dataset, names: list[str] | None = None) -> list[Split]:
+    """The named splits, or all of them."""
+    found = {
+        split.name: split
+        for split in session.scalars(select(Split).filter_by(dataset_id=dataset.id).order_by(Split.id))
+    }
+    if missing := [name for name in names or () if name not in found]:
+        raise NotFound(f"The dataset {dataset.name!r} has no split {listed(missing)}. It has: {listed(found)}.")
+    return [split for name, split in found.items() if not names or name in names]
+
+
+def describe(session: Session, dataset: Dataset) -> dict[str, Any]:
+    own = splits(session, dataset)
+    return {
+        "name": dataset.name,
+        **{count: sum(getattr(split, count) for split in own) for count in COUNTS},
+        "origin": dataset.origin,
+        "splits": [summary(split) for split in own],
+    }
+
+
+def summary(split: Split) -> dict[str, Any]:
+    return {"split": split.name, **{count: getattr(split, count) for count in COUNTS}, **split.report}
+
+
+def describe_all(session: Session) -> list[dict[str, Any]]:
+    return [describe(session, dataset) for dataset in session.scalars(select(Dataset).order_by(Dataset.name)).all()]
+
+
+def mixed_pairs_note(with_setup: int, examples: int) -> list[str]:
+    if not 0 < with_setup < examples:
+        return []
+    return [
+        f"{examples - with_setup:,} of {examples:,} examples have no set-up and are scored whole, so their "
+        "features mean something else than the pairs' do."
+    ]
+
+
+def export(session: Session, dataset: Dataset, kind: str) -> Iterator[bytes]:
+    """A file that imports as the same dataset. It is read when it is iterated, outside the caller's transaction."""
+    rows = db.stream(
+        "select s.name, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
+        " from examples e join splits s on s.id = e.split_id where split_id = any(:splits) order by e.id",
+        splits=[split.id for split in splits(session, dataset)],
+    )
+    return writing.write(kind, EXPORT_COLUMNS, rows, EXPORT_TYPES)

@@ -1,0 +1,116 @@
+"""Making a dataset of pairs from a dataset of texts."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sqlalchemy.orm import Session
+from tokenizers import Tokenizer
+
+from humor_core.base import hub
+from humor_core.base.errors import HumorError
+from humor_core.base.texts import Progress, Text
+from humor_core.corpus import pairing
+from humor_core.corpus.rows import Example
+from humor_core.lab.datasets import importing
+from humor_core.lab.datasets import lookup as datasets
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.store import db
+from humor_core.lab.store.tables import Split
+from humor_core.specs.options import GPT2, Name, Options
+
+
+class Pairing(Options):
+    source: str
+    name: str
+    rule: str = "xie2021"
+    balance: bool = True
+    seed: int = 0
+    splits: list[Name] | None = None
+
+
+def request(session: Session, wanted: Pairing) -> int:
+    _source_splits(session, wanted)
+    return jobs.ensure(session, "pair", "cpu", f"Pair {wanted.source}", wanted.model_dump())
+
+
+def run(attempt: Attempt) -> None:
+    wanted = Pairing(**attempt.payload)
+    pairs, reports = make(wanted, attempt.progress)
+    with attempt.finish() as session:
+        attempt.result = store(session, wanted, pairs, reports, attempt.progress)
+
+
+def make(wanted: Pairing, progress: Progress) -> tuple[list[Example], dict[str, Any]]:
+    """The pairs, and for each split what was found and dropped."""
+    splits = db.patiently(lambda session: _source_splits(session, wanted))
+    count_tokens = _gpt2_counter(progress) if wanted.rule == "xie2021" else None
+    pairs: list[Example] = []
+    reports = {}
+    for split in splits:
+        dropped: Counter[str] = Counter()
+        found = list(_pairs(split, wanted.rule, count_tokens, dropped, progress))
+        labels = [pair.label for pair in found]
+        if count_tokens and wanted.balance:
+            found = [found[at] for at in pairing.balance(labels, wanted.seed)]
+            dropped[pairing.Step.BALANCE] = len(labels) - len(found)
+        reports[split.name] = {
+            "texts": split.examples,
+            "jokes": labels.count(1),
+            "non_jokes": labels.count(0),
+            "dropped": [[step, dropped[step]] for step in pairing.Step if dropped[step]],
+        }
+        pairs += [pair._replace(row_number=number) for number, pair in enumerate(found, 1)]
+    if not pairs:
+        raise HumorError(
+            f"The rule {wanted.rule} leaves no pairs of {wanted.source!r}. It needs labelled texts of two or more "
+            "sentences, and both classes to balance. Try --no-balance, or --rule last-clause."
+        )
+    return pairs, reports
+
+
+def store(
+    session: Session, wanted: Pairing, pairs: list[Example], reports: dict[str, Any], progress: Progress
+) -> dict[str, Any]:
+    source = datasets.get(session, wanted.source)
+    hashes = {s.name: s.report.get("files", []) for s in _source_splits(session, wanted)}
+    origin = {"pairing": wanted.model_dump(), "credit": source.origin.get("credit")}
+    stored = importing.store(session, wanted.name, pairs, progress, **origin)
+    for split in stored:
+        files = [{"file": file["file"], "sha256": file["sha256"]} for file in hashes[split.name]]
+        split.report = {**split.report, "pairing": reports[split.name], "files": files}
+    return {"dataset": wanted.name, "splits": [datasets.summary(split) for split in stored]}
+
+
+def _source_splits(session: Session, wanted: Pairing) -> list[Split]:
+    if wanted.rule not in pairing.RULES or not 0 <= wanted.seed < 2**32:
+        raise HumorError(f"The rule must be one of {', '.join(pairing.RULES)}, and the seed 0 or more.")
+    datasets.check_name(wanted.name)
+    if datasets.find(session, wanted.name):
+        raise HumorError(f"There is already a dataset {wanted.name!r}. Give another --name, or delete it.")
+    return datasets.splits(session, datasets.get(session, wanted.source), wanted.splits)
+
+
+def _gpt2_counter(progress: Progress) -> Callable[[str], int]:
+    tokenizer = Tokenizer.from_file(str(hub.fetch_file(GPT2, "tokenizer.json", progress=progress)))
+    tokenizer.encode_special_tokens = True
+    return lambda text: len(tokenizer.encode(text))
+
+
+def _pairs(
+    split: Split, rule: str, count_tokens: Callable[[str], int] | None, dropped: Counter[str], progress: Progress
+) -> Iterator[Example]:
+    rows = db.stream(
+        "select *, extra::text as packed from examples where split_id = :id order by row_number", id=split.id
+    )
+    for done, row in enumerate(rows):
+        progress(done / split.examples, f"pairing {split.name}")
+        if count_tokens:
+            texts = [Text.of_pair(*pair) for pair in pairing.xie2021(row.text, row.label, count_tokens, dropped)]
+        else:
+            texts = [Text(row.text, *pairing.cut(row.text, rule))]
+        # Pairs from one text share a sentence, so they must share a fold.
+        group = row.group_id or f"{split.name}:{row.row_number}"
+        for text in texts:
+            yield Example(split.name, 0, row.source_id, group, *text, row.label, row.rating, row.packed)

@@ -1,0 +1,126 @@
+"""Pinning the models and word vectors that a spec names, so that its results keep their meaning."""
+
+import hashlib
+import re
+import shutil
+from pathlib import Path
+from typing import IO, Any
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from humor_core.base import downloads, hub
+from humor_core.base.errors import HumorError, Unavailable
+from humor_core.base.texts import Progress
+from humor_core.lab.store import storage
+from humor_core.lab.store.settings import settings
+from humor_core.lab.store.tables import VectorFile
+from humor_core.specs.options import FeatureUse
+
+GLOVE, GLOVE_FILE = "stanfordnlp/glove", "glove.6B.zip"
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_PINNED_VECTORS = re.compile(r"sha256:[0-9a-f]{64}|hub:[0-9a-f]{40}")
+
+
+def check_hub_name(name: str) -> None:
+    if not _HUB_NAME.fullmatch(name) or len(name) > 200 or Path(name).exists():
+        raise HumorError(f"{name!r} is not a model's name on the hub. Only the command line takes folders.")
+
+
+class Pinner:
+    """Asks once for each model or file. Only the command line, with `paths`, may name a server's files."""
+
+    def __init__(self, session: Session, *, paths: bool = False) -> None:
+        self.session, self.paths = session, paths
+        self.known: dict[tuple[Any, ...], Any] = {}
+
+    def model_name(self, name: str) -> str:
+        if not self.paths:
+            check_hub_name(name)
+        return str(Path(name).expanduser().resolve()) if Path(name).expanduser().is_dir() else name
+
+    def model(self, name: str, revision: str | None) -> tuple[str, str]:
+        name = self.model_name(name)
+        return name, self._once(hub.resolve, name, revision)
+
+    def vectors(self, given: str | None) -> str:
+        return self._once(self._vectors, given)
+
+    def feature(self, use: FeatureUse, has_vectors: bool) -> FeatureUse:
+        options: dict[str, Any] = dict(use.options)
+        if "model" in options:
+            options["model"], options["revision"] = self.model(options["model"], options.get("revision"))
+        if has_vectors:
+            options["vectors"] = self.vectors(options.get("vectors"))
+        return FeatureUse(name=use.name, **options)
+
+    def _once(self, ask: Any, *question: Any) -> Any:
+        key = (ask, *question)
+        if key not in self.known:
+            try:
+                self.known[key] = ask(*question)
+            except Unavailable as error:
+                self.known[key] = error
+        if isinstance(self.known[key], Unavailable):
+            raise self.known[key]
+        return self.known[key]
+
+    def _vectors(self, given: str | None) -> str:
+        if given is None:
+            try:
+                return "hub:" + hub.resolve(GLOVE, small_file="README.md")
+            except Unavailable as error:
+                raise _no_vectors("GloVe could not be fetched from the hub") from error
+        if _PINNED_VECTORS.fullmatch(given):
+            if given.startswith("sha256:") and self.session.get(VectorFile, given.removeprefix("sha256:")) is None:
+                raise _no_vectors(f"This lab does not have the word vectors {given[:19]}…")
+            return given
+        if not self.paths:
+            raise HumorError("Word vectors must be a file that was uploaded. Only the command line takes paths.")
+        path = Path(given).expanduser()
+        if not path.is_file():
+            raise _no_vectors(f"The word vectors {given!r} are not a file")
+        with path.open("rb") as file:
+            return add_vectors(self.session, file, path.name)
+
+
+def add_vectors(session: Session, content: IO[bytes], name: str) -> str:
+    """Keep a file of word vectors under its hash. Returns the value that names it in a spec."""
+    digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+    if session.get(VectorFile, digest) is None:
+        content.seek(0)
+        with storage.open_file(f"vectors/{digest}", "wb") as file:
+            shutil.copyfileobj(content, file, 2**20)
+        session.execute(insert(VectorFile).values(sha256=digest, name=name).on_conflict_do_nothing())
+    return f"sha256:{digest}"
+
+
+def vector_files(session: Session) -> dict[str, str]:
+    """The name of each file of word vectors, by its value in a spec, newest first."""
+    files = session.scalars(select(VectorFile).order_by(VectorFile.created_at.desc()))
+    return {f"sha256:{file.sha256}": file.name for file in files}
+
+
+def vectors_path(pinned: str, progress: Progress) -> Path:
+    source, _, digest = pinned.partition(":")
+    if source == "hub":
+        try:
+            return hub.fetch_file(GLOVE, GLOVE_FILE, digest, progress)
+        except Unavailable as error:
+            raise _no_vectors("GloVe could not be fetched from the hub") from error
+    if local := storage.local_path(f"vectors/{digest}"):
+        return local
+    cached = settings().cache / "vectors" / digest
+    with downloads.lock(cached, "word vectors", progress):
+        if not cached.exists():
+            with storage.reading(f"vectors/{digest}") as path:
+                shutil.copyfile(path, cached.with_suffix(".part")).rename(cached)
+    return cached
+
+
+def _no_vectors(cause: str) -> Unavailable:
+    return Unavailable(
+        f"{cause}. Supply a file in GloVe's text format, such as glove.6B.50d.txt, with --vectors FILE or as an "
+        "upload in the form, and submit again."
+    )

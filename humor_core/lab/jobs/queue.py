@@ -1,0 +1,220 @@
+"""The jobs' states. Postgres holds the truth, and every change is a conditional update."""
+
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import select, text
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import NotFound
+from humor_core.lab.jobs import broker as hints
+from humor_core.lab.store import db
+from humor_core.lab.store.settings import settings
+from humor_core.lab.store.tables import Dependency, Job, Worker
+
+GRAPH_LOCK = 4_857_002
+MAX_CRASHES = 3
+WORKER_SILENCE_SECONDS = 15
+ACTIVE = ("queued", "running")
+MINE = "id = :id and attempt = :attempt and state = 'running'"
+"""The fence: only the latest attempt may change a job."""
+
+
+def lock_graph(session: Session) -> None:
+    """Serialise whatever adds, fails, cancels or deletes jobs, so that none is left waiting for a dead one."""
+    db.sql(session, "select pg_advisory_xact_lock(:lock)", lock=GRAPH_LOCK)
+
+
+def ensure(
+    session: Session,
+    kind: str,
+    queue: str,
+    title: str,
+    payload: dict[str, Any],
+    *,
+    key: str | None = None,
+    needs: Iterable[int] = (),
+    **columns: Any,
+) -> int:
+    """The job with this work key. It is made if it is new, and queued again if it failed or was cancelled.
+
+    A job with no key is a request of its own. With a key or `needs`, call `lock_graph` first.
+    """
+    columns = {"key": key or uuid.uuid4().hex, "standalone": key is None, **columns}
+    new = insert(Job).values(kind=kind, queue=queue, title=title, payload=payload, **columns)
+    merged = new.on_conflict_do_update(
+        index_elements=["key"], set_={"standalone": Job.standalone | new.excluded.standalone}
+    )
+    job_id, state = session.execute(merged.returning(Job.id, Job.state)).one()
+    if state in ("failed", "cancelled"):
+        requeue(session, job_id)
+    if rows := [{"job_id": job_id, "needs_id": needed} for needed in needs]:
+        session.execute(insert(Dependency).on_conflict_do_nothing(), rows)
+    db.after_commit(session, hints.wake)
+    return job_id
+
+
+def requeue(session: Session, job_id: int) -> None:
+    db.sql(
+        session,
+        "update jobs set state = 'queued', lease_until = null, crashes = 0, error = null, finished_at = null,"
+        " progress = null, message = null where id = :id",
+        id=job_id,
+    )
+
+
+def get(session: Session, job_id: int) -> Job:
+    if not 0 < job_id < 2**31 or (job := session.get(Job, job_id)) is None:
+        raise NotFound(f"There is no job {job_id}. Its dataset or experiment may have been deleted.")
+    return job
+
+
+def claim(session: Session, queue: str, worker: str) -> Job | None:
+    """Take a ready job: one that someone asked for directly, or else one of the experiment that has waited longest."""
+    free = f"j.queue = :queue and {hints.READY} order by j.id limit 1 for no key update of j skip locked"
+    job_id = db.sql(session, f"select j.id from jobs j where j.standalone and {free}", queue=queue).scalar()
+    turns = (
+        []
+        if job_id
+        else db.sql(
+            session,
+            "select id from experiments where cancelled_at is null and id in (select link.experiment_id from jobs j"
+            " join experiment_jobs link on link.job_id = j.id where j.state = 'queued' and j.queue = :queue)"
+            " order by served_at nulls first, id",
+            queue=queue,
+        )
+        .scalars()
+        .all()
+    )
+    for turn in turns:
+        own = "select j.id from jobs j join experiment_jobs link on link.job_id = j.id where link.experiment_id = :turn"
+        if job_id := db.sql(session, f"{own} and {free}", queue=queue, turn=turn).scalar():
+            db.sql(
+                session,
+                "update experiments set served_at = clock_timestamp()"
+                " where id = (select id from experiments where id = :turn for no key update skip locked)",
+                turn=turn,
+            )
+            break
+    if job_id is None:
+        return None
+    start = text(
+        "update jobs set state = 'running', attempt = attempt + 1, worker = :worker, progress = null, message = null,"
+        " started_at = clock_timestamp(), progressed_at = now(), lease_until = now() + make_interval(secs => :lease)"
+        " where id = :id returning *"
+    ).bindparams(id=job_id, worker=worker, lease=settings().lease_seconds)
+    return session.scalars(select(Job).from_statement(start)).one()
+
+
+def change(session: Session, job: Job, assignments: str, **values: Any) -> bool:
+    """Update the job if this attempt still holds it."""
+    done = db.sql(session, f"update jobs set {assignments} where {MINE}", id=job.id, attempt=job.attempt, **values)
+    return done.rowcount == 1
+
+
+def fail(session: Session, job: Job, error: str) -> None:
+    lock_graph(session)
+    ended = "state = 'failed', error = :error, lease_until = null, finished_at = now()"
+    if change(session, job, ended, error=error.replace("\0", "")):
+        fail_dependants(session)
+
+
+def fail_dependants(session: Session) -> None:
+    """Pass failures on, with their cause, to all that waits for them."""
+    while db.sql(
+        session,
+        "update jobs j set state = 'failed', finished_at = now(),"
+        " error = coalesce(needed.error, 'A job that it needs was cancelled.')"
+        " from dependencies d join jobs needed on needed.id = d.needs_id"
+        " where d.job_id = j.id and j.state = 'queued' and not j.tolerant and needed.state in ('failed', 'cancelled')",
+    ).rowcount:
+        pass
+    db.after_commit(session, hints.wake)
+
+
+def release(session: Session, condition: str, **values: Any) -> None:
+    """Put running jobs back, at no cost to them."""
+    db.sql(
+        session,
+        f"update jobs set state = 'queued', lease_until = null where state = 'running' and {condition}",
+        **values,
+    )
+    db.after_commit(session, hints.wake)
+
+
+def cancel_unneeded(session: Session) -> None:
+    db.sql(
+        session,
+        "update jobs j set state = 'cancelled', lease_until = null, finished_at = now()"
+        " where j.state in ('queued', 'running') and not j.standalone and not exists ("
+        "  select from experiment_jobs link join experiments e on e.id = link.experiment_id"
+        "  where link.job_id = j.id and e.cancelled_at is null)",
+    )
+    fail_dependants(session)
+
+
+def withdraw(session: Session, job_ids: Iterable[int]) -> None:
+    """Take back direct requests. Jobs that an experiment needs go on."""
+    lock_graph(session)
+    db.sql(session, "update jobs set standalone = false where id = any(:ids)", ids=list(job_ids))
+    cancel_unneeded(session)
+
+
+def recover(session: Session) -> list[tuple[int, str]]:
+    """Requeue or fail the jobs whose workers have gone silent or stand still. Returns their ids and new states."""
+    # After Postgres itself was away, workers get one lease's time to be heard again.
+    lost = "lease_until < now() and pg_postmaster_start_time() < now() - make_interval(secs => :lease)"
+    stalled = "progressed_at < now() - make_interval(secs => :stall) and lease_until >= now()"
+    limits = {"lease": settings().lease_seconds, "stall": settings().stall_seconds}
+    overdue = f"select id from jobs where state = 'running' and (({lost}) or ({stalled}))"
+    if not db.sql(session, overdue, **limits).first():
+        return []
+    lock_graph(session)
+    changed = db.sql(
+        session,
+        f"""
+        with verdicts as (
+            select id, case when {stalled} then cast(:stall_error as text)
+                            when crashes + 1 >= :most then cast(:crash_error as text) end as error
+            from jobs where id in ({overdue} for no key update skip locked))
+        update jobs j set state = case when v.error is null then 'queued' else 'failed' end, error = v.error,
+            finished_at = case when v.error is not null then now() end, crashes = crashes + 1, lease_until = null
+        from verdicts v where v.id = j.id returning j.id, j.state
+        """,
+        **limits,
+        most=MAX_CRASHES,
+        stall_error=f"It showed no progress for {limits['stall']:g} s. If it needs longer, raise HUMOR_STALL_SECONDS.",
+        crash_error=f"Its worker died or froze {MAX_CRASHES} times while running it, most often for lack of memory. "
+        "See the worker's log, then use a smaller model or batch, or retry.",
+    ).all()
+    fail_dependants(session)
+    return changed
+
+
+def live_workers(session: Session) -> list[Worker]:
+    recent = text(f"seen_at > now() - interval '{WORKER_SILENCE_SECONDS} s'")
+    return list(session.scalars(select(Worker).where(recent).order_by(Worker.queue, Worker.name)))
+
+
+def has_gpu(session: Session) -> bool:
+    return any(device != "cpu" for worker in live_workers(session) for device in worker.devices)
+
+
+def unserved(session: Session, queues: Iterable[str]) -> list[str]:
+    """For each of these queues that has no worker, what to do about it."""
+    served = {worker.queue for worker in live_workers(session)}
+    return [
+        f"No {queue} worker is running; start one with `humor up` or `humor worker --queue {queue}`."
+        for queue in sorted(set(queues) - served)
+    ]
+
+
+def depths(session: Session) -> dict[str, dict[str, int]]:
+    counts = {queue: dict.fromkeys(ACTIVE, 0) for queue in hints.QUEUES}
+    for queue, state, count in db.sql(
+        session, "select queue, state, count(*) from jobs where state in ('queued', 'running') group by 1, 2"
+    ):
+        counts[queue][state] = count
+    return counts

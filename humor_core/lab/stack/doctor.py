@@ -1,0 +1,103 @@
+"""Checking a lab without starting or changing it."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from pkgutil import resolve_name
+
+from huggingface_hub import try_to_load_from_cache
+
+from humor_core.base.errors import HumorError
+from humor_core.features import wordnet
+from humor_core.lab.jobs import broker as hints
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.stack import holds
+from humor_core.lab.store import db, logins, schema, storage
+from humor_core.lab.store.settings import folder, settings
+from humor_core.specs.options import GPT2
+
+MIN_FREE_BYTES = 5 * 10**9
+Check = dict[str, str]
+
+
+def examine() -> Iterator[Check]:
+    """Each check's `status` is ok, note or problem. All but the first kind come with a fix."""
+    own = settings()
+    running = bool(own.database_url or holds.running_processes())
+    if not running:
+        yield _finding("servers", "note", "The lab is not running.", "Start it with `humor up`.")
+    else:
+        postgres = _attempt("postgres", _postgres, "Check HUMOR_DATABASE_URL, or see postgres.log in the lab's logs.")
+        yield postgres
+        yield _attempt(
+            "redis", lambda: hints.broker().ping() and "It answers.", "Check HUMOR_REDIS_URL, or see valkey.log."
+        )
+        if postgres["status"] == "ok":
+            yield (current := _attempt("schema", _schema, ""))
+            if current["status"] == "ok":
+                yield _attempt("console", _console, "Run `humor db upgrade`.")
+                yield from _workers()
+    yield _attempt("storage", _storage, "Check HUMOR_STORAGE_URL and its credentials.")
+    devices = resolve_name("humor_core.base.devices:describe_devices")()
+    yield _finding("device", "ok", ", ".join(f"{name} ({make})" for name, make in devices.items()))
+    free = shutil.disk_usage(folder("run")).free
+    status = "ok" if free > MIN_FREE_BYTES else "problem"
+    yield _finding(
+        "disk", status, f"{free / 1e9:.1f} GB are free in {own.home}.", "Delete old experiments, or move HUMOR_HOME."
+    )
+    for name, present in (
+        ("WordNet", wordnet.find(own.cache) is not None),
+        (GPT2, isinstance(try_to_load_from_cache(GPT2, "model.safetensors"), str)),
+    ):
+        detail = "It is on this host." if present else "It is not on this host yet."
+        yield _finding(name, "ok" if present else "note", detail, "`humor demo` downloads it.")
+
+
+def _finding(check: str, status: str, detail: str, fix: str = "") -> Check:
+    return {"check": check, "status": status, "detail": detail, "fix": "" if status == "ok" else fix}
+
+
+def _attempt(check: str, probe: Callable[[], object], fix: str) -> Check:
+    try:
+        return _finding(check, "ok", str(probe()))
+    except HumorError as error:
+        return _finding(check, "problem", str(error))
+    except Exception as error:  # whatever a server or a driver raises is the finding
+        return _finding(check, "problem", str(getattr(error, "orig", error)).strip().partition("\n")[0], fix)
+
+
+def _postgres() -> str:
+    with db.transaction() as session:
+        return f"Version {db.sql(session, 'show server_version').scalar()} answers."
+
+
+def _schema() -> str:
+    with db.transaction() as session:
+        schema.check(session)
+    return f"It is current, at {schema.revisions()[0]}."
+
+
+def _console() -> str:
+    with logins.connect(logins.login_url("console")) as connection:
+        connection.execute("select from lab.datasets")
+        private = "select has_schema_privilege('store', 'usage')"
+        if connection.execute(private).fetchall()[0][0]:
+            raise HumorError(
+                "The console's login can read private tables. Give HUMOR_CONSOLE_URL a login with no rights."
+            )
+    return "Its login reads the views, and nothing private."
+
+
+def _storage() -> str:
+    with storage.open_file("doctor", "wb") as file:
+        file.write(b"ok")
+    storage.remove("doctor")
+    return "It can be written."
+
+
+def _workers() -> Iterator[Check]:
+    with db.transaction() as session:
+        workers = jobs.live_workers(session)
+        for queue in hints.QUEUES:
+            names = [worker.name for worker in workers if worker.queue == queue]
+            fix = "".join(jobs.unserved(session, [queue]))
+            yield _finding(f"{queue} worker", "ok" if names else "problem", ", ".join(names) or "None is running.", fix)

@@ -1,0 +1,114 @@
+"""A whole lab in one tar file: the database, the trained models and the word vectors."""
+
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from humor_core.base.errors import HumorError
+from humor_core.base.texts import Progress
+from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.stack import servers
+from humor_core.lab.store import db, schema, storage
+from humor_core.lab.store.settings import database_url, folder
+
+DUMP, REVISION = "database.dump", "revision"
+KEPT = ("experiments", "vectors")
+DROP = "drop schema if exists lab, store cascade;"
+
+
+def backup(target: Path, progress: Progress) -> None:
+    """Safe while work goes on. The dump comes first, and a model's files are in place before its row is."""
+    draft = target.with_name(f".{target.name}.part")
+    try:
+        with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch, tarfile.open(draft, "w") as archive:
+            draft.chmod(0o600)
+            Path(scratch, REVISION).write_text(schema.revisions()[0])
+            private = [f"--exclude-table-data=store.{table}" for table in ("logins", "workers")]
+            _run(
+                "pg_dump",
+                progress,
+                "--format=custom",
+                "--schema=store",
+                "--schema=lab",
+                *private,
+                f"--file={scratch}/{DUMP}",
+            )
+            for name in (REVISION, DUMP):
+                archive.add(Path(scratch, name), name)
+            for name in (name for prefix in KEPT for name in storage.names(prefix) if "/checkpoints-" not in name):
+                progress(None, f"copying {name}")
+                with suppress(FileNotFoundError), storage.open_file(name) as file:  # it may have just been deleted
+                    member = tarfile.TarInfo(f"storage/{name}")
+                    member.size = storage.size(name)
+                    archive.addfile(member, file)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def restore(source: Path, progress: Progress, *, replace: bool = False) -> None:
+    """The database is replaced in one transaction, and then upgraded to this release."""
+    with db.transaction() as session:
+        if not replace and db.sql(session, "select from datasets limit 1").rowcount:
+            raise HumorError(
+                "This lab is not empty. Restore into a new HUMOR_HOME, or give --replace to lose its data."
+            )
+        if jobs.live_workers(session):
+            raise HumorError("Workers are running. Stop them first, with `humor down` or on their hosts.")
+        logins = db.sql(session, "select * from logins").all()
+    with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
+        try:
+            with tarfile.open(source) as archive:
+                archive.extractall(scratch, filter="data")
+            revision = Path(scratch, REVISION).read_text()
+        except (tarfile.TarError, FileNotFoundError, EOFError) as error:
+            raise HumorError(f"{source} is not a whole backup of a lab. Make one with `humor db backup`.") from error
+        if revision not in schema.revisions():
+            raise HumorError(f"{source} was made by a newer release. Upgrade humor-lab first.")
+        script = f"--file={scratch}/script.sql"
+        _run("pg_restore", progress, "--no-owner", "--no-privileges", script, f"{scratch}/{DUMP}", connects=False)
+        _run(
+            "psql",
+            progress,
+            "--no-psqlrc",
+            "--single-transaction",
+            "--set=ON_ERROR_STOP=1",
+            f"--command={DROP}",
+            script,
+        )
+        db.engine().dispose()
+        with db.transaction() as session:
+            db.copy(session, "logins", logins)  # so that the addresses given to other tools still work
+            schema.upgrade(session)
+            db.sql(session, "update jobs set checkpoint = null where checkpoint is not null")
+            jobs.release(session, "true")
+            db.sql(session, "analyze")
+        for prefix in KEPT:
+            storage.remove(prefix)
+        root = Path(scratch, "storage")
+        for path in filter(Path.is_file, root.rglob("*")):
+            with path.open("rb") as file, storage.open_file(str(PurePosixPath(path.relative_to(root))), "wb") as copy:
+                shutil.copyfileobj(file, copy, 2**20)
+
+
+def _run(program: str, progress: Progress, *arguments: str, connects: bool = True) -> None:
+    with db.transaction() as session:
+        major = str(db.raw(session).info.server_version // 10_000)
+    login: dict[str, Any] = conninfo_to_dict(database_url())
+    environment = os.environ | ({"PGPASSWORD": login.pop("password")} if "password" in login else {})
+    command = [
+        str(servers.binaries(progress, major) / program),
+        *[f"--dbname={make_conninfo(**login)}"] * connects,
+        *arguments,
+    ]
+    progress(None, f"running {program}")
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise HumorError(f"{program} failed, and nothing was changed: {done.stderr.strip()[-500:]}")

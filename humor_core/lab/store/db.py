@@ -1,0 +1,87 @@
+"""Connections and transactions."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import psycopg
+import sqlalchemy
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from humor_core.lab.store.logins import connect
+from humor_core.lab.store.settings import database_url
+
+T = TypeVar("T")
+
+# Postgres ends a transaction that a frozen process holds open, so that its locks go too.
+SESSION_OPTIONS = "-c search_path=store -c idle_in_transaction_session_timeout=120s -c jit=off"
+
+
+@cache
+def engine() -> sqlalchemy.Engine:
+    return sqlalchemy.create_engine(
+        "postgresql+psycopg://", creator=lambda: connect(database_url(), options=SESSION_OPTIONS), pool_pre_ping=True
+    )
+
+
+@contextmanager
+def transaction() -> Iterator[Session]:
+    """Commits at the end, and then calls what `after_commit` was given."""
+    with Session(engine(), expire_on_commit=False) as session:
+        with session.begin():
+            yield session
+        for action in session.info.get("after_commit", ()):
+            action()
+
+
+def after_commit(session: Session, action: Callable[[], None]) -> None:
+    session.info.setdefault("after_commit", {})[action] = None
+
+
+def sql(session: Session, query: str, **values: Any) -> Any:
+    return session.execute(sqlalchemy.text(query), values)
+
+
+def raw(session: Session) -> psycopg.Connection[Any]:
+    """The driver's connection inside the session's transaction."""
+    return session.connection().connection.driver_connection  # type: ignore[return-value]
+
+
+def copy(session: Session, target: str, rows: Iterable[Sequence[Any]]) -> None:
+    """COPY rows into `target`, which is a table of ours with its columns."""
+    with raw(session).cursor() as cursor, cursor.copy(f"copy {target} from stdin") as stream:
+        for row in rows:
+            stream.write_row(row)
+
+
+def stream(query: str, **values: Any) -> Iterator[Any]:
+    """A long result's rows, from a transaction of their own, which a slow reader may keep waiting."""
+    with transaction() as session:
+        sql(session, "set local idle_in_transaction_session_timeout = '1h'")
+        yield from session.execute(sqlalchemy.text(query), values, execution_options={"yield_per": 5000})
+
+
+def is_transient(error: BaseException) -> bool:
+    """Whether the connection was lost or refused, or the transaction merely collided with another."""
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    if not isinstance(cause, psycopg.Error):
+        return False
+    if cause.sqlstate is None:
+        return isinstance(cause, psycopg.OperationalError)
+    return cause.sqlstate.startswith(("08", "40", "57P0", "25P03", "53300"))
+
+
+def patiently(work: Callable[[Session], T], seconds: float = 600) -> T:
+    """Run `work` in a transaction, and again for as long as Postgres is away."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            with transaction() as session:
+                return work(session)
+        except Exception as error:
+            if not is_transient(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)

@@ -1,0 +1,60 @@
+"""Bringing the database to this release's schema."""
+
+from functools import cache
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import HumorError
+from humor_core.lab.store import db, logins
+
+MIGRATION_LOCK = 4_857_001
+
+
+def config() -> Config:
+    in_wheel = Path(__file__).with_name("migrations")
+    location = in_wheel if in_wheel.is_dir() else Path(__file__).parents[3] / "migrations"
+    options = Config()
+    options.set_main_option("script_location", str(location).replace("%", "%%"))
+    return options
+
+
+@cache
+def revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(config()).walk_revisions()]
+
+
+def current(session: Session) -> str | None:
+    if db.sql(session, "select to_regclass('store.alembic_version')").scalar() is None:
+        return None
+    return db.sql(session, "select version_num from store.alembic_version").scalar()
+
+
+def check(session: Session) -> None:
+    """Refuse a database whose schema is not the one that this code expects."""
+    found = current(session)
+    if found != revisions()[0]:
+        known = found is None or found in revisions()
+        fix = "Run `humor db upgrade`." if known else "It was made by a newer release: upgrade humor-lab on this host."
+        raise HumorError(
+            f"The database's schema is at {found or 'nothing'}, and this code needs {revisions()[0]}. {fix}"
+        )
+
+
+def upgrade(session: Session, revision: str = "head") -> None:
+    """All in the caller's transaction. Of two processes that do this at once, the second waits and finds it done."""
+    db.sql(session, "select pg_advisory_xact_lock(:lock)", lock=MIGRATION_LOCK)
+    if (encoding := db.sql(session, "show server_encoding").scalar()) != "UTF8":
+        raise HumorError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
+    if current(session) not in (None, *revisions()):
+        check(session)
+    db.sql(session, "create schema if not exists store")
+    options = config()
+    options.attributes["connection"] = session.connection()
+    command.upgrade(options, revision)
+    if revision == "head":
+        logins.provision(db.raw(session))

@@ -1,0 +1,125 @@
+"""The settings, which come from HUMOR_* variables, and the secrets that a lab makes for itself."""
+
+import json
+import os
+import secrets
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from humor_core.base.errors import HumorError
+
+
+def _default_folder(kind: str) -> Path:
+    # Postgres refuses to run as root, and no other user can enter root's home.
+    if os.geteuid() == 0:
+        return Path({"data": "/var/lib", "cache": "/var/cache"}[kind], "humor-lab")
+    return {"data": platformdirs.user_data_path, "cache": platformdirs.user_cache_path}[kind]("humor-lab")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HUMOR_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: _default_folder("data"))
+    cache: Path = Field(default_factory=lambda: _default_folder("cache"))
+    database_url: str | None = Field(None, pattern=r"^postgres(ql)?(\+\w+)?://")
+    redis_url: str | None = Field(None, pattern=r"^rediss?://")
+    console_url: str | None = Field(None, pattern=r"^postgres(ql)?(\+\w+)?://")
+    reader_password: str | None = None
+    storage_url: str | None = None
+    mirror_url: str | None = None
+    token: str | None = None
+    lease_seconds: float = Field(30, ge=1)
+    stall_seconds: float = Field(7200, ge=1)
+    checkpoint_seconds: float = Field(180, ge=0)
+    query_seconds: float = Field(10, gt=0)
+    export_seconds: float = Field(600, gt=0)
+
+    @field_validator("home", "cache")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @field_validator("database_url", "console_url")
+    @classmethod
+    def _without_driver(cls, url: str | None) -> str | None:
+        return url and "postgresql://" + url.partition("://")[2]
+
+    @field_validator("storage_url")
+    @classmethod
+    def _absolute_url(cls, url: str | None) -> str | None:
+        return url if url is None or "://" in url else str(Path(url).expanduser().resolve())
+
+
+@cache
+def settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        problems = [f"HUMOR_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors()]
+        raise HumorError("\n".join(problems)) from error
+
+
+def folder(name: str) -> Path:
+    """A private folder in the lab's home."""
+    path = settings().home / name
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise HumorError(
+            f"{path} cannot be made ({error.strerror}). Set HUMOR_HOME to a folder of your own."
+        ) from error
+    return path
+
+
+def secret(name: str) -> str:
+    """Made on first use. Of two processes that try at once, one wins and both use its value."""
+    path = folder("secrets") / name
+    if not path.exists():
+        draft = path.with_suffix(f".{secrets.token_hex(4)}")
+        draft.write_text(secrets.token_hex(20))
+        try:
+            path.hardlink_to(draft)
+        except FileExistsError:
+            pass
+        finally:
+            draft.unlink()
+    return path.read_text()
+
+
+def token() -> str:
+    return settings().token or secret("token")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Empty if the file is not there, or was cut short by a power failure."""
+    try:
+        return json.loads(path.read_text())
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    draft = path.with_suffix(f".{os.getpid()}.draft")
+    draft.write_text(json.dumps(content))
+    draft.replace(path)
+
+
+def embedded_port(server: str) -> int:
+    return read_json(folder("run") / "ports.json").get(server, 0)
+
+
+def database_url() -> str:
+    return (
+        settings().database_url
+        or f"postgresql://humor:{secret('postgres')}@127.0.0.1:{embedded_port('postgres')}/humor"
+    )
+
+
+def redis_url() -> str:
+    return settings().redis_url or f"redis://:{secret('valkey')}@127.0.0.1:{embedded_port('valkey')}/0"

@@ -1,0 +1,106 @@
+"""Uploads, checkpoints and trained models, in a folder or wherever an fsspec URL points."""
+
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec
+
+from humor_core.base.errors import HumorError, NotFound
+from humor_core.lab.store.settings import folder, settings
+
+
+@cache
+def _root() -> tuple[Any, str]:
+    try:
+        return fsspec.core.url_to_fs(settings().storage_url or str(folder("storage")), use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise HumorError(f"HUMOR_STORAGE_URL cannot be used: {error}. For S3, install the `s3` extra.") from error
+
+
+def _place(name: str) -> tuple[Any, str]:
+    files, root = _root()
+    return files, f"{root.rstrip('/')}/{name}"
+
+
+def local_path(name: str) -> Path | None:
+    files, path = _place(name)
+    return Path(path) if "file" in files.protocol else None
+
+
+def open_file(name: str, mode: str = "rb") -> IO[bytes]:
+    files, path = _place(name)
+    if mode == "wb" and (local := local_path(name)):
+        local.parent.mkdir(parents=True, exist_ok=True)
+    return files.open(path, mode)
+
+
+def receive(content: IO[bytes]) -> str:
+    """Store an upload. Uploads are removed after a day."""
+    name = f"uploads/{uuid.uuid4().hex}"
+    with open_file(name, "wb") as file:
+        shutil.copyfileobj(content, file, 2**20)
+    return name
+
+
+@contextmanager
+def writing(name: str) -> Iterator[Path]:
+    """A folder to fill, which is stored as `name` at the end. After an error nothing of it is left."""
+    files, path = _place(name)
+    try:
+        if local := local_path(name):
+            local.mkdir(parents=True, exist_ok=True)
+            yield local
+        else:
+            with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
+                yield Path(scratch)
+                for file in Path(scratch).iterdir():
+                    files.put_file(str(file), f"{path}/{file.name}")
+    except BaseException:
+        with suppress(OSError):
+            remove(name)
+        raise
+
+
+@contextmanager
+def reading(name: str) -> Iterator[Path]:
+    """A stored file or folder on this host's disk, for the length of the block."""
+    files, path = _place(name)
+    if not files.exists(path):
+        raise NotFound(
+            f"{name} is not in the lab's storage. Uploads are kept for a day, and every host needs the same "
+            "HUMOR_STORAGE_URL."
+        )
+    if local := local_path(name):
+        yield local
+    else:
+        with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
+            files.get(path, f"{scratch}/copy", recursive=True)
+            yield Path(scratch, "copy")
+
+
+def names(prefix: str) -> list[str]:
+    """Every file under a folder."""
+    files, path = _place(prefix)
+    return [prefix + found.removeprefix(path) for found in files.find(path)]
+
+
+def size(name: str) -> int:
+    files, path = _place(name)
+    return files.size(path)
+
+
+def modified(name: str) -> float:
+    files, path = _place(name)
+    return files.modified(path).timestamp()
+
+
+def remove(name: str) -> None:
+    files, path = _place(name)
+    with suppress(FileNotFoundError):
+        files.rm(path, recursive=True)

@@ -1,0 +1,1 @@
+"""Results and reports as sentences and tables."""
