@@ -1,6 +1,7 @@
 """Whole labs for the tests and benchmarks, driven from outside: by command, by HTTP and by SQL."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -8,14 +9,17 @@ import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import psycopg
 import requests
+from click.testing import CliRunner
 from psycopg.rows import namedtuple_row
 
+from humor_core.lab.stack.processes import free_port
 from tests import samples
 
 ROOT = Path(__file__).parents[1]
@@ -43,6 +47,20 @@ def query(url, text, *values, **options):
     with psycopg.connect(url, row_factory=namedtuple_row, autocommit=True, **options) as connection:
         cursor = connection.execute(text, values or None)
         return [] if cursor.description is None else cursor.fetchall()
+
+
+def invoke(*arguments, status=0):
+    """Runs a command in this process, which spares the imports. With --json it is parsed."""
+    from humor_core.cli import humor
+
+    done = CliRunner().invoke(humor, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.stderr if status else json.loads(done.stdout) if "--json" in arguments else done.stdout
+
+
+def _adopt(environment):
+    os.environ.clear()
+    os.environ.update(environment)
 
 
 class Client:
@@ -104,7 +122,8 @@ class Client:
 class Lab(Client):
     """A home folder of its own. Postgres's user cannot enter pytest's private folders, so it is not among them."""
 
-    def __init__(self, **settings):
+    def __init__(self, executable=HUMOR, **settings):
+        self.executable = executable
         self.home = Path(tempfile.mkdtemp(prefix="humor-lab-"))
         inherited = {key: value for key, value in os.environ.items() if key == "HUMOR_CACHE" or "HUMOR_" not in key}
         own = {f"HUMOR_{key.upper()}": str(value) for key, value in {"home": self.home, **settings}.items()}
@@ -118,7 +137,8 @@ class Lab(Client):
         shutil.rmtree(self.home)
 
     def humor(self, *arguments, status=0):
-        done = subprocess.run([HUMOR, *map(str, arguments)], env=self.environment, capture_output=True, text=True)
+        command = [self.executable, *map(str, arguments)]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
@@ -127,9 +147,17 @@ class Lab(Client):
         return json.loads(self.humor(*arguments, "--json").stdout)
 
     @contextmanager
+    def commands(self):
+        """A function like `json`, whose commands all run in one process and so share its imports."""
+        fresh = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(1, fresh, initializer=_adopt, initargs=(self.environment,)) as pool:
+            yield lambda *arguments: pool.submit(invoke, *arguments, "--json").result()
+
+    @contextmanager
     def background(self, *arguments):
+        command = [self.executable, *map(str, arguments)]
         with (self.home / "background.log").open("a") as log:
-            process = subprocess.Popen([HUMOR, *map(str, arguments)], env=self.environment, stdout=log, stderr=log)
+            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
         try:
             yield process
         finally:
@@ -137,13 +165,26 @@ class Lab(Client):
             process.wait()
 
     def up(self):
-        self.humor("up", "--detach")
+        self.humor("up", "--detach", "--port", free_port())  # labs that start at once would race for the default
         return self.connect()
 
     def connect(self):
         status = until(lambda: (found := self.json("status"))["url"] and found)
-        self.url, self.token, self.reader_url = status["url"], status["token"], self.json("db", "url")["url"]
+        self.url, self.token = status["url"], status["token"]
+        return self.connect_reader()
+
+    def connect_reader(self):
+        self.reader_url = self.json("db", "url")["url"]
         return self
+
+    @contextmanager
+    def without_workers(self):
+        """The servers and the web app alone, so that queued jobs stay queued."""
+        port = free_port()
+        with self.background("web", "--port", port):
+            self.url, self.token = f"http://127.0.0.1:{port}", self.json("status")["token"]
+            until(lambda: self.request("GET", "/health").ok)
+            yield
 
     def server_url(self, name, database="humor"):
         port = json.loads((self.home / "run" / "ports.json").read_text())[name]
