@@ -15,7 +15,7 @@ from humor_core.methods.bert.network import Head, Tokens, has_bfloat16, with_hea
 from humor_core.methods.bert.training import Schedule, Trainer
 from tests.twins import plain_losses, stock, without_dropout
 
-MODEL, HEADS, SCHEDULE = "google-bert/bert-base-multilingual-cased", [Head("label", True)], Schedule(epochs=1)
+MODEL, HEADS, SCHEDULE = "google-bert/bert-base-multilingual-cased", [Head("label", ("0", "1"))], Schedule(epochs=1)
 ON_GPU = DEVICE.type == "cuda"
 SIZE, WARM_UP = (18_000, 100) if ON_GPU else (512, 2)
 FOLLOWED, LOSS_GAPS = 160, {"float32": 1e-3, "bfloat16": 0.02}

@@ -12,7 +12,7 @@ from benchmarks.measuring import median_seconds, mixed_pairs, read_csv, real_pai
 from humor_core import Scorer
 from humor_core.base import hub
 from humor_core.base.devices import choose_device
-from humor_core.base.texts import no_progress
+from humor_core.base.progress import no_progress
 from humor_core.features.causal import score_ids
 from humor_core.features.gpt2 import GPU_BATCH_TOKENS, Linear, PackedGpt2, layout
 from humor_core.features.scorer import score_pairs

@@ -8,11 +8,11 @@ from statistics import median
 import numpy as np
 
 from benchmarks.measuring import median_seconds, real_data, timed
+from humor_core import specs
 from humor_core.features.context import Context
 from humor_core.lab.experiments import recipes
 from humor_core.lab.store.settings import settings
 from humor_core.specs import catalog
-from humor_core.specs import spec as specs
 from tests.labs import Lab
 
 VECTORS = real_data() / "glove/glove.6B.50d.subset.txt.gz"

@@ -4,11 +4,18 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "Ensemble": "humor_core.specs.systems",
     "Feature": "humor_core.specs.catalog",
+    "FeatureSystem": "humor_core.specs.systems",
     "HumorError": "humor_core.base.errors",
     "IncongruityTransformer": "humor_core.features.transformer",
+    "Method": "humor_core.specs.catalog",
+    "Model": "humor_core.methods.base",
     "PairScore": "humor_core.features.scorer",
+    "Prediction": "humor_core.evaluation.predictions",
+    "Rows": "humor_core.methods.base",
     "Scorer": "humor_core.features.scorer",
+    "System": "humor_core.specs.systems",
 }
 __all__ = list(_HOMES)
 

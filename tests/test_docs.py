@@ -9,10 +9,10 @@ import pandas
 import pytest
 
 import humor_core
+from humor_core import specs
 from humor_core.cli import humor
 from humor_core.lab.store.settings import Settings
 from humor_core.specs import catalog
-from humor_core.specs import spec as specs
 from tests import samples
 from tests.labs import ROOT
 
@@ -43,9 +43,9 @@ def keys(*models):
     [
         (["commands", "datasets"], list(commands(humor))),
         (["commands"], [f"`HUMOR_{name.upper()}`" for name in Settings.model_fields]),
-        (["experiments"], keys(specs.Evaluation, *(method.options for method in catalog.METHODS.values()))),
-        (["experiments"], [f"`{name}`" for name in catalog.METHODS]),
-        (["features"], [name for own in catalog.BUILT_IN for name in (f"`{own.name}`", *keys(own.options))]),
+        (["experiments"], keys(specs.Evaluation, *(method.options for method in catalog.BUILT_IN_METHODS))),
+        (["experiments"], [f"`{method.name}`" for method in catalog.BUILT_IN_METHODS]),
+        (["features"], [name for own in catalog.BUILT_IN_FEATURES for name in (f"`{own.name}`", *keys(own.options))]),
         (["api"], [f"`{name}" for name in humor_core.__all__]),
     ],
 )

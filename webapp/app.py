@@ -11,12 +11,11 @@ from sqlalchemy.exc import DBAPIError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
+from humor_core.base.wording import for_api, for_page
 from humor_core.corpus.table import MAX_BYTES
 from humor_core.lab.experiments.deleting import InUse
-from humor_core.lab.jobs import progress as watching
 from humor_core.lab.store import db
-from humor_core.render import reports as narration
-from humor_core.render import tables
+from humor_core.render import findings, reports, tables
 from webapp import access, api, charts, pages, schemas
 from webapp.views import console, datasets, experiments, home, playground, results, uploads
 
@@ -51,9 +50,14 @@ def create_app() -> Flask:
         app.register_blueprint(module.views)
     app.register_api(api.routes)
     app.jinja_env.globals.update(
-        charts=charts, narration=narration, tables=tables, here=pages.here, max_megabytes=MAX_BYTES // 10**6
+        charts=charts,
+        reports=reports,
+        p_value=findings.p_value,
+        tables=tables,
+        here=pages.here,
+        max_megabytes=MAX_BYTES // 10**6,
     )
-    app.jinja_env.filters.update(duration=watching.duration, shortened=shortened, number=pages.number)
+    app.jinja_env.filters.update(duration=reports.duration, worded=for_page, shortened=shortened, number=pages.number)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     for kind in (HumorError, HTTPException, DBAPIError):
         app.register_error_handler(kind, _show_error)
@@ -78,5 +82,6 @@ def _show_error(error: Exception) -> Any:
         message, status = "Postgres does not answer. Try again in a moment, or run `humor doctor`.", 503
     if access.wants_json() or request.endpoint == "home.health":
         problems = error.problems if isinstance(error, SpecError) else {}
-        return schemas.Problem(error=message, problems=problems).model_dump(), 422 if problems else status
+        wording = for_api if request.path.startswith("/api/") else for_page
+        return schemas.Problem(error=message, problems=problems).as_json(wording), 422 if problems else status
     return render_template("error.html", message=message, status=status), status

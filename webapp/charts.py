@@ -1,16 +1,24 @@
 """Plotly figures, as plain data. Series differ in shape or pattern as well as in colour."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from html import escape
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from humor_core.base.errors import shortened
+from humor_core.evaluation.comparing import Matrix
+from humor_core.evaluation.result import SystemRow
+from humor_core.evaluation.summaries import Histogram, RatingRelation
+from humor_core.render import tables
 
-Figure = dict[str, Any]
+
+class Figure(TypedDict):
+    title: str
+    data: list[Any]
+    layout: Any
+
 
 INDIGO, ORANGE, GREY = "#4338ca", "#d97706", "#6b7280"
 COLOURS = [INDIGO, ORANGE, "#0f766e", "#be185d", GREY, "#0369a1"]
@@ -43,21 +51,21 @@ def figure(title: str, data: list[Any], x: str, y: str, height: int = 300, **lay
     return {"title": title, "data": data, "layout": {"height": height, "legend": legend, **look, **axes, **layout}}
 
 
-def histogram(feature: Mapping[str, Any]) -> Figure:
+def histogram(title: str, counts: Histogram) -> Figure:
     """By class, with a line at each median."""
-    centres = [(low + high) / 2 for low, high in pairwise(feature["edges"])]
+    centres = [(low + high) / 2 for low, high in pairwise(counts.edges)]
     bars, lines = [], []
-    for (name, own), dash in zip(feature["classes"].items(), DASHES[1:], strict=False):
+    for (name, own), dash in zip(counts.classes.items(), DASHES[1:], strict=False):
         colour, pattern, _ = CLASSES[name]
         marker = {"color": colour, "pattern": {"shape": pattern, "fillmode": "overlay", "size": 5}}
-        title = f"{name}, median {own['median']:.2f}"
-        bars.append({"type": "bar", "name": title, "x": centres, "y": own["counts"], "opacity": 0.55, "marker": marker})
-        place = {"x0": own["median"], "x1": own["median"], "y0": 0, "y1": 1, "yref": "paper"}
+        legend = f"{name}, median {own.median:.2f}"
+        bars.append({"type": "bar", "name": legend, "x": centres, "y": own.counts, "opacity": 0.55, "marker": marker})
+        place = {"x0": own.median, "x1": own.median, "y0": 0, "y1": 1, "yref": "paper"}
         lines.append({"type": "line", **place, "line": {"color": colour, "dash": dash, "width": 2}})
     return figure(
-        feature["name"],
+        title,
         bars,
-        feature["name"],
+        title,
         "examples",
         barmode="overlay",
         bargap=0.05,
@@ -82,10 +90,10 @@ def with_mark(chart: Figure, value: float) -> Figure:
     return chart
 
 
-def against_rating(feature: Mapping[str, Any]) -> Figure:
-    x, y = feature["rating"]["points"]
+def against_rating(name: str, relation: RatingRelation) -> Figure:
+    x, y = relation.points
     points = {"mode": "markers", "x": x, "y": y, "marker": {"color": INDIGO, "size": 5, "opacity": 0.45}}
-    return figure(f"{feature['name']} against the rating", [points], feature["name"], "rating")
+    return figure(f"{name} against the rating", [points], name, "rating")
 
 
 def scatter(x: np.ndarray, y: np.ndarray, labels: np.ndarray, names: tuple[str, str], most: int = 700) -> Figure:
@@ -106,15 +114,16 @@ def scatter(x: np.ndarray, y: np.ndarray, labels: np.ndarray, names: tuple[str, 
     return figure(f"{names[1]} against {names[0]}", series, *names)
 
 
-def dot_plot(systems: Sequence[Mapping[str, Any]], metric: str, title: str) -> Figure | None:
+def dot_plot(systems: Sequence[SystemRow], metric: str) -> Figure | None:
     """Each system's mean with its 95% interval, and any published figure."""
-    systems = [system for system in systems if system["metrics"].get(metric) is not None]
+    systems = [system for system in systems if system.metrics.get(metric) is not None]
+    title = tables.title(metric)
     series: list[Any] = []
     for name, control, colour, symbol in (("system", False, INDIGO, "circle"), ("control", True, GREY, "square")):
         rows = [
-            (at, s["metrics"][metric], s["intervals"].get(metric))
+            (at, mean, s.intervals.get(metric))
             for at, s in enumerate(systems)
-            if s["control"] == control
+            if s.control == control and (mean := s.metrics[metric]) is not None
         ]
         reach = {
             "array": [ends[1] - mean if ends else None for _, mean, ends in rows],
@@ -129,12 +138,12 @@ def dot_plot(systems: Sequence[Mapping[str, Any]], metric: str, title: str) -> F
                 "marker": {"color": colour, "symbol": symbol, "size": 8},
             }
         )
-    published = {at: system["published"][metric] for at, system in enumerate(systems) if metric in system["published"]}
+    published = {at: system.published[metric] for at, system in enumerate(systems) if metric in system.published}
     marker = {"color": ORANGE, "symbol": "diamond-open", "size": 9, "line": {"width": 2}}
     series.append({"name": "published", "x": list(published.values()), "y": list(published), "marker": marker})
     names = {
         "tickvals": list(range(len(systems))),
-        "ticktext": [label(s["name"]) for s in systems],
+        "ticktext": [label(s.name) for s in systems],
         "range": [len(systems) - 0.5, -0.5],
     }
     data = [own | {"mode": "markers", "hoverinfo": "x+name"} for own in series if own["x"]]
@@ -159,13 +168,8 @@ def lines(title: str, series: Mapping[str, tuple[Any, Any]], x: str, y: str, **l
     return figure(title, data, x, y, showlegend=True, **layout)
 
 
-def training_curves(points: Sequence[Any]) -> list[Figure]:
-    """A figure for each metric. `points` have a system, a metric, a step and a value."""
-    curves: dict[str, dict[str, tuple[list[int], list[float]]]] = defaultdict(lambda: defaultdict(lambda: ([], [])))
-    for point in points:
-        steps, values = curves[point.metric][point.system]
-        steps.append(point.step)
-        values.append(point.value)
+def training_curves(curves: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> list[Figure]:
+    """A figure for each metric, with a line for each system."""
     titles = {
         metric: "Training loss" if metric == "loss" else f"Development {metric.removeprefix('dev_')}"
         for metric in curves
@@ -173,10 +177,11 @@ def training_curves(points: Sequence[Any]) -> list[Figure]:
     return [lines(titles[metric], series, "step", metric, height=240) for metric, series in curves.items()]
 
 
-def matrix(datasets: Sequence[str], rows: Sequence[Mapping[str, Any]], metric: str) -> Figure:
+def matrix(compared: Matrix) -> Figure:
+    datasets, rows, metric = compared.datasets, compared.rows, compared.metric
     cells = {
         "type": "heatmap",
-        "z": [[row["values"].get(dataset) for dataset in datasets] for row in rows],
+        "z": [[row.values.get(dataset) for dataset in datasets] for row in rows],
         "texttemplate": "%{z:.3f}",
         "colorscale": [[0, "#eef2ff"], [1, INDIGO]],
         "showscale": False,
@@ -185,6 +190,6 @@ def matrix(datasets: Sequence[str], rows: Sequence[Mapping[str, Any]], metric: s
         "ygap": 2,
     }
     across = {"tickvals": list(range(len(datasets))), "ticktext": [label(name) for name in datasets], "showgrid": False}
-    names = [f"{label(row['system'])}, trained on {label(row['trained_on'])}" for row in rows]
+    names = [f"{label(row.system)}, trained on {label(row.trained_on)}" for row in rows]
     down = {"tickvals": list(range(len(rows))), "ticktext": names, "autorange": "reversed", "showgrid": False}
     return figure(f"{metric} across datasets", [cells], "tested on", "", 100 + 40 * len(rows), xaxis=across, yaxis=down)

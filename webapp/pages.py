@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from flask import Response, abort, redirect, request, url_for
 from werkzeug.datastructures import FileStorage
 
-from humor_core.lab.datasets import importing
+from humor_core.lab.store import uploads
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "md": "text/markdown", "zip": "application/zip"}
 ROW_FORMATS = ("csv", "spreadsheet.csv", "xlsx", "jsonl", "parquet")
@@ -31,11 +31,11 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
 
 
-def receive(files: Iterable[FileStorage]) -> list[importing.Upload]:
-    return [importing.receive(file.stream, re.split(r"[/\\]", file.filename)[-1]) for file in files if file.filename]
+def receive(files: Iterable[FileStorage]) -> list[uploads.Upload]:
+    return [uploads.receive(file.stream, re.split(r"[/\\]", file.filename)[-1]) for file in files if file.filename]
 
 
-def one_upload() -> importing.Upload:
+def one_upload() -> uploads.Upload:
     return next(iter(receive(request.files.getlist("file")[:1])), None) or abort(400, "Choose a file first.")
 
 

@@ -1,16 +1,18 @@
-"""The shapes of the API's requests and answers. Answers may gain fields."""
+"""The API's requests, and the envelopes of its answers. The answers themselves are the lab's own records."""
 
-from datetime import datetime
-from typing import Any, Literal
+from typing import Generic, Literal, TypeVar
 
 from flask_openapi3 import FileStorage
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from humor_core.base.records import Message, Raw, Record
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.reports import DatasetSummary
+from humor_core.evaluation.result import State
+from humor_core.lab.browsing.views import ExampleRow, ExperimentRow, JobRow, PredictionRow, ScoreRow
 from humor_core.specs.options import Options
 
-State = Literal["queued", "running", "done", "failed", "cancelled"]
-Figures = dict[str, float | None]
+Item = TypeVar("Item", bound=Record)
 
 
 class DatasetPath(BaseModel):
@@ -76,130 +78,43 @@ class SpecBody(BaseModel):
     name: str
     dataset: str
     seeds: list[int] | None = None
-    evaluation: dict[str, Any] | None = None
-    systems: list[dict[str, Any]]
+    evaluation: Raw | None = None
+    systems: list[Raw]
 
 
-class Problem(BaseModel):
-    error: str
-    problems: dict[str, str] = Field({}, description="For each faulty key, what is wrong with it")
+class Problem(Record):
+    error: Message
+    problems: dict[str, Message] = Field({}, description="For each faulty key, what is wrong with it")
 
 
-class Counts(BaseModel):
-    examples: int
-    labelled: int
-    humorous: int
-    rated: int
+class Job(JobRow):
+    result: dict[str, JsonValue] | None = Field(description="Its outcome, once it is done. The kind decides its keys")
 
 
-class Split(Counts):
-    split: str
-
-
-class Dataset(Counts):
-    name: str
-    splits: list[Split]
-
-
-class Example(BaseModel):
-    example_id: int
-    split: str
-    row_number: int
-    source_id: str | None
-    group_id: str | None
-    text: str
-    setup: str | None
-    punchline: str | None
-    label: int | None
-    rating: float | None
-    extra: dict[str, Any]
-
-
-class Experiment(BaseModel):
-    experiment: int
-    name: str
-    dataset: str
-    state: State
-    provenance: dict[str, Any]
-
-
-class SystemRow(BaseModel):
-    name: str
-    control: bool
-    metrics: Figures
-    spread: Figures
-    intervals: dict[str, tuple[float, float]]
-    published: Figures
-    error: str | None
-
-
-class Result(Experiment):
-    systems: list[SystemRow]
-    summary: list[str]
-    observations: list[str]
-    comparisons: list[dict[str, Any]]
-    claims: list[dict[str, Any]]
-    notes: list[str]
-
-
-class OfFold(BaseModel):
-    system: str
-    seed: int
-    fold: int
-    split: str
-    target: str
-
-
-class Score(OfFold):
-    test_dataset: str
-    metric: str
-    control: bool
-    value: float | None
-
-
-class Prediction(OfFold):
-    example_id: int
-    gold: float | None
-    predicted: float
-    decision_value: float | None
-    probability: float | None
-
-
-class Job(BaseModel):
-    job: int
-    experiments: list[int]
-    kind: str
-    queue: str
-    state: State
-    attempt: int
-    error: str | None
-    created_at: datetime
-    result: dict[str, Any] | None = None
-
-
-class Page(BaseModel):
+class Page(Record, Generic[Item]):
+    items: list[Item]
     next: str | None = Field(description="The address of the next page, if there is one")
 
 
-class DatasetPage(Page):
-    items: list[Dataset]
+class DatasetPage(Page[DatasetSummary]):
+    pass
 
 
-class ExamplePage(Page):
-    items: list[Example]
+class ExamplePage(Page[ExampleRow]):
+    pass
 
 
-class ExperimentPage(Page):
-    items: list[Experiment]
+class ExperimentPage(Page[ExperimentRow]):
+    pass
 
 
-class ScorePage(Page):
-    items: list[Score]
+class ScorePage(Page[ScoreRow]):
+    pass
 
 
-class PredictionPage(Page):
-    items: list[Prediction]
+class PredictionPage(Page[PredictionRow]):
+    pass
 
 
-class JobPage(Page):
-    items: list[Job]
+class JobPage(Page[JobRow]):
+    pass

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import BaseModel
 from werkzeug.datastructures import MultiDict
 
+from humor_core import specs
+from humor_core.base.records import Raw
 from humor_core.specs import catalog
-from humor_core.specs import spec as specs
 
-Raw = dict[str, Any]
 Form = MultiDict[str, str]
 
 FOLD_KEYS = ("folds", "splits")
@@ -111,7 +111,7 @@ def read(form: Form) -> Raw:
 
 
 def _system(form: Form, prefix: str, method: str) -> Raw:
-    model = catalog.METHODS.get(method, catalog.METHODS["svm"]).options
+    model = catalog.methods().get(method, catalog.methods()["svm"]).options
     system = {"name": form.get(f"{prefix}name", ""), "method": method}
     features: list[Any] = []
     for family, members in families().items():

@@ -1,23 +1,18 @@
 """Starting and stopping a worker."""
 
-import json
 import logging
 import os
 import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 import psutil
 from celery import signals
-from sqlalchemy import func
-from sqlalchemy.dialects.postgresql import insert
 
-from humor_core.lab.jobs import broker as hints
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs import broker, workers
 from humor_core.lab.store import db, schema
-from humor_core.lab.store.tables import Worker
+from humor_core.lab.store.tables import WORKER_SILENCE
 from workers import tasks
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -50,30 +45,25 @@ def serve(queue: str, device: str | None = None, concurrency: int | None = None)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     size = concurrency or (cores if queue == "cpu" else len(devices))
     name = f"{queue}@{socket.gethostname()}:{os.getpid()}"
-    os.environ[tasks.IDENTITY] = json.dumps({"name": name, "devices": devices})
-    row = {"name": name, "queue": queue, "devices": devices, "processes": size}
+    worker = workers.Identity(name=name, queue=queue, devices=devices, processes=size)
+    os.environ[tasks.IDENTITY] = worker.model_dump_json()
     stopping = threading.Event()
-    threading.Thread(target=_announce, args=(row, stopping), daemon=True).start()
+    threading.Thread(target=_announce, args=(worker, stopping), daemon=True).start()
     signals.worker_shutting_down.connect(lambda **_: _stop(name, stopping), weak=False)
-    app = hints.celery_app()
+    app = broker.celery_app()
     app.conf.imports = [tasks.__name__]
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=INFO"]
     app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--concurrency={size}", f"--hostname={name}", *options])
 
 
-def _announce(row: dict[str, Any], stopping: threading.Event) -> None:
+def _announce(worker: workers.Identity, stopping: threading.Event) -> None:
     while not stopping.is_set():
         try:
             with db.transaction() as session:
-                seen = (
-                    insert(Worker)
-                    .values(row)
-                    .on_conflict_do_update(index_elements=["name"], set_={"seen_at": func.now()})
-                )
-                session.execute(seen)
+                workers.announce(session, worker)
         except Exception as error:
             log.warning("the worker could not announce itself: %s", error)
-        time.sleep(jobs.WORKER_SILENCE_SECONDS / 5)
+        time.sleep(WORKER_SILENCE.total_seconds() / 5)
 
 
 def _stop(name: str, stopping: threading.Event) -> None:
@@ -82,12 +72,7 @@ def _stop(name: str, stopping: threading.Event) -> None:
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             child.kill()
-
-    def leave(session: Any) -> None:
-        jobs.release(session, "worker = :name", name=name)
-        db.sql(session, "delete from workers where name = :name", name=name)
-
     try:
-        db.patiently(leave, seconds=3)
+        db.patiently(lambda session: workers.leave(session, name), seconds=3)
     finally:
         os._exit(0)

@@ -5,10 +5,9 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs import kinds, queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
 from humor_core.lab.store import db
 from humor_core.lab.store.settings import settings
@@ -20,23 +19,24 @@ GRACE_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-def run(job: Job, handler: Callable[[Attempt], None], device: str, device_name: str) -> None:
+def run(job: Job, device: str, device_name: str) -> None:
     attempt, ended = Attempt(job, device, device_name), threading.Event()
     threading.Thread(target=_heartbeat, args=(attempt, ended), daemon=True).start()
     log.info("job %s, attempt %s: %s", job.id, job.attempt, job.title)
     try:
-        handler(attempt)
+        kind = kinds.named(job.kind)
+        kind.handler(attempt, kind.payload_of(job))
         log.info("job %s is done after %.2f s", job.id, time.monotonic() - attempt.started)
     except Superseded:
         log.info("job %s was cancelled or given to another worker", job.id)
     except Exception as error:
         if db.is_transient(error):
             log.warning("job %s lost its connection, and is queued again: %s", job.id, error)
-            db.patiently(lambda session: jobs.release(session, jobs.MINE, id=job.id, attempt=job.attempt))
+            db.patiently(lambda session: queue.release(session, job))
         else:
             cause = _explain(error)
             log.error("job %s failed: %s", job.id, cause, exc_info=not isinstance(error, HumorError))
-            db.patiently(lambda session: jobs.fail(session, job, cause))
+            db.patiently(lambda session: queue.fail(session, job, cause))
     finally:
         ended.set()
 

@@ -11,7 +11,7 @@ import rattler
 from filelock import FileLock, Timeout
 
 from humor_core.base.errors import Unavailable
-from humor_core.base.texts import Progress, no_progress
+from humor_core.base.progress import Progress, no_progress
 
 
 class _Bar:

@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.utils import tqdm
 
 from humor_core.base.errors import Unavailable
-from humor_core.base.texts import Progress, no_progress
+from humor_core.base.progress import Progress, no_progress
 
 # Weights as safetensors only, because the other formats can run code when they are loaded.
 MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]

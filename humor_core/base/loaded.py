@@ -1,25 +1,44 @@
-"""Keeping a model in memory between jobs, and letting go of it when the worker is idle."""
+"""Keeping models and examples in memory between jobs, and letting go of them when the worker is idle."""
 
 import ctypes
 import gc
 import sys
-from collections.abc import Callable
-from functools import lru_cache
-from typing import Any, TypeVar, cast
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
 
-Loader = TypeVar("Loader", bound=Callable[..., Any])
-_caches: list[Any] = []
+T = TypeVar("T")
 
 
-def keep_last(load: Loader) -> Loader:
-    """Remember the result of the latest call, until `release`."""
-    _caches.append(lru_cache(maxsize=1)(load))
-    return cast(Loader, _caches[-1])
+class Recent(Generic[T]):
+    """The latest few of something large. The oldest is dropped before a new one loads, so that both need not fit."""
+
+    def __init__(self, size: int = 1) -> None:
+        self.size = size
+        self.kept: dict[Hashable, T] = {}
+        self.lock = threading.Lock()
+        _all.append(self)
+
+    def get(self, key: Hashable, load: Callable[[], T]) -> T:
+        with self.lock:
+            if key in self.kept:
+                self.kept[key] = self.kept.pop(key)
+                return self.kept[key]
+            while len(self.kept) >= self.size:
+                del self.kept[next(iter(self.kept))]
+        value = load()
+        with self.lock:
+            self.kept[key] = value
+        return value
+
+
+_all: list[Recent[Any]] = []
 
 
 def release() -> None:
-    for cache in _caches:
-        cache.cache_clear()
+    for recent in _all:
+        with recent.lock:
+            recent.kept.clear()
     gc.collect()
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()

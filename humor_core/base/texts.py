@@ -1,17 +1,9 @@
-"""What every feature and method reads, and how they report back."""
+"""What every feature and method reads."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 Pair = tuple[str, str]
 """A set-up and a punchline. A text that is not a pair has an empty set-up."""
-
-Progress = Callable[[float | None, str], None]
-"""Takes the share of the work that is done, where known, and what is happening. May raise to stop it."""
-
-
-def no_progress(share: float | None, message: str) -> None:
-    """The `Progress` of a caller who does not watch."""
 
 
 class Text(NamedTuple):

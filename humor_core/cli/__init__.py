@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from humor_core.base.errors import HumorError
+from humor_core.base.wording import for_command
 from humor_core.cli import database, datasets, experiments, features, stack, using
 
 
@@ -18,7 +19,7 @@ class Root(click.Group):
         try:
             return super().invoke(context)
         except HumorError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(for_command(str(error))) from error
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -71,10 +71,11 @@ def upgrade() -> None:
 def backup(file: Path) -> None:
     """Write the database, trained models and word vectors into one file."""
     from humor_core.cli import waiting
+    from humor_core.lab.stack import servers
     from humor_core.lab.store import backup
 
     with waiting.lab() as lab:
-        backup.backup(file, lab.status)
+        backup.backup(file, servers.binaries, lab.status)
     output.remark(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 
 
@@ -84,10 +85,11 @@ def backup(file: Path) -> None:
 def restore(file: Path, replace: bool) -> None:
     """Fill an empty lab from a backup."""
     from humor_core.cli import waiting
+    from humor_core.lab.stack import servers
     from humor_core.lab.store import backup
 
     with waiting.lab() as lab:
-        backup.restore(file, lab.status, replace=replace)
+        backup.restore(file, servers.binaries, lab.status, replace=replace)
     output.remark(f"Restored {file}.")
 
 

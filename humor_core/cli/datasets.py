@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from humor_core.base.errors import HumorError
 from humor_core.cli import output
 from humor_core.cli.output import EXISTING_FILE, NEW_FILE, say
+
+if TYPE_CHECKING:
+    from humor_core.cli.waiting import Lab
+    from humor_core.corpus.columns import ReadOptions
+    from humor_core.lab.datasets.importing import Stored
+    from humor_core.lab.store.uploads import Upload
 
 data_option = click.option(
     "--data",
@@ -38,10 +44,10 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def read_options(options: dict[str, Any]) -> Any:
+def read_options(**options: Any) -> "ReadOptions":
     from humor_core.base.errors import SpecError
     from humor_core.corpus.columns import ReadOptions
-    from humor_core.specs.spec import validated
+    from humor_core.specs import validated
 
     if options["text"] and (options["setup"] or options["punchline"]):
         raise click.UsageError("Give either --text, or --setup and --punchline.")
@@ -51,14 +57,14 @@ def read_options(options: dict[str, Any]) -> Any:
         raise click.UsageError("\n".join(f"--{key}: {problem}" for key, problem in error.problems.items())) from error
 
 
-def upload(path: Path, label: int | None = None) -> dict[str, Any]:
-    from humor_core.lab.datasets import importing
+def upload(path: Path, label: int | None = None) -> "Upload":
+    from humor_core.lab.store import uploads
 
     with path.open("rb") as file:
-        return importing.receive(file, path.name, label)
+        return uploads.receive(file, path.name, label)
 
 
-def benchmark_uploads(benchmark: str, folder: Path | None) -> list[dict[str, Any]]:
+def benchmark_uploads(benchmark: str, folder: Path | None) -> list["Upload"]:
     from humor_core.corpus.published import BENCHMARKS
 
     if folder is None:
@@ -95,13 +101,13 @@ def import_(
     labelled = [(path, label) for paths, label in ((files, None), (jokes, 1), (non_jokes, 0)) for path in paths]
     if not labelled:
         raise click.UsageError("Give at least one FILE, or --jokes and --non-jokes.")
-    reading = read_options(options)
+    reading = read_options(**options)
     from humor_core.cli import waiting
     from humor_core.lab.datasets import importing
 
-    uploads = [upload(path, label) for path, label in labelled]
+    wanted = importing.Import(dataset=name, uploads=[upload(path, label) for path, label in labelled], options=reading)
     with waiting.lab("cpu") as lab:
-        _print_stored(lab.job(lambda session: importing.request(session, name, uploads, reading)), wants_json)
+        _print_stored(lab.job(importing.IMPORT, lambda session: importing.request(session, wanted)), wants_json)
 
 
 @datasets.command()
@@ -115,7 +121,7 @@ def fetch(benchmark: str, data: Path | None, wants_json: bool) -> None:
 
     uploads = benchmark_uploads(benchmark, data)
     with waiting.lab("cpu") as lab:
-        for note in lab.job(lambda session: recipes.request_fetch(session, benchmark, uploads))["notes"]:
+        for note in lab.job(recipes.RECIPE, lambda session: recipes.request_fetch(session, benchmark, uploads)).notes:
             output.remark(note)
         _show(lab, benchmark, wants_json)
 
@@ -134,11 +140,11 @@ def pair(no_balance: bool, splits: Sequence[str], wants_json: bool, **options: A
     """Cut a dataset's texts into set-up and punchline."""
     from humor_core.cli import waiting
     from humor_core.lab.datasets import pairing
-    from humor_core.specs.spec import validated
+    from humor_core.specs import validated
 
-    wanted = validated(pairing.Pairing, options | {"balance": not no_balance, "splits": list(splits) or None}, "")
+    wanted = validated(pairing.Pair, options | {"balance": not no_balance, "splits": list(splits) or None}, "")
     with waiting.lab("cpu") as lab:
-        _print_stored(lab.job(lambda session: pairing.request(session, wanted)), wants_json)
+        _print_stored(lab.job(pairing.PAIR, lambda session: pairing.request(session, wanted)), wants_json)
 
 
 @datasets.command("list")
@@ -146,12 +152,21 @@ def pair(no_balance: bool, splits: Sequence[str], wants_json: bool, **options: A
 def list_(wants_json: bool) -> None:
     """List the datasets."""
     from humor_core.cli import waiting
-    from humor_core.lab.datasets import lookup as datasets
+    from humor_core.lab import datasets
 
     with waiting.lab() as lab:
         found = lab.do(datasets.describe_all)
-    shown = found if wants_json else [own | {"splits": ", ".join(s["split"] for s in own["splits"])} for own in found]
-    output.report(shown, wants_json, ["name", "splits", *datasets.COUNTS], "No datasets yet. Try `humor demo`.")
+    if wants_json:
+        output.print_json(found)
+    elif found:
+        counts = ["examples", "labelled", "humorous", "rated", "with_setup"]
+        rows = [
+            [own.name, ", ".join(s.split for s in own.splits), *(getattr(own, count) for count in counts)]
+            for own in found
+        ]
+        output.print_table(["name", "splits", *counts], rows)
+    else:
+        say("No datasets yet. Try `humor demo`.")
 
 
 @datasets.command()
@@ -177,7 +192,7 @@ def show(name: str, wants_json: bool) -> None:
 def export(name: str, kind: str | None, path: Path | None) -> None:
     """Write a dataset as a file that imports as the same dataset."""
     from humor_core.cli import waiting
-    from humor_core.lab.datasets import lookup as datasets
+    from humor_core.lab import datasets
 
     kind = kind or (path.suffix[1:] if path and path.suffix in (".jsonl", ".parquet", ".xlsx") else "csv")
     with waiting.lab() as lab, output.destination(path) as file:
@@ -199,34 +214,29 @@ def delete(name: str, cascade: bool) -> None:
     output.remark(f"Deleted {name}" + (f", and the experiments {', '.join(map(str, gone))}." if gone else "."))
 
 
-def _print_stored(result: dict[str, Any], wants_json: bool) -> None:
-    from humor_core.render import reports as narration
-
+def _print_stored(stored: "Stored", wants_json: bool) -> None:
     if wants_json:
-        output.print_json(result)
-        return
-    for file in result.get("files", ()):
-        say("\n  ".join(narration.of_file(file)))
-    for split in result["splits"]:
-        say(f"{result['dataset']}, " + "\n  ".join(narration.of_split(split)))
+        output.print_json(stored)
+    else:
+        output.print_paragraphs(stored.summary().paragraphs)
 
 
-def _show(lab: Any, name: str, wants_json: bool) -> None:
-    from humor_core.lab.browsing import exploring
-    from humor_core.render import reports as narration
+def _show(lab: "Lab", name: str, wants_json: bool) -> None:
+    from humor_core.lab.browsing import overview
+    from humor_core.render import reports
 
-    found = lab.do(lambda session: exploring.overview(session, name))
+    found = lab.do(lambda session: overview.of_dataset(session, name))
     if wants_json:
         output.print_json(found)
         return
-    say(": ".join(filter(None, [name, found["origin"].get("credit")])))
-    for split in found["splits"]:
-        say("\n  ".join(narration.of_split(split)))
-    for line in [
-        *narration.of_shortcuts(found["shortcuts"]),
-        *(line for own in found["features"] for line in narration.of_feature(own)),
-    ]:
-        say(line)
+    say(": ".join(filter(None, [name, found.origin.credit])))
+    output.print_paragraphs(map(reports.of_split, found.splits))
+    for shortcut in found.shortcuts:
+        say(f"Shortcut: {reports.of_shortcut(shortcut)}")
+    for feature in found.features:
+        say(reports.of_feature(feature))
+        if feature.rating:
+            say(reports.of_rating(feature.name, feature.rating))
 
 
 COMMANDS = [datasets]

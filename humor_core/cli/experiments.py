@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,7 +13,10 @@ from humor_core.cli.datasets import benchmark_uploads, data_option
 from humor_core.cli.features import vectors_option
 
 if TYPE_CHECKING:
+    from humor_core.base.records import Raw
     from humor_core.cli.waiting import Lab
+    from humor_core.evaluation.result import Result
+    from humor_core.lab.store.uploads import Upload
 
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key, such as systems.*.epochs=1."
@@ -22,13 +25,12 @@ no_wait_option = click.option("--no-wait", is_flag=True, help="Queue it and retu
 id_argument = click.argument("experiment_id", metavar="ID", type=int)
 
 
-def adjusted(text: str, settings: Sequence[str], vectors: Path | None) -> dict[str, Any]:
-    from humor_core.specs import spec as specs
+def adjusted(text: str, settings: Sequence[str], vectors: Path | None) -> "Raw":
+    from humor_core import specs
 
-    raw = specs.override(
-        specs.read_toml(text),
-        [f"systems.*.vectors={json.dumps(str(vectors), ensure_ascii=False)}"] * bool(vectors) + [*settings],
-    )
+    if vectors:
+        settings = [f"systems.*.vectors={json.dumps(str(vectors), ensure_ascii=False)}", *settings]
+    raw = specs.override(specs.read_toml(text), settings)
     specs.parse(raw)
     return raw
 
@@ -88,44 +90,44 @@ def run_demo(lab: "Lab", wants_json: bool = False) -> None:
     conclude(lab, submit_recipe(lab, "demo", adjusted(recipes.spec_text("demo"), (), None), []), False, wants_json)
 
 
-def submit_recipe(lab: "Lab", name: str, raw: dict[str, Any], uploads: list[dict[str, Any]]) -> int:
-    from humor_core.lab.datasets import lookup as datasets
+def submit_recipe(lab: "Lab", name: str, raw: "Raw", uploads: list["Upload"]) -> int:
+    from humor_core.lab import datasets
     from humor_core.lab.experiments import recipes
-    from humor_core.render import reports as narration
+    from humor_core.render import reports
 
-    result = lab.job(lambda session: recipes.request(session, name, raw, uploads, paths=True))
-    dataset = lab.do(lambda session: datasets.describe(session, datasets.get(session, result["dataset"])))
-    for line in [*result["notes"], *("\n  ".join(narration.of_split(split)) for split in dataset["splits"])]:
+    prepared = lab.job(recipes.RECIPE, lambda session: recipes.request(session, name, raw, uploads, paths=True))
+    dataset = lab.do(lambda session: datasets.describe(session, datasets.get(session, prepared.dataset)))
+    for line in [*prepared.notes, *("\n  ".join(reports.of_split(split)) for split in dataset.splits)]:
         output.remark(line)
-    return result["experiment"]
+    assert prepared.experiment, "a recipe with a spec submits it"
+    return prepared.experiment
 
 
 def conclude(lab: "Lab", experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Wait unless told not to, print the result, and fail if it did."""
     from humor_core.lab.experiments import results
-    from humor_core.lab.jobs import progress as watching
-    from humor_core.lab.jobs import queue as jobs
+    from humor_core.lab.jobs import progress, workers
 
     output.remark(f"Experiment {experiment_id} is queued.")
-    outlook = lab.do(lambda session: watching.of_experiment(session, experiment_id))
+    outlook = lab.do(lambda session: progress.of_experiment(session, experiment_id))
     for error in outlook.errors:
         output.remark(f"Some systems cannot run: {error}")
     if not no_wait:
         lab.finish_experiment(experiment_id)
-    elif unserved := lab.do(lambda session: jobs.unserved(session, outlook.queues)):
+    elif unserved := lab.do(lambda session: workers.unserved(session, outlook.queues)):
         output.remark(" ".join(["The work waits.", *unserved]))
     result = lab.do(lambda session: results.result(session, experiment_id))
     if no_wait and not wants_json:
         output.say(str(experiment_id))
     else:
         print_result(result, wants_json)
-    if not no_wait and result["state"] != "done":
-        errors = lab.do(lambda session: watching.of_experiment(session, experiment_id)).errors
-        ending = "failed" if result["state"] == "failed" else "was cancelled"
+    if not no_wait and result.state != "done":
+        errors = lab.do(lambda session: progress.of_experiment(session, experiment_id)).errors
+        ending = "failed" if result.state == "failed" else "was cancelled"
         raise HumorError("\n".join([f"Experiment {experiment_id} {ending}.", *errors]))
 
 
-def print_result(result: dict[str, Any], wants_json: bool) -> None:
+def print_result(result: "Result", wants_json: bool) -> None:
     from humor_core.cli import result_text
 
     (output.print_json if wants_json else result_text.print_result)(result)
@@ -141,7 +143,7 @@ def experiments() -> None:
 def list_(wants_json: bool) -> None:
     """List the experiments, newest first."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import lookup as experiments
+    from humor_core.lab import experiments
 
     with waiting.lab() as lab:
         found = lab.do(experiments.listing)
@@ -165,7 +167,7 @@ def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool)
     if kind == "table" or wants_json:
         print_result(result, wants_json)
     elif kind == "csv":
-        click.echo(b"".join(writing.as_csv(*tables.as_figures(result))), nl=False)
+        click.echo(b"".join(writing.as_csv(tables.Figure._fields, tables.as_figures(result))), nl=False)
     else:
         click.echo((tables.as_markdown if kind == "markdown" else tables.as_latex)(tables.as_cells(result)), nl=False)
 
@@ -177,21 +179,21 @@ def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool)
 def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
     """Show each system's metric on each dataset that it was tested on."""
     from humor_core.cli import result_text, waiting
+    from humor_core.evaluation import comparing
     from humor_core.lab.experiments import results
 
     with waiting.lab() as lab:
         found = lab.do(lambda session: [results.result(session, experiment_id) for experiment_id in ids])
-    metric = metric or found[0]["main_metrics"][0]
-    if not (rows := results.matrix(found, metric)[1]):
+    matrix = comparing.matrix(found, metric or found[0].main_metrics[0])
+    if not matrix.rows:
         raise HumorError(
-            f"None of these systems has the metric {metric!r}. `humor experiments show ID --json` lists theirs."
+            f"None of these systems has the metric {matrix.metric!r}. `humor experiments show ID --json` lists theirs."
         )
     if wants_json:
-        output.print_json(rows)
+        output.print_json(matrix.rows)
     else:
-        result_text.print_matrix(found, metric)
-        for own in found:
-            output.say("\n".join(f"Experiment {own['experiment']}: {note}" for note in own["notes"]))
+        result_text.print_matrix(matrix)
+        output.print_paragraphs([f"Experiment {own.experiment}: {note}"] for own in found for note in own.notes)
 
 
 @experiments.command()
@@ -214,11 +216,11 @@ def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: b
         output.print_json(levels)
         return
     rows = [
-        [level["slice"], level["level"], level["examples"], name, None if value is None else f"{value:.4f}"]
+        [level.slice, level.level, level.examples, name, None if value is None else f"{value:.4f}"]
         for level in levels
-        for name, value in level["systems"].items()
+        for name, value in level.systems.items()
     ]
-    output.print_table(["slice", "level", "examples", "system", levels[0]["metric"]], rows)
+    output.print_table(["slice", "level", "examples", "system", levels[0].metric], rows)
 
 
 @experiments.command()
@@ -244,14 +246,12 @@ def export_model(experiment_id: int, folder: Path, system: str | None) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise click.UsageError(f"{folder} is not empty. Give a new folder.")
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import predicting
+    from humor_core.lab.experiments import trained
 
     with waiting.lab() as lab:
-        refits = lab.do(
-            lambda session: predicting.ensure_models(session, predicting.find(session, experiment_id, system))
-        )
+        refits = lab.do(lambda session: trained.ensure_models(session, trained.find(session, experiment_id, system)))
         lab.finish(list(refits))
-        lab.do(lambda session: predicting.export_model(session, experiment_id, system, folder))
+        lab.do(lambda session: trained.export_model(trained.find(session, experiment_id, system), folder))
     output.say(str(folder))
 
 
@@ -260,7 +260,7 @@ def export_model(experiment_id: int, folder: Path, system: str | None) -> None:
 def cancel(experiment_id: int) -> None:
     """Cancel an experiment. What has finished stays."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import lookup as experiments
+    from humor_core.lab import experiments
 
     with waiting.lab() as lab:
         lab.do(lambda session: experiments.cancel(session, experiment_id))

@@ -24,11 +24,14 @@ def list_(wants_json: bool) -> None:
     """List the features that can be computed."""
     from humor_core.specs import catalog
 
-    records = [
-        {"name": own.name, "queue": own.queue, "options": ", ".join(own.options.model_fields), "summary": own.summary}
-        for own in catalog.features().values()
+    columns = ["name", "queue", "options", "summary"]
+    rows = [
+        [own.name, own.queue, ", ".join(own.options.model_fields), own.summary] for own in catalog.features().values()
     ]
-    output.report(records, wants_json, ["name", "queue", "options", "summary"])
+    if wants_json:
+        output.print_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        output.print_table(columns, rows)
 
 
 @features.command()
@@ -43,22 +46,23 @@ def list_(wants_json: bool) -> None:
 def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> None:
     """Compute the values that a dataset still lacks."""
     from humor_core.cli import waiting
-    from humor_core.lab.features import variants as features
+    from humor_core.lab.features import computing
     from humor_core.specs import catalog
 
-    names = (
-        [name.strip() for name in only.split(",")]
-        if only
-        else catalog.PAPER_FEATURES + ["glove"] * bool(given["vectors"])
-    )
+    if only:
+        names = [name.strip() for name in only.split(",")]
+    else:
+        names = [*catalog.PAPER_FEATURES, "glove"] if given["vectors"] else catalog.PAPER_FEATURES
     options = {key: str(value) for key, value in given.items() if value}
     with waiting.lab() as lab:
-        done = lab.finish(lab.do(lambda session: features.request(session, dataset, names, options, paths=True)))
-    counts = {key: sum(result[key] for result in done) for key in ("computed", "without_value")}
+        job_ids = lab.do(lambda session: computing.request(session, dataset, names, options, paths=True))
+        done = lab.outcomes(computing.COMPUTE, job_ids)
+    computed, without_value = sum(shard.computed for shard in done), sum(shard.without_value for shard in done)
     if wants_json:
-        output.print_json({"dataset": dataset, "features": names, "jobs": len(done), **counts})
+        counts = {"jobs": len(done), "computed": computed, "without_value": without_value}
+        output.print_json({"dataset": dataset, "features": names, **counts})
     elif done:
-        lacking = f" {counts['without_value']:,} texts are too long to get a value." * bool(counts["without_value"])
+        lacking = f" {without_value:,} texts are too long to get a value." if without_value else ""
         output.say(f"Computed {', '.join(names)} in {len(done)} jobs.{lacking} The values are in lab.features.")
     else:
         output.say("Every value was there already, so nothing was computed.")
@@ -71,12 +75,16 @@ def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> N
 def import_(dataset: str, file: Path, wants_json: bool) -> None:
     """Take each column of FILE as a feature, joined on `id` or `example_id`."""
     from humor_core.cli import waiting
-    from humor_core.lab.features import imported as feature_files
+    from humor_core.lab.features import imported
 
     with waiting.lab("cpu") as lab:
-        result = lab.job(lambda session: feature_files.request(session, dataset, upload(file)))
-    records = [{"feature": name, **own} for name, own in result["features"].items()]
-    output.report(records, wants_json, ["feature", "version", "values", "missing"])
+        wanted = imported.FeatureFile(dataset=dataset, upload=upload(file))
+        found = lab.job(imported.IMPORT_FEATURES, lambda session: imported.request(session, wanted)).features
+    if wants_json:
+        output.print_json([{"feature": name, **own.as_json()} for name, own in found.items()])
+    else:
+        rows = [[name, own.version, own.values, own.missing] for name, own in found.items()]
+        output.print_table(["feature", "version", "values", "missing"], rows)
 
 
 @click.command()

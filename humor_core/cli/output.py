@@ -7,14 +7,20 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
+
+from humor_core.base.wording import for_command
+
+if TYPE_CHECKING:
+    from humor_core.base.records import Record
 
 as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON.")
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
+ERASE_LINE = "\r\x1b[K"
 # Users' text must not be able to move the cursor or recolour the terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -28,13 +34,27 @@ def say(text: str = "") -> None:
 
 
 def remark(text: str) -> None:
-    click.echo("\r\x1b[K" * sys.stderr.isatty() + safe(text), err=True)
+    """On standard error, in place of the status line. It may name options by key."""
+    erase = ERASE_LINE if sys.stderr.isatty() else ""
+    click.echo(erase + safe(for_command(text)), err=True)
 
 
 def print_json(value: Any) -> None:
+    """A record, a list of them, or plain values."""
+    from humor_core.base.records import Record
     from humor_core.corpus.writing import plain
 
-    click.echo(json.dumps(plain(value), indent=2, ensure_ascii=False))
+    def as_json(item: Any) -> Any:
+        return item.as_json(for_command) if isinstance(item, Record) else plain(item)
+
+    content = list(map(as_json, value)) if isinstance(value, list) else as_json(value)
+    click.echo(json.dumps(content, indent=2, ensure_ascii=False))
+
+
+def print_paragraphs(paragraphs: Iterable[Iterable[str]]) -> None:
+    """Each is a heading and its details, which may name options by key."""
+    for lines in paragraphs:
+        say(for_command("\n  ".join(lines)))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -61,11 +81,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     click.echo(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE), nl=False)
 
 
-def report(records: Sequence[dict[str, Any]], wants_json: bool, columns: Sequence[str], empty: str = "None.") -> None:
+def report(records: Sequence["Record"], wants_json: bool, columns: Sequence[str], empty: str = "None.") -> None:
     if wants_json:
-        print_json(records)
+        print_json(list(records))
     elif records:
-        print_table(columns, ([record[name] for name in columns] for record in records))
+        print_table(columns, ([getattr(record, name) for name in columns] for record in records))
     else:
         say(empty)
 
@@ -102,7 +122,7 @@ class Status:
             from shutil import get_terminal_size
 
             click.echo(
-                f"\r\x1b[K{safe(line).replace(chr(10), ' ')[: get_terminal_size().columns - 1]}", err=True, nl=False
+                f"{ERASE_LINE}{safe(line).replace(chr(10), ' ')[: get_terminal_size().columns - 1]}", err=True, nl=False
             )
             self.last = line
         elif time.monotonic() - self.shown_at > min(5 + (time.monotonic() - self.started) / 20, 60):
@@ -111,5 +131,5 @@ class Status:
 
     def clear(self) -> None:
         if self.last and sys.stderr.isatty():
-            click.echo("\r\x1b[K", err=True, nl=False)
+            click.echo(ERASE_LINE, err=True, nl=False)
         self.last = ""

@@ -31,7 +31,7 @@ def up(demo: bool, host: str, port: int | None, detach: bool) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
-    if already := next((hold for hold in holds.live_holds() if "web" in hold["needs"]), None):
+    if already := holds.web_address(holds.live_holds()):
         if port not in (None, already["port"]) or host not in ("127.0.0.1", already["host"]):
             raise HumorError(f"This lab is already up on {already['host']}:{already['port']}. Run `humor down` first.")
         host, port = already["host"], already["port"]
@@ -45,7 +45,7 @@ def up(demo: bool, host: str, port: int | None, detach: bool) -> None:
             raise HumorError(f"Port {port} is taken. Give another --port, or none.")
         port = free
     try:
-        with waiting.lab("cpu", "gpu", "live", "web", host=host, port=port) as lab:
+        with waiting.lab("cpu", "gpu", "live", "web", web=holds.Address(host=host, port=port)) as lab:
             link = f"Sign in: {holds.state()['url']}/login?token={quote(settings.token(), safe='')}"
             if demo:
                 output.remark(f"The lab is up, and the demo is running. {link}")
@@ -53,7 +53,7 @@ def up(demo: bool, host: str, port: int | None, detach: bool) -> None:
                     experiments.run_demo(lab)
                 except HumorError as error:
                     output.remark(f"The demo failed: {error}")
-            output.say("\n" * demo + link)
+            output.say(f"\n{link}" if demo else link)
             if detach:
                 lab.hold.detach()
                 return
@@ -81,9 +81,9 @@ def status(wants_json: bool) -> None:
     from humor_core.lab.store import settings
 
     running = holds.running_processes()
-    url = holds.state().get("url") if any(process["name"] == "web" for process in running) else None
+    url = holds.state().get("url") if any(process.name == "web" for process in running) else None
     if wants_json:
-        output.print_json({"url": url, "token": settings.token(), "processes": running})
+        output.print_json({"url": url, "token": settings.token(), "processes": [own.as_json() for own in running]})
     else:
         output.say(f"Home: {settings.settings().home}\nWeb UI: {url or 'not running'}\nToken: {settings.token()}\n")
         output.report(running, False, ["name", "pid"], "The lab is not running. Start it with `humor up`.")
@@ -97,7 +97,7 @@ def doctor(wants_json: bool) -> None:
 
     checks = list(examine())
     output.report(checks, wants_json, ["check", "status", "detail", "fix"])
-    if any(check["status"] == "problem" for check in checks):
+    if any(check.status == "problem" for check in checks):
         raise SystemExit(1)
 
 
@@ -152,14 +152,13 @@ def health(queue: str | None) -> None:
     """A container's health check: both servers answer, and this host's worker for the queue is heard."""
     import socket
 
-    from humor_core.lab.jobs import broker as hints
-    from humor_core.lab.jobs import queue as jobs
+    from humor_core.lab.jobs import broker, workers
     from humor_core.lab.store import db, schema
 
-    hints.broker().ping()
+    broker.broker().ping()
     with db.transaction() as session:
         schema.check(session)
-        names = [worker.name for worker in jobs.live_workers(session)]
+        names = [worker.name for worker in workers.live(session)]
     if queue and not any(name.startswith(f"{queue}@{socket.gethostname()}:") for name in names):
         raise HumorError(f"No {queue} worker of this host has been heard lately.")
 

@@ -40,33 +40,31 @@ def predict(
     """Apply a finished system to a file, keeping its ids and order."""
     if task and not path and (sys.stdout.isatty() or wants_json):
         raise click.UsageError("A submission is a zip file. Give --output FILE.zip.")
-    reading = read_options(options)
+    reading = read_options(**options)
     from humor_core.cli import waiting
     from humor_core.lab.experiments import predicting
     from humor_core.lab.store import storage
 
-    kind = task or (
-        path.suffix[1:]
-        if path and path.suffix in (".jsonl", ".xlsx", ".zip")
-        else "jsonl"
-        if wants_json and not path
-        else "csv"
-    )
+    if task:
+        kind = task
+    elif path:
+        kind = path.suffix[1:] if path.suffix in (".jsonl", ".xlsx", ".zip") else "csv"
+    else:
+        kind = "jsonl" if wants_json else "csv"
     with waiting.lab() as lab, output.destination(path) as target:
         if kind == "zip":
             kind = lab.do(lambda session: predicting.task_of(session, experiment_id))
-        result = lab.job(
-            lambda session: predicting.request(session, experiment_id, system, upload(file), reading, kind)
-        )
-        with storage.open_file(result["file"]) as source:
+        wanted = predicting.Predict(system=system, upload=upload(file), options=reading, output=kind)
+        result = lab.job(predicting.PREDICT, lambda session: predicting.request(session, experiment_id, wanted))
+        with storage.open_file(result.file) as source:
             if wants_json and not path:
                 output.print_json([json.loads(line) for line in source])
             else:
                 shutil.copyfileobj(source, target)
-        storage.remove(result["file"].rpartition("/")[0])
-    output.remark("\n".join([f"Predicted {result['rows']:,} rows with {result['system']}.", *result["notes"]]))
+        storage.remove(result.file.rpartition("/")[0])
+    output.remark("\n".join(result.summary().paragraphs[0]))
     if wants_json and path:
-        output.print_json(result | {"file": str(path)})
+        output.print_json(result.model_copy(update={"file": str(path)}))
 
 
 @click.command()

@@ -3,18 +3,21 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
 from humor_core.cli.output import Status, remark
-from humor_core.lab.experiments import lookup as experiments
-from humor_core.lab.jobs import progress as watching
-from humor_core.lab.jobs import queue as jobs
-from humor_core.lab.stack.holds import Hold
+from humor_core.lab import experiments
+from humor_core.lab.jobs import progress, queue
+from humor_core.lab.jobs.kinds import Done, Kind
+from humor_core.lab.stack.holds import Address, Hold
 from humor_core.lab.store import db
+from humor_core.render.reports import duration
+
+T = TypeVar("T")
 
 LONG_SECONDS = 300
 SETTLING_SECONDS = 60
@@ -29,34 +32,39 @@ class Lab:
     def __init__(self, hold: Hold, status: Status) -> None:
         self.hold, self.status = hold, status
 
-    def do(self, work: Callable[[Session], Any]) -> Any:
+    def do(self, work: Callable[[Session], T]) -> T:
         """Run `work` in a transaction."""
         with db.transaction() as session:
             return work(session)
 
-    def finish(self, job_ids: Sequence[int]) -> list[dict[str, Any]]:
-        """Wait for jobs, and return their results. Ctrl-C takes them back."""
+    def finish(self, job_ids: Sequence[int]) -> None:
+        """Wait for jobs. Ctrl-C takes them back."""
         try:
-            outlook = self._wait(lambda session: watching.of_jobs(session, job_ids))
+            outlook = self._wait(lambda session: progress.of_jobs(session, job_ids))
         except KeyboardInterrupt:
-            self.do(lambda session: jobs.withdraw(session, job_ids))
+            self.do(lambda session: queue.withdraw(session, job_ids))
             raise
         if outlook.errors:
             raise HumorError("\n".join(outlook.errors))
-        return self.do(lambda session: [jobs.get(session, job_id).result for job_id in job_ids])
 
-    def job(self, request: Callable[[Session], int]) -> dict[str, Any]:
-        return self.finish([self.do(request)])[0]
+    def outcomes(self, kind: Kind[Any, Done], job_ids: Sequence[int]) -> list[Done]:
+        self.finish(job_ids)
+        jobs = self.do(lambda session: [queue.get(session, job_id) for job_id in job_ids])
+        return [kind.outcome.model_validate(job.result) for job in jobs]
+
+    def job(self, kind: Kind[Any, Done], request: Callable[[Session], int]) -> Done:
+        """Queue one job, and wait for its outcome."""
+        return self.outcomes(kind, [self.do(request)])[0]
 
     def finish_experiment(self, experiment_id: int) -> None:
         try:
-            self._wait(lambda session: watching.of_experiment(session, experiment_id))
+            self._wait(lambda session: progress.of_experiment(session, experiment_id))
         except KeyboardInterrupt:
             self.do(lambda session: experiments.cancel(session, experiment_id))
             remark(f"Cancelled. `humor experiments retry {experiment_id}` goes on from where it stopped.")
             raise click.Abort from None
 
-    def _wait(self, look: Callable[[Session], watching.Outlook]) -> watching.Outlook:
+    def _wait(self, look: Callable[[Session], progress.Outlook]) -> progress.Outlook:
         started, training_since, estimated = time.monotonic(), None, False
         while True:
             self.hold.keep()
@@ -76,22 +84,22 @@ class Lab:
                 training_since = training_since or time.monotonic()
                 if estimated := time.monotonic() - training_since > SETTLING_SECONDS:
                     remark(
-                        f"Fine-tuning will take about {watching.duration(outlook.training_seconds)}, by its first "
+                        f"Fine-tuning will take about {duration(outlook.training_seconds)}, by its first "
                         "steps on this device. If it has several epochs, you can press Ctrl-C and add "
                         "--set 'systems.*.epochs=1'."
                     )
             elapsed = time.monotonic() - started
             doing = outlook.running or (outlook.waiting if elapsed > QUIET_SECONDS else ["waiting for a worker"])
-            left = f", about {watching.duration(outlook.seconds_left)} left" if outlook.seconds_left else ""
+            left = f", about {duration(outlook.seconds_left)} left" if outlook.seconds_left else ""
             self.status(outlook.share, f"{outlook.ended} of {outlook.total} jobs{left}. {'; '.join(doing)}")
             time.sleep(min(0.05 + elapsed / 20, 1))
 
 
 @contextmanager
-def lab(*needs: str, **web: Any) -> Iterator[Lab]:
+def lab(*needs: str, web: Address | None = None) -> Iterator[Lab]:
     status = Status()
     try:
-        with Hold(needs, status, **web) as hold:
+        with Hold(needs, status, web) as hold:
             status.clear()
             yield Lab(hold, status)
     finally:

@@ -84,12 +84,12 @@ class Labels(dict[str, int | None]):
         self.yes = YES if self.positive is None else {self.positive}
         if self.positive is None and not set(values[:2]) <= YES | NO:
             raise HumorError(
-                f"Its labels are {listed(values)}. Say which one means humorous with --positive. "
-                "If they are ratings, name the column with --rating, and give --label ''."
+                f"Its labels are {listed(values)}. Say which one means humorous with ‹positive›. "
+                "If they are ratings, name the column with ‹rating›, and set ‹label› to no column ('')."
             )
         others = [key for key in values if key not in self.yes]
         if self.positive is not None and self.positive not in values and len(others) > 1:
-            raise HumorError(f"--positive {positive!r} is not among its labels: {listed(values)}.")
+            raise HumorError(f"‹positive› {positive!r} is not among its labels: {listed(values)}.")
         # 0 and -1 together are two classes, or a class and a mark for "unknown", so only one can be the negative.
         candidates = others if self.positive is not None else [key for key in others if key in ("0", "-1")]
         self.no = next(iter(candidates), None)
@@ -110,6 +110,6 @@ class Labels(dict[str, int | None]):
             self.no, self[cell] = key, 0
         else:
             raise BadRow(
-                f"{shortened(cell, 40)!r} is a third label. Mend it or, for two labels of your own, give --positive"
+                f"{shortened(cell, 40)!r} is a third label. Mend it or, for two labels of your own, give ‹positive›"
             )
         return self[cell]

@@ -63,7 +63,7 @@ def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]
     """Each role's position. What the user has named comes first, and the rest is guessed from usual names."""
     roles = {role: _find(columns, name, role) for role in ROLES if (name := getattr(options, role))}
     if "text" in roles and roles.keys() & {"setup", "punchline"}:
-        raise HumorError("Give either --text, or --setup and --punchline.")
+        raise HumorError("Give either ‹text›, or ‹setup› and ‹punchline›.")
     settled = {role for role in ROLES if getattr(options, role) is not None}
     settled |= {"setup", "punchline"} if "text" in roles or options.separator else set()
     settled |= {"text"} if roles.keys() & {"setup", "punchline"} else set()
@@ -75,7 +75,7 @@ def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]
             if len(found) > 1:
                 raise HumorError(
                     f"The columns {listed(columns[at] for at in found)} could each be the {role}. "
-                    f"Choose one with --{role}, by name or position."
+                    f"Choose one with ‹{role}›, by name or position."
                 )
             roles |= {role: found[0]} if found else {}
     if len(roles.keys() & {"setup", "punchline"}) == 1 and "text" in roles:
@@ -84,15 +84,15 @@ def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]
         if len(columns) == 1 and not options.header:
             return {"text": 0}
         raise HumorError(
-            f"No column of texts was found among {listed(columns)}. Name it with --text, or name --setup and "
-            "--punchline. If that first row is data, add --no-header and give positions, such as --text 1."
+            f"No column of texts was found among {listed(columns)}. Name it with ‹text›, or name ‹setup› and "
+            "‹punchline›. If that first row is data, say so with ‹header›, and give positions, such as 1."
         )
     if options.separator and "text" not in roles:
-        raise HumorError("--separator cuts one column in two. Name that column with --text.")
+        raise HumorError("‹separator› cuts one column in two. Name that column with ‹text›.")
     if options.threshold is not None and ("rating" not in roles or "label" in roles):
-        raise HumorError("--threshold makes the label from a rating. Name that column with --rating, and no --label.")
+        raise HumorError("‹threshold› makes the label from a rating. Name that column with ‹rating›, and no ‹label›.")
     if options.positive is not None and "label" not in roles:
-        raise HumorError(f"--positive needs a column of labels. Name one of {listed(columns)} with --label.")
+        raise HumorError(f"‹positive› needs a column of labels. Name one of {listed(columns)} with ‹label›.")
     return roles
 
 
@@ -104,4 +104,4 @@ def _find(columns: Sequence[str], name: str, role: str) -> int:
     if not found and name.isdecimal() and 1 <= int(name) <= len(columns):
         return int(name) - 1
     problem = "names several columns" if found else "names no column"
-    raise HumorError(f"--{role} {name!r} {problem}. Give a position from 1, or one of: {listed(columns, 30)}.")
+    raise HumorError(f"‹{role}› {name!r} {problem}. Give a position from 1, or one of: {listed(columns, 30)}.")

@@ -110,7 +110,8 @@ def _literally(line: str, dialect: Dialect) -> list[str]:
     if dialect.width == 1:
         return [line]
     mark = re.escape(dialect.delimiter)
-    cell = re.compile(rf'{" *" * dialect.padded}(?:"((?:[^"]|"")*+)" *|([^{mark}]*)){mark}')
+    padding = " *" if dialect.padded else ""
+    cell = re.compile(rf'{padding}(?:"((?:[^"]|"")*+)" *|([^{mark}]*)){mark}')
     matches = cell.finditer(line + dialect.delimiter)
     return [match[2] if match[1] is None else match[1].replace('""', '"') for match in matches]
 

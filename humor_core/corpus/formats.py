@@ -51,7 +51,7 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Table:
         accented = next((line.strip() for line in stream() if not line.isascii()), "")
         first = next((at for at, letter in enumerate(accented) if not letter.isascii()), 0)
         shown = shortened(accented[max(first - 40, 0) :], 100)
-        table.notes.append(f"Read as Windows-1252. If this looks wrong, give --encoding: {shown}")
+        table.notes.append(f"Read as Windows-1252. If this looks wrong, give ‹encoding›: {shown}")
     if data.count(b"\n") > MAX_ROWS:
         check_rows(sum(1 for _, cells in table.rows() if any(cells)))
     return table
@@ -78,7 +78,7 @@ def _unpack(path: Path, name: str) -> tuple[bytes, str]:
 def _encoding(data: bytes) -> str:
     match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if match is None:
-        raise HumorError("It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
+        raise HumorError("It is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with ‹encoding›.")
     return match.encoding
 
 
@@ -87,7 +87,7 @@ def _stream(data: bytes, encoding: str) -> io.TextIOWrapper:
     try:
         stream = io.TextIOWrapper(io.BytesIO(data), encoding)
     except LookupError as error:
-        raise HumorError(f"--encoding {encoding!r} is not known. Use a name such as utf-8 or cp1251.") from error
+        raise HumorError(f"‹encoding› {encoding!r} is not known. Use a name such as utf-8 or cp1251.") from error
     if stream.read(1) != "\ufeff":
         stream.seek(0)
     return stream
@@ -197,7 +197,7 @@ def _workbook(data: bytes, options: ReadOptions) -> Table:
         samples = {name: first_rows for name, rows in sheets.items() if (first_rows := sample(rows()))}
         chosen = [name for name in samples if find_header(samples[name], options)[1]] or list(samples) or [*sheets][:1]
     if len(chosen) != 1:
-        raise HumorError(f"Choose one of its sheets with --sheet: {listed(sheets)}.")
+        raise HumorError(f"Choose one of its sheets with ‹sheet›: {listed(sheets)}.")
     table = with_header(f"workbook, sheet {chosen[0]!r}", sheets[chosen[0]], options)
     table.unit = "row"
     return table

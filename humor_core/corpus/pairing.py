@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import punkt
 
-from humor_core.base.texts import Pair
+from humor_core.base.texts import Pair, Text
 
 RULES = {
     "xie2021": "Two-sentence jokes and consecutive sentences of non-jokes, filtered and balanced as in Xie et al.",
@@ -65,6 +65,15 @@ def cut(text: str, rule: str) -> Pair:
             if any(map(str.isalnum, text[place:])) and any(map(str.isalnum, text[:place])):
                 return text[:place].rstrip(), text[place:]
     return "", text
+
+
+def as_read_by(rule: str | None, texts: Sequence[Text]) -> list[Text]:
+    """New texts in the form of a system's training data: whole if it has no rule, and else as pairs."""
+    if rule is None:
+        return [Text(text.text) for text in texts]
+    if any(text.punchline is not None for text in texts):
+        return list(texts)
+    return [Text(text.text, *cut(text.text, rule)) for text in texts]
 
 
 def xie2021(text: str, label: int | None, count_tokens: Callable[[str], int], dropped: Counter[str]) -> list[Pair]:

@@ -9,7 +9,8 @@ from humor_core.corpus.cells import BadRow
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import about
-from humor_core.corpus.rows import NO_TEXT, Example, FileReport, RowParser, Source
+from humor_core.corpus.reports import FileReport
+from humor_core.corpus.rows import NO_TEXT, Example, RowParser, Source
 
 ROWS_READ = 1000
 ROWS_SHOWN = 8
@@ -37,7 +38,8 @@ def preview(source: Source, options: ReadOptions) -> Preview:
                 try:
                     if (example := parser.parse(cells, number)) and not example.text:
                         raise BadRow(NO_TEXT)
-                    found.examples += [example] if example and len(found.examples) < ROWS_SHOWN else []
+                    if example and len(found.examples) < ROWS_SHOWN:
+                        found.examples.append(example)
                 except BadRow as fault:
                     parser.report.skip(line, str(fault))
             parser.finish()

@@ -7,10 +7,12 @@ from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import open_table
-from humor_core.corpus.rows import NO_TEXT, REPEATED_HEADER, Example, FileReport, RowParser, Source
+from humor_core.corpus.reports import FileReport
+from humor_core.corpus.rows import NO_TEXT, REPEATED_HEADER, Example, RowParser, Source
 from humor_core.corpus.table import check_rows
 
 MAX_SPLITS = 100
+BAD_ROWS_NAMED = 5
 
 
 class Reader:
@@ -31,7 +33,7 @@ class Reader:
         negatives = {cell.strip().casefold() for r in self.reports for cell, label in r.labels.items() if label == 0}
         positives = [cell for report in self.reports for cell, label in report.labels.items() if label == 1]
         if self.options.positive is not None and not positives and len(negatives) > 1:
-            raise HumorError(f"--positive {self.options.positive!r} is not among the labels: {listed(negatives)}.")
+            raise HumorError(f"‹positive› {self.options.positive!r} is not among the labels: {listed(negatives)}.")
 
     def _read(self, source: Source) -> Iterator[Example]:
         parser = RowParser(source, self.options, open_table(source.path, source.name, self.options))
@@ -52,7 +54,8 @@ class Reader:
                 report.skip(line, reason)
                 if reason not in (NO_TEXT, REPEATED_HEADER) and not self.options.skip_bad_rows:
                     bad += 1
-                    examples_of_bad += [f"{report.unit} {line}: {reason}"][: 5 - len(examples_of_bad)]
+                    if bad <= BAD_ROWS_NAMED:
+                        examples_of_bad.append(f"{report.unit} {line}: {reason}")
                 continue
             report.read += 1
             check_rows(before + report.read)
@@ -62,10 +65,10 @@ class Reader:
         if bad:
             raise HumorError(
                 f"{bad:,} of its rows cannot be read:\n  " + "\n  ".join(examples_of_bad) + "\n"
-                "Mend them, or leave them out with --skip-bad-rows."
+                "Mend them, or leave them out with ‹skip_bad_rows›."
             )
         if not report.stored:
-            reasons = "; ".join(f"{entry['count']:,} because {reason}" for reason, entry in report.skipped.items())
+            reasons = "; ".join(f"{entry.count:,} because {reason}" for reason, entry in report.skipped.items())
             raise HumorError(f"It has no examples. Rows skipped: {reasons or 'none'}.")
         parser.finish()
 
@@ -74,7 +77,7 @@ class Reader:
         last = self.last_row_numbers.get(example.split)
         if last is None:
             if len(self.last_row_numbers) >= MAX_SPLITS or len(example.split) > 200 or not example.split.isprintable():
-                raise HumorError(f"Its column 'split' must hold up to {MAX_SPLITS} short names. Or give --split.")
+                raise HumorError(f"Its column 'split' must hold up to {MAX_SPLITS} short names. Or give ‹split›.")
             last = 0
         if example.row_number <= last:
             example = example._replace(row_number=last + 1)
@@ -89,7 +92,7 @@ def about(name: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise HumorError(
-            f"{name}: It does not fit its encoding ({error}). Name the right one with --encoding."
+            f"{name}: It does not fit its encoding ({error}). Name the right one with ‹encoding›."
         ) from error
     except HumorError as error:
         raise HumorError(f"{name}: {error}") from error

@@ -3,20 +3,20 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from humor_core.base.errors import listed
+from humor_core.base.records import Raw
 from humor_core.corpus.cells import BadRow, Labels, as_text, has_decimal_commas, number, to_json
 from humor_core.corpus.columns import ReadOptions, assign_roles
 from humor_core.corpus.formats import Rounded
+from humor_core.corpus.reports import FileReport
 from humor_core.corpus.table import MAX_CELL_CHARACTERS, Row, Table
 
 DEFAULT_SPLIT = "train"
 LOOKAHEAD_ROWS = 10_000
-LINES_KEPT = 20
 NO_TEXT = "it has no text"
 REPEATED_HEADER = "it repeats the header"
 EXPORT_COLUMNS = ["split", "row_number", "id", "group_id", "text", "setup", "punchline", "label", "rating", "extra"]
@@ -41,34 +41,6 @@ class Source(NamedTuple):
     name: str
     label: int | None = None
     """One label for all its rows."""
-
-
-@dataclass
-class FileReport:
-    file: str
-    sha256: str
-    format: str
-    encoding: str | None
-    unit: str
-    columns: list[str]
-    roles: dict[str, str]
-    notes: list[str]
-    read: int = 0
-    stored: int = 0
-    skipped: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For each reason, a `count` and the first `lines`."""
-    labels: dict[str, int | None] = field(default_factory=dict)
-
-    def skip(self, line: int, reason: str) -> None:
-        if reason not in self.skipped and len(self.skipped) >= LINES_KEPT:
-            reason = "other faults"
-        entry = self.skipped.setdefault(reason, {"count": 0, "lines": []})
-        entry["count"] += 1
-        if len(entry["lines"]) < LINES_KEPT:
-            entry["lines"].append(line)
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 class RowParser:
@@ -99,7 +71,7 @@ class RowParser:
         )
         if "label" not in self.roles and source.label is None and options.threshold is None and self.others:
             table.notes.append(
-                f"No labels were read. If one of {listed(self.others.values())} holds them, choose it (--label)."
+                f"No labels were read. If one of {listed(self.others.values())} holds them, name it with ‹label›."
             )
 
     def _first_cells(self, rows: Sequence[Row], role: str) -> list[str]:
@@ -139,7 +111,7 @@ class RowParser:
         except (ValueError, TypeError) as error:
             raise BadRow("it holds half of a surrogate pair, or a number that is not finite") from error
         if "\0" in whole or "\\u0000" in packed.replace("\\\\", ""):
-            raise BadRow("it holds a NUL character. If many rows do, the encoding is wrong: give --encoding")
+            raise BadRow("it holds a NUL character. If many rows do, the encoding is wrong: give ‹encoding›")
         if len(whole) > MAX_CELL_CHARACTERS and max(map(len, own.values())) > MAX_CELL_CHARACTERS:
             raise BadRow(f"a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
         if "\r" in whole:
@@ -151,7 +123,7 @@ class RowParser:
             label = int(rating >= self.options.threshold)
         split = self.options.split or own.get("split", DEFAULT_SPLIT).strip()
         if text and not split:
-            raise BadRow("its split is empty. Fill it in, or give one --split for all rows")
+            raise BadRow("its split is empty. Fill it in, or give one ‹split› for all rows")
         source_id, group = own.get("id", "").strip() or None, own.get("group", "").strip() or None
         return Example(split, row_number, source_id, group, text, setup, punchline, label, rating, packed)
 
@@ -188,7 +160,7 @@ class RowParser:
             )
 
 
-def _exported(cells: list[Any], row_number: int) -> tuple[int, dict[str, Any]]:
+def _exported(cells: list[Any], row_number: int) -> tuple[int, Raw]:
     """The row number and the other columns, as `humor datasets export` writes them."""
     own_number, extra = as_text(cells[1]), cells[-1] or {}
     try:

@@ -1,11 +1,20 @@
 """What a dataset's surface gives away, and how one feature relates to labels and ratings."""
 
-from typing import Any
-
 import numpy as np
 from scipy import stats
 
 from humor_core.evaluation.metrics import correlation
+from humor_core.evaluation.summaries import (
+    ClassCounts,
+    Correlation,
+    Examples,
+    FeatureSummary,
+    Histogram,
+    RatingRelation,
+    Separation,
+    SeparationWithout,
+    Shortcut,
+)
 from humor_core.features import surface
 
 BINS = 40
@@ -13,99 +22,99 @@ POINTS = 600
 MIN_ROWS = 10
 
 
-def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[dict[str, Any]]:
+def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[Shortcut]:
     """The surface cues that tell the classes apart best, each chosen and scored on these same rows."""
     known = ~np.isnan(labels)
-    if len(np.unique(labels[known])) < 2:
+    cues, labels = cues[known], labels[known]
+    if len(np.unique(labels)) < 2:
         return []
-    majority = float(max(labels[known].mean(), 1 - labels[known].mean()))
-    found: list[dict[str, Any]] = []
+    majority = float(max(labels.mean(), 1 - labels.mean()))
     # Without pairs, the punchline's length is the text's, and one rule would be listed twice.
-    for cue in sorted({cues[known, at].tobytes(): at for at in reversed(range(cues.shape[1]))}.values()):
-        column = cues[known, cue]
-        accuracy, threshold, above = surface.best_cut(column, labels[known])
-        rule = {"rule": surface.describe_cut(cue, threshold, above), "accuracy": accuracy, "majority": majority}
-        found.append(rule | {"cue": cue, "threshold": threshold, "above": above})
-    found.sort(key=lambda rule: -rule["accuracy"])
-    return [rule for rule in found[:count] if rule["accuracy"] > majority + 0.02]
+    distinct: dict[bytes, int] = {}
+    for cue, column in enumerate(cues.T):
+        distinct.setdefault(column.tobytes(), cue)
+    found = []
+    for cue in distinct.values():
+        accuracy, threshold, above = surface.best_cut(cues[:, cue], labels)
+        rule = surface.describe_cut(cue, threshold, above)
+        found.append(
+            Shortcut(rule=rule, accuracy=accuracy, majority=majority, cue=cue, threshold=threshold, above=above)
+        )
+    found.sort(key=lambda shortcut: -shortcut.accuracy)
+    return [shortcut for shortcut in found[:count] if shortcut.accuracy > majority + 0.02]
 
 
-def histogram(values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """The bins' edges, and each class's counts and median."""
+def histogram(values: np.ndarray, labels: np.ndarray) -> Histogram:
     edges = np.histogram_bin_edges(values, BINS)
     if len(values) and (values == values.round()).all():  # whole numbers need bins of whole width
         width = np.ptp(values) // BINS + 1
         edges = values.min() - 0.5 + width * np.arange(np.ptp(values) // width + 2)
     classes = {"jokes": values[labels == 1], "non-jokes": values[labels == 0], "unlabelled": values[np.isnan(labels)]}
-    return {
-        "edges": edges.tolist(),
-        "classes": {
-            name: {"counts": np.histogram(own, edges)[0].tolist(), "median": float(np.median(own))}
-            for name, own in classes.items()
-            if len(own)
-        },
+    counted = {
+        name: ClassCounts(counts=np.histogram(own, edges)[0].tolist(), median=float(np.median(own)))
+        for name, own in classes.items()
+        if len(own)
     }
+    return Histogram(edges=edges.tolist(), classes=counted)
 
 
-def describe_feature(values: np.ndarray, labels: np.ndarray, ratings: np.ndarray, cues: np.ndarray) -> dict[str, Any]:
-    """Histograms and medians by class, ROC AUC, and the relation to the rating. NaN marks what is missing."""
+def describe_feature(feature: str, name: str, values: np.ndarray, examples: Examples) -> FeatureSummary:
+    """Histograms and medians by class, ROC AUC, and the relation to the rating."""
     known = ~np.isnan(values)
-    values, labels, ratings, cues = values[known], labels[known], ratings[known], cues[known]
-    summary = histogram(values, labels)
-    summary["separation"] = _separation(values, labels)
-    summary["rating"] = rating_relation(values, ratings, cues[:, surface.LENGTHS])
-    for rule in shortcuts(cues, labels, 1):
-        without = (cues[:, rule["cue"]] > rule["threshold"]) != rule["above"]
-        if separation := _separation(values[without], labels[without]):
-            summary["without_shortcut"] = separation | {"rule": rule["rule"]}
-    return summary
+    values, examples = values[known], examples.take(known)
+    return FeatureSummary(
+        feature=feature,
+        name=name,
+        examples=len(known),
+        without_value=int((~known).sum()),
+        **dict(histogram(values, examples.labels)),
+        separation=separation(values, examples),
+        rating=rating_relation(values, examples),
+        without_shortcut=_without_shortcut(values, examples),
+    )
 
 
-def _separation(values: np.ndarray, labels: np.ndarray) -> dict[str, float] | None:
-    """ROC AUC, with the Mann-Whitney test's p-value."""
-    jokes, others = values[labels == 1], values[labels == 0]
+def separation(values: np.ndarray, examples: Examples) -> Separation | None:
+    jokes, others = values[examples.labels == 1], values[examples.labels == 0]
     if min(len(jokes), len(others)) < 2:
         return None
     test = stats.mannwhitneyu(jokes, others, method="asymptotic")
-    return {"auc": float(test.statistic / len(jokes) / len(others)), "p": float(np.nan_to_num(test.pvalue, nan=1))}
+    return Separation(auc=float(test.statistic / len(jokes) / len(others)), p=float(np.nan_to_num(test.pvalue, nan=1)))
 
 
-def rating_relation(values: np.ndarray, ratings: np.ndarray, lengths: np.ndarray) -> dict[str, Any] | None:
-    """Spearman with its 95% interval (Bonett and Wright), and with the columns of `lengths` held fixed."""
-    rated = ~np.isnan(ratings)
-    x, y, size = values[rated], ratings[rated], int(rated.sum())
-    if size < MIN_ROWS or not np.ptp(x) or not np.ptp(y):
+def _without_shortcut(values: np.ndarray, examples: Examples) -> SeparationWithout | None:
+    for shortcut in shortcuts(examples.cues, examples.labels, 1):
+        without = (examples.cues[:, shortcut.cue] > shortcut.threshold) != shortcut.above
+        if found := separation(values[without], examples.take(without)):
+            return SeparationWithout(rule=shortcut.rule, **dict(found))
+    return None
+
+
+def rating_relation(values: np.ndarray, examples: Examples) -> RatingRelation | None:
+    """Spearman with its 95% interval (Bonett and Wright), and with the word counts held fixed."""
+    rated = ~np.isnan(examples.ratings)
+    x, y, lengths = values[rated], examples.ratings[rated], examples.cues[rated, surface.LENGTHS]
+    size = len(x)
+    if size < MIN_ROWS:
         return None
     ranks = stats.rankdata(np.column_stack([x, y]), axis=0)
-    controls = np.column_stack([np.ones(size), stats.rankdata(lengths[rated], axis=0)])
+    if (spearman := _with_interval(ranks, size - 3)) is None:
+        return None
+    controls = np.column_stack([np.ones(len(x)), stats.rankdata(lengths, axis=0)])
     residuals = (ranks - controls @ np.linalg.lstsq(controls, ranks)[0]).round(6)
-    shown = np.random.default_rng(0).permutation(size)[:POINTS]
-    return {
-        "examples": size,
-        "pearson": float(correlation(x, y, np.ones((1, size)))[0]),
-        "spearman": _with_interval(ranks, size - 3),
-        "length_fixed": _with_interval(residuals, size - 3 - lengths.shape[1]),
-        "points": [x[shown].round(4).tolist(), y[shown].tolist()],
-    }
+    shown = np.random.default_rng(0).permutation(len(x))[:POINTS]
+    return RatingRelation(
+        examples=len(x),
+        pearson=correlation(x, y),
+        spearman=spearman,
+        length_fixed=_with_interval(residuals, size - 3 - lengths.shape[1]),
+        points=(x[shown].round(4).tolist(), y[shown].tolist()),
+    )
 
 
-def _with_interval(columns: np.ndarray, freedom: int) -> dict[str, float] | None:
-    value = float(correlation(columns[:, 0], columns[:, 1], np.ones((1, len(columns))))[0])
+def _with_interval(columns: np.ndarray, freedom: int) -> Correlation | None:
+    value = correlation(columns[:, 0], columns[:, 1])
     if np.isnan(value):
         return None
     centre, reach = np.arctanh(np.clip(value, -0.999999, 0.999999)), 1.96 * np.sqrt((1 + value**2 / 2) / freedom)
-    return {"value": value, "low": float(np.tanh(centre - reach)), "high": float(np.tanh(centre + reach))}
-
-
-def rating_sentence(name: str, relation: dict[str, Any]) -> str:
-    def figure(estimate: dict[str, float]) -> str:
-        return f"{estimate['value']:+.2f} (95% interval {estimate['low']:+.2f} to {estimate['high']:+.2f})"
-
-    spearman, fixed = relation["spearman"], relation["length_fixed"]
-    direction = (
-        "rises with" if spearman["low"] > 0 else "falls with" if spearman["high"] < 0 else "shows no clear relation to"
-    )
-    return (
-        f"The rating {direction} {name} on {relation['examples']:,} rated examples: Spearman {figure(spearman)}, "
-        f"Pearson {relation['pearson']:+.2f}; with length held fixed, {figure(fixed) if fixed else 'nothing is left'}."
-    )
+    return Correlation(value=value, low=float(np.tanh(centre - reach)), high=float(np.tanh(centre + reach)))

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from humor_core.base.errors import SpecError
-from humor_core.specs.spec import Evaluation
+from humor_core.specs import Evaluation
 
 TRAIN, DEV = -1, -2
 """An example's part is one of these, or else the fold in which it is tested. A test split is fold 0."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from humor_core.evaluation.folds import training_rows
-from humor_core.specs.spec import Evaluation
+from humor_core.specs import Evaluation
 
 
 def overlap(parts: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def describe(
     notes = []
     for dataset in dict.fromkeys([own, *datasets]):
         tested = (parts >= 0) & (datasets == dataset)
-        rows = f"{tested.sum():,} test rows" + f" of {dataset}" * (dataset != own)
+        rows = f"{tested.sum():,} test rows" + ("" if dataset == own else f" of {dataset}")
         if (same_group & tested).any():
             cause = " The folds are not grouped." if evaluation.folds else ""
             notes.append(

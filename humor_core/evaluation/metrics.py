@@ -1,52 +1,42 @@
-"""Metrics of a 0/1 target and of a number, for one sample or for many reweightings of it at once."""
+"""What metrics have in common, whatever the kind of target."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 
-def measure(gold: np.ndarray, predicted: np.ndarray, binary: bool) -> dict[str, float | None]:
-    """Metrics on the rows whose `gold` is not NaN. An undefined one is None."""
-    values = weighted(gold, predicted, binary, np.ones((1, len(gold))))
-    return {name: float(value[0]) if np.isfinite(value[0]) else None for name, value in values.items()}
+def gain(metric: str) -> int:
+    """1 if a higher value is better, and -1 if a lower one is."""
+    return -1 if metric.startswith("rmse") else 1
 
 
-def weighted(gold: np.ndarray, predicted: np.ndarray, binary: bool, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """Each metric under each row of `weights` (samples, examples): (samples,), NaN where it is undefined."""
-    known = ~np.isnan(gold)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return (_of_labels if binary else _of_numbers)(gold[known], predicted[known], weights[:, known])
+def bounds(metric: str) -> tuple[float, float]:
+    if metric.startswith("rmse"):
+        return 0, np.inf
+    return (-1, 1) if metric.startswith(("pearson", "spearman")) else (0, 1)
 
 
-def _of_labels(gold: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
-    cells = (2 * gold + predicted)[:, None] == np.arange(4)
-    tn, fp, fn, tp = (weights @ cells).T
-    total = tn + fp + fn + tp
-    positive = {"precision": tp / (tp + fp), "recall": tp / (tp + fn), "f1": 2 * tp / (2 * tp + fp + fn)}
-    negative = {"precision": tn / (tn + fn), "recall": tn / (tn + fp), "f1": 2 * tn / (2 * tn + fp + fn)}
-    # In a macro average a class that is never predicted counts as 0, as in scikit-learn and the papers.
-    macro = {
-        f"{name}_macro": np.where(
-            total > 0, (np.nan_to_num(positive[name]) + np.nan_to_num(negative[name])) / 2, np.nan
-        )
-        for name in positive
-    }
-    return {"accuracy": (tp + tn) / total, **macro, **positive}
+def ranks(values: np.ndarray) -> np.ndarray:
+    """From 1, with the mean rank for ties. Importing SciPy's would take every command half a second."""
+    _, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[level_of]
 
 
-def _of_numbers(gold: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
-    return {
-        "rmse": np.sqrt(weights @ (gold - predicted) ** 2 / weights.sum(axis=1)),
-        "pearson": correlation(gold, predicted, weights),
-        "spearman": correlation(rankdata(gold), rankdata(predicted), weights),
-    }
+def correlation_tally(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each example's x, y, x², y² and xy, about their means: (examples, 5)."""
+    x, y = (values - values.mean() if len(values) and np.ptp(values) else np.zeros(len(values)) for values in (x, y))
+    return np.column_stack([x, y, x * x, y * y, x * y])
 
 
-def correlation(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    if len(x) < 2 or np.ptp(x) == 0 or np.ptp(y) == 0:
-        return np.full(len(weights), np.nan)
-    x, y = x - x.mean(), y - y.mean()
-    mx, my, xx, yy, xy = (weights @ np.column_stack([x, y, x * x, y * y, x * y])).T / weights.sum(axis=1)
-    return (xy - mx * my) / np.sqrt((xx - mx**2) * (yy - my**2))
+@np.errstate(divide="ignore", invalid="ignore")
+def correlation_of(means: np.ndarray) -> np.ndarray:
+    """Pearson's r from means of `correlation_tally` (samples, 5): (samples,), NaN where either side is constant."""
+    x, y, xx, yy, xy = means.T
+    x_variance, y_variance = xx - x**2, yy - y**2
+    varies = (x_variance > 1e-12 * xx) & (y_variance > 1e-12 * yy)  # less is rounding error
+    return np.where(varies, (xy - x * y) / np.sqrt(x_variance * y_variance), np.nan)
+
+
+def correlation(x: np.ndarray, y: np.ndarray) -> float:
+    return float(correlation_of(correlation_tally(x, y).mean(axis=0, keepdims=True))[0])
 
 
 def zero_filled(ratings: np.ndarray, labels: np.ndarray) -> np.ndarray:

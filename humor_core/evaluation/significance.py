@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -32,14 +31,6 @@ class Evidence:
 
     def __sub__(self, other: "Evidence") -> "Evidence":
         return Evidence(self.runs - other.runs, self.resamples - other.resamples)
-
-    def as_json(self) -> dict[str, Any]:
-        missing = np.array(None)
-        return {name: np.where(np.isfinite(own), own.round(7), missing).tolist() for name, own in vars(self).items()}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Evidence":
-        return cls(np.array(stored["runs"], dtype=float), np.array(stored["resamples"], dtype=float))
 
     def estimate(self) -> Estimate | None:
         """None where the metric is undefined too often.

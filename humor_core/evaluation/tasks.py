@@ -16,7 +16,8 @@ from humor_core.corpus.columns import ReadOptions, plain
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import Reader, about
 from humor_core.corpus.rows import Source
-from humor_core.evaluation.metrics import measure, zero_filled
+from humor_core.evaluation.metrics import zero_filled
+from humor_core.evaluation.targets import Binary, Number
 
 COLUMNS = {
     "haha2019": {"is_humor": "label", "funniness_average": "rating"},
@@ -28,6 +29,7 @@ COLUMNS = {
     },
 }
 """Each task's columns after `id`, with the targets that fill them."""
+BINARY = ("label", "extra.humor_controversy")
 
 
 def read_by_id(source: Source, id_names: Sequence[str] = ("id",)) -> tuple[str, list[str], dict[str, list[Any]]]:
@@ -97,14 +99,14 @@ def evaluate(task: str, gold_file: Path, predictions_file: Path) -> dict[str, fl
     with about(predictions_file.name):
         order = align(ids, given_ids)
         for column, target in COLUMNS[task].items():
-            binary = target in ("label", "extra.humor_controversy")
+            kind = Binary(name=target) if target in BINARY else Number(name=target)
             for suffix, truth in golds[target].items() if target in predicted else ():
                 values = predicted[target][order]
-                unfit = ~np.isnan(truth) & (~np.isin(values, (0, 1)) if binary else np.isnan(values))
+                unfit = ~np.isnan(truth) & (~np.isin(values, (0, 1)) if kind.classes else np.isnan(values))
                 if unfit.any():
-                    needed = "0 or 1" if binary else "a number"
+                    needed = "0 or 1" if kind.classes else "a number"
                     raise HumorError(f"{column} must be {needed} for the ids {listed(np.array(ids)[unfit], 8)}.")
-                scores |= {name + suffix: value for name, value in measure(truth, values, binary).items()}
+                scores |= {name + suffix: value for name, value in kind.measure(truth, values).items()}
     return scores
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from humor_core.base.errors import HumorError
-from humor_core.base.texts import Progress, no_progress
+from humor_core.base.progress import Progress, no_progress
 
 PAD = -1
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from humor_core.base.texts import Progress, no_progress
+import numpy as np
 
-Values = Mapping[str, Any]
+from humor_core.base.progress import Progress, no_progress
+
+Values = Mapping[str, Sequence[float] | Sequence[np.ndarray] | np.ndarray]
 """Each feature's name, with one value or vector for each pair. NaN marks a pair that has none."""
 
 TokenValues = tuple[Sequence[str], Sequence[float], Sequence[float], bool]

@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from humor_core.base import hub
 from humor_core.base.devices import choose_device
-from humor_core.base.loaded import keep_last
+from humor_core.base.loaded import Recent
 from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
 
@@ -18,7 +18,9 @@ BATCH = 64
 MAX_TOKENS = 256
 
 
-@keep_last
+_encoders: Recent[tuple[Any, Any]] = Recent()
+
+
 def _load(folder: Path, device: str | None) -> tuple[Any, Any]:
     model = AutoModel.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
     return AutoTokenizer.from_pretrained(folder), model.to(choose_device(device)).eval()
@@ -27,7 +29,8 @@ def _load(folder: Path, device: str | None) -> tuple[Any, Any]:
 @torch.inference_mode()
 def compute(pairs: Sequence[Pair], context: Context) -> Values:
     options = context.options
-    tokenizer, model = _load(hub.fetch(options.model, options.revision, context.progress), context.device)
+    folder = hub.fetch(options.model, options.revision, context.progress)
+    tokenizer, model = _encoders.get((folder, context.device), lambda: _load(folder, context.device))
     texts = sorted({part.strip() for pair in pairs for part in pair}, key=len)
     units: dict[str, np.ndarray] = {}
     for start in range(0, len(texts), BATCH):

@@ -2,48 +2,44 @@
 
 from collections.abc import Sequence
 from math import nan
-from typing import Any
 
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
-from humor_core.base.loaded import keep_last
+from humor_core.base.loaded import Recent
 from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
+from humor_core.features.explanation import ExplainedToken, Explanation
 from humor_core.features.scorer import PairScore, Scorer, expectations, score_pairs
 
-
-@keep_last
-def _kept(model: str, revision: str | None, device: str | None, precision: str) -> list[Scorer]:
-    return []
+_scorers: Recent[Scorer] = Recent()
 
 
 def scorer_for(context: Context) -> Scorer:
-    """The model stays loaded until another is asked for, and is dropped before that one loads."""
+    """The model stays loaded until another is asked for."""
     options = context.options
-    kept = _kept(options.model, options.revision, context.device, options.precision)
-    if not kept:
+
+    def load() -> Scorer:
         hub.fetch(options.model, options.revision, context.progress)
         context.progress(None, f"loading {options.model}")
-        kept.append(
-            Scorer(options.model, revision=options.revision, device=context.device, precision=options.precision)
-        )
-    return kept[0]
+        return Scorer(options.model, revision=options.revision, device=context.device, precision=options.precision)
+
+    return _scorers.get((options.model, options.revision, context.device, options.precision), load)
 
 
-def explain(pair: Pair, context: Context) -> dict[str, Any]:
+def explain(pair: Pair, context: Context) -> Explanation:
     """One pair's values, with each token's and what the model expected in its place."""
     scorer = scorer_for(context)
     (score,) = scorer.score([pair])
     if not score.tokens:
         raise HumorError("The punchline is empty, or longer than the model's context. Give a shorter one.")
     rows = zip(score.tokens, score.entropies, score.surprisals, expectations(scorer, pair), strict=True)
-    tokens = [dict(zip(("token", "entropy", "surprisal", "expected"), row, strict=True)) for row in rows]
-    return {
-        "uncertainty": score.uncertainty,
-        "surprisal": score.surprisal,
-        "tokens": tokens,
-        "setup_cut": score.setup_cut,
-    }
+    tokens = [
+        ExplainedToken(token=token, entropy=entropy, surprisal=surprisal, expected=expected)
+        for token, entropy, surprisal, expected in rows
+    ]
+    return Explanation(
+        uncertainty=score.uncertainty, surprisal=score.surprisal, tokens=tokens, setup_cut=score.setup_cut
+    )
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

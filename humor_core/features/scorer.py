@@ -13,7 +13,8 @@ from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, Auto
 from humor_core.base import hub
 from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
-from humor_core.base.texts import Pair, Progress, no_progress
+from humor_core.base.progress import Progress, no_progress
+from humor_core.base.texts import Pair
 from humor_core.features.causal import AnyCausalModel, Network, score_ids
 from humor_core.features.gpt2 import PackedGpt2
 
@@ -134,7 +135,7 @@ class Encoder:
 def _spelling(tokenizer: Any, token: int) -> str:
     piece = tokenizer.decode([token], clean_up_tokenization_spaces=False)
     lost_space = tokenizer.convert_ids_to_tokens(token).startswith("▁") and not piece.startswith(" ")
-    return " " * lost_space + piece
+    return f" {piece}" if lost_space else piece
 
 
 def score_pairs(

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from humor_core.base.errors import HumorError
-from humor_core.base.loaded import keep_last
+from humor_core.base.loaded import Recent
 from humor_core.features.incongruity import summarise
 from humor_core.features.scorer import Scorer
 
 # Cross-validation clones the transformer for each fold. The clones share one model.
-_scorer = keep_last(Scorer)
+_scorers: Recent[Scorer] = Recent()
 
 
 class IncongruityTransformer(TransformerMixin, BaseEstimator):
@@ -43,7 +43,10 @@ class IncongruityTransformer(TransformerMixin, BaseEstimator):
         rows = np.asarray(X, dtype=object).reshape(len(X), -1)
         if rows.shape[1] > 2 or not all(isinstance(cell, str) for cell in rows.flat):
             raise HumorError("X must hold texts, or rows of a set-up and a punchline, with no missing values.")
-        scorer = _scorer(self.model, revision=self.revision, device=self.device, precision=self.precision)
+        scorer = _scorers.get(
+            (self.model, self.revision, self.device, self.precision),
+            lambda: Scorer(self.model, revision=self.revision, device=self.device, precision=self.precision),
+        )
         values = summarise(scorer.score((row[0] if len(row) == 2 else "", row[-1]) for row in rows))
         return np.column_stack([values[name] for name in self.features])
 

@@ -11,7 +11,7 @@ import numpy as np
 from nltk.tokenize import NLTKWordTokenizer
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.base.loaded import keep_last
+from humor_core.base.loaded import Recent
 from humor_core.features.context import Context
 
 GLOVE_MEMBER = "glove.6B.50d.txt"
@@ -29,13 +29,16 @@ class WordVectors:
         return self.matrix[[self.rows.get(token, -1) for token in tokens]].astype(np.float64)
 
 
+_loaded: Recent[WordVectors] = Recent()
+
+
 def of_context(context: Context) -> WordVectors:
     if context.vectors is None:
-        raise HumorError("This feature needs word vectors. Supply a file with --vectors.")
-    return load(context.vectors)
+        raise HumorError("This feature needs word vectors. Supply a file with ‹vectors›.")
+    path = context.vectors
+    return _loaded.get(path, lambda: load(path))
 
 
-@keep_last
 def load(path: Path) -> WordVectors:
     rows: dict[str, int] = {}
     vectors: list[np.ndarray] = []

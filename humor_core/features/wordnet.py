@@ -13,7 +13,7 @@ from nltk.corpus.reader.wordnet import WordNetCorpusReader
 
 from humor_core.base import downloads
 from humor_core.base.errors import Unavailable
-from humor_core.base.texts import Progress, no_progress
+from humor_core.base.progress import Progress, no_progress
 
 
 class _English(WordNetCorpusReader):

@@ -5,48 +5,31 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from humor_core.base.texts import Progress, Text, no_progress
+from humor_core.base.progress import Progress, no_progress
+from humor_core.base.texts import Text
+from humor_core.evaluation.predictions import Prediction, Predictions
+from humor_core.evaluation.targets import Target
 from humor_core.features import surface
+from humor_core.specs.systems import System
 
-
-class Prediction(NamedTuple):
-    """Each is (examples,). A 0/1 target may have a decision value, which is above 0 for 1, and a probability."""
-
-    predicted: np.ndarray
-    decision_value: np.ndarray | None = None
-    probability: np.ndarray | None = None
-
-    @classmethod
-    def of_log_odds(cls, log_odds: np.ndarray, threshold: float = 0.0) -> "Prediction":
-        probability = (1 + np.tanh(log_odds / 2)) / 2
-        return cls((log_odds > threshold).astype(float), log_odds - threshold, probability)
-
-    def take(self, rows: np.ndarray) -> "Prediction":
-        return Prediction(self.predicted[rows], *(None if values is None else values[rows] for values in self[1:]))
-
-    def spread(self, rows: np.ndarray) -> "Prediction":
-        """The reverse of `take` for a mask: NaN in the other rows."""
-        places = np.where(rows, rows.cumsum() - 1, -1)
-        padded = [None if values is None else np.append(values, np.nan) for values in self[1:]]
-        return Prediction(np.append(self.predicted, np.nan), *padded).take(places)
-
-
-Predictions = dict[str, Prediction]
-"""By target."""
+Options = TypeVar("Options", bound=System)
 
 
 @dataclass
 class Rows:
+    """Examples as a method sees them."""
+
     texts: Sequence[Text]
     features: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     """(examples, inputs)"""
     targets: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Each (examples,), NaN where a value is missing. Empty for rows that are to be predicted."""
     members: Sequence[Predictions] = ()
+    """For an ensemble, each member's predictions. NaN on rows that the member was trained on."""
 
     @cached_property
     def cues(self) -> np.ndarray:
@@ -57,10 +40,10 @@ class Rows:
 class Run:
     """A method's surroundings. By default nothing is watched and nothing is kept."""
 
+    targets: Sequence[Target]
+    """Those that the system predicts, with their kinds."""
     seed: int = 0
     fold: int = 0
-    binary: frozenset[str] = frozenset({"label"})
-    """The targets that are 0 or 1."""
     device: str | None = None
     progress: Progress = no_progress
     log: Callable[[int, Mapping[str, float | None]], None] = lambda step, values: None
@@ -69,18 +52,20 @@ class Run:
     resume_from: Path | None = None
 
 
-class Model(ABC):
+class Model(ABC, Generic[Options]):
     """A system as it learns. `state` is all that it learned, in types that skops stores without pickle."""
 
-    def __init__(self, options: Any, run: Run) -> None:
+    def __init__(self, options: Options, run: Run) -> None:
         self.options, self.run = options, run
-        self.state: dict[str, Any] = {}
+        self.state: Any = {}
 
     @abstractmethod
-    def fit(self, train: Rows, dev: Rows | None) -> None: ...
+    def fit(self, train: Rows, dev: Rows | None) -> None:
+        """`dev` is None unless the options say that the system fits on, or watches, the development rows."""
 
     @abstractmethod
-    def predict(self, rows: Rows) -> Predictions: ...
+    def predict(self, rows: Rows) -> Predictions:
+        """A `Prediction` for each of the system's targets."""
 
     def describe(self) -> str | None:
         """What was learned, where a few words can say it."""
@@ -97,28 +82,39 @@ class Model(ABC):
         self.state = skops.io.load(folder / "model.skops")
 
 
-class TargetByTarget(Model):
-    """Learns each target on its own, from the rows that have it."""
+class TargetByTarget(Model[Options]):
+    """Learns each target on its own, from the rows that have it.
+
+    A subclass gives a classifier for 0 and 1, a regressor, or both. Each kind of target says how it is learned from
+    those.
+    """
 
     def inputs(self, rows: Rows) -> Any:
         """(examples, inputs)"""
         return rows.features
 
-    @abstractmethod
-    def learn(self, x: Any, y: np.ndarray, binary: bool) -> Any: ...
+    def fit_classifier(self, x: Any, y: np.ndarray) -> Any:
+        raise NotImplementedError
 
-    @abstractmethod
-    def apply(self, learned: Any, x: Any, binary: bool) -> Prediction: ...
+    def classify(self, learned: Any, x: Any) -> Prediction:
+        raise NotImplementedError
+
+    def fit_regressor(self, x: Any, y: np.ndarray) -> Any:
+        raise NotImplementedError
+
+    def regress(self, learned: Any, x: Any) -> np.ndarray:
+        raise NotImplementedError
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
         self.fit_inputs(self.inputs(train), train)
 
     def fit_inputs(self, x: Any, train: Rows) -> None:
-        for target in self.options.targets:
-            self.run.progress(None, f"fitting {target}")
-            known = ~np.isnan(train.targets[target])
-            self.state[target] = self.learn(x[known], train.targets[target][known], target in self.run.binary)
+        for target in self.run.targets:
+            self.run.progress(None, f"fitting {target.name}")
+            gold = train.targets[target.name]
+            known = target.known(gold)
+            self.state[target.name] = target.learn(self, x[known], gold[known])
 
     def predict(self, rows: Rows) -> Predictions:
         x = self.inputs(rows)
-        return {target: self.apply(self.state[target], x, target in self.run.binary) for target in self.options.targets}
+        return {target.name: target.apply(self, self.state[target.name], x) for target in self.run.targets}

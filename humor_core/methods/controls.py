@@ -4,49 +4,58 @@ from typing import Any
 
 import numpy as np
 
+from humor_core.evaluation.predictions import Prediction
 from humor_core.features import surface
-from humor_core.methods.base import Prediction, Rows, TargetByTarget
-from humor_core.methods.linear import Linear
+from humor_core.methods.base import Rows, TargetByTarget
+from humor_core.methods.linear import LinearModel
+from humor_core.specs.systems import System
 
 
-class Mean(TargetByTarget):
+class Constant(TargetByTarget[System]):
+    """Reads nothing of an example."""
+
     def inputs(self, rows: Rows) -> np.ndarray:
         return np.empty((len(rows.texts), 0))
 
-    def learn(self, x: np.ndarray, y: np.ndarray, binary: bool) -> float:
+    def classify(self, learned: float, x: np.ndarray) -> Prediction:
+        return Prediction(self.regress(learned, x))
+
+    def regress(self, learned: float, x: np.ndarray) -> np.ndarray:
+        return np.full(len(x), learned)
+
+
+class Mean(Constant):
+    def fit_regressor(self, x: np.ndarray, y: np.ndarray) -> float:
         return float(y.mean())
 
-    def apply(self, learned: float, x: np.ndarray, binary: bool) -> Prediction:
-        return Prediction(np.full(len(x), learned))
 
-
-class Majority(Mean):
-    def learn(self, x: np.ndarray, y: np.ndarray, binary: bool) -> float:
+class Majority(Constant):
+    def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> float:
         return float(y.mean() > 0.5)
 
 
-class Always(Mean):
-    def learn(self, x: np.ndarray, y: np.ndarray, binary: bool) -> float:
+class Always(Constant):
+    def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> float:
         return 1.0
 
 
-class Random(Mean):
-    def apply(self, learned: float, x: np.ndarray, binary: bool) -> Prediction:
+class Random(Always):
+    def classify(self, learned: float, x: np.ndarray) -> Prediction:
         return Prediction(np.random.default_rng([self.run.seed, self.run.fold]).integers(2, size=len(x)).astype(float))
 
 
-class BestCue(TargetByTarget):
+class BestCue(TargetByTarget[System]):
     """The one cue and threshold that are most accurate on the training rows."""
 
     def inputs(self, rows: Rows) -> np.ndarray:
         return rows.cues
 
-    def learn(self, x: np.ndarray, y: np.ndarray, binary: bool) -> tuple[int, float, bool]:
+    def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> tuple[int, float, bool]:
         cuts = [surface.best_cut(column, y) for column in x.T]
         cue = int(np.argmax([accuracy for accuracy, _, _ in cuts]))
         return cue, *cuts[cue][1:]
 
-    def apply(self, learned: tuple[int, float, bool], x: np.ndarray, binary: bool) -> Prediction:
+    def classify(self, learned: tuple[int, float, bool], x: np.ndarray) -> Prediction:
         cue, threshold, above = learned
         return Prediction(((x[:, cue] > threshold) == above).astype(float))
 
@@ -54,12 +63,12 @@ class BestCue(TargetByTarget):
         return surface.describe_cut(*self.state[self.options.targets[0]])
 
 
-class AllCues(Linear):
+class AllCues(LinearModel[System]):
     def inputs(self, rows: Rows) -> Any:
         return scaled_cues(rows)
 
 
-class Length(Linear):
+class Length(LinearModel[System]):
     def inputs(self, rows: Rows) -> Any:
         return scaled_cues(rows)[:, surface.LENGTHS]
 

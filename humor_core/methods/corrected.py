@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from humor_core.evaluation.metrics import measure
-from humor_core.methods.base import Model, Prediction, Predictions, Rows
+from humor_core.evaluation.predictions import Prediction, Predictions
+from humor_core.methods.base import Model, Rows
 from humor_core.methods.ensembles import development
+from humor_core.specs import methods
 
 CANDIDATES = 41
 
 
-class Corrected(Model):
+class Corrected(Model[methods.Corrected]):
     """The first member gives the label, and the last the score."""
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
@@ -19,7 +20,8 @@ class Corrected(Model):
             steps = np.quantile(dev.members[-1]["rating"].predicted, np.linspace(0, 1, CANDIDATES)).tolist()
             # The given thresholds come first, so that they stand unless others do better.
             grid = [self.state, *({"low": low, "high": high} for low in steps for high in steps if low <= high)]
-            self.state = max(grid, key=lambda at: measure(dev.targets["label"], _correct(dev, **at), True)["f1"] or 0)
+            (label,), gold = self.run.targets, dev.targets["label"]
+            self.state = max(grid, key=lambda thresholds: label.measure(gold, _correct(dev, **thresholds))["f1"] or 0)
 
     def predict(self, rows: Rows) -> Predictions:
         return {"label": Prediction(_correct(rows, **self.state))}

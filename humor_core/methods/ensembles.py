@@ -1,35 +1,31 @@
 """Systems that combine other systems' predictions."""
 
-from typing import Any
-
 import numpy as np
 
 from humor_core.base.errors import HumorError
 from humor_core.evaluation.metrics import best_threshold
-from humor_core.methods.base import Model, Prediction, Predictions, Rows
+from humor_core.evaluation.predictions import Predictions
+from humor_core.methods.base import Model, Rows
 from humor_core.methods.controls import scaled_cues
-from humor_core.methods.linear import Linear
+from humor_core.methods.linear import LinearModel, Weights
+from humor_core.specs import methods
+from humor_core.specs.systems import Ensemble
 
 
-class Average(Model):
+class Average(Model[Ensemble]):
     """The mean of the members' numbers or probabilities. A member with no probability gives its vote."""
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
         """There is nothing to learn."""
 
     def predict(self, rows: Rows) -> Predictions:
-        predictions = {}
-        for target in self.options.targets:
-            outputs = [member[target] for member in rows.members if target in member]
-            mean = np.mean([out.predicted if out.probability is None else out.probability for out in outputs], axis=0)
-            binary = target in self.run.binary
-            predictions[target] = (
-                Prediction((mean > 0.5).astype(float), mean - 0.5, mean) if binary else Prediction(mean)
-            )
-        return predictions
+        return {
+            target.name: target.average([member[target.name] for member in rows.members if target.name in member])
+            for target in self.run.targets
+        }
 
 
-class Stack(Linear):
+class Stack(LinearModel[methods.Stack]):
     """A linear model on all the members' outputs, fit on the development rows, which they never trained on."""
 
     def inputs(self, rows: Rows) -> np.ndarray:
@@ -42,10 +38,10 @@ class Stack(Linear):
     def fit(self, train: Rows, dev: Rows | None) -> None:
         super().fit(development(dev), None)
 
-    def learn(self, x: np.ndarray, y: np.ndarray, binary: bool) -> dict[str, Any]:
-        learned = super().learn(x, y, binary)
-        if binary and self.options.tune_threshold:
-            learned["threshold"] = best_threshold(y, x @ learned["weights"] + learned["bias"])
+    def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> Weights:
+        learned = super().fit_classifier(x, y)
+        if self.options.tune_threshold:
+            learned["threshold"] = best_threshold(y, self.regress(learned, x))
         return learned
 
     def describe(self) -> str | None:

@@ -7,22 +7,28 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
-from humor_core.methods.base import Prediction, TargetByTarget
+from humor_core.evaluation.predictions import Prediction
+from humor_core.methods.base import TargetByTarget
+from humor_core.specs import methods
 
 
-class Svm(TargetByTarget):
-    def learn(self, x: np.ndarray, y: np.ndarray, binary: bool) -> Any:
-        options = self.options
-        if options.kernel == "rbf":
-            machine = (SVC if binary else SVR)(C=options.C, gamma=options.gamma)
-        elif binary:
-            machine = LinearSVC(C=options.C, dual=False)
-        else:
-            machine = LinearSVR(C=options.C, dual=False, loss="squared_epsilon_insensitive")
-        return (make_pipeline(StandardScaler(), machine) if options.standardize else machine).fit(x, y)
+class Svm(TargetByTarget[methods.Svm]):
+    def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> Any:
+        if self.options.kernel == "rbf":
+            return self._fit(SVC(C=self.options.C, gamma=self.options.gamma), x, y)
+        return self._fit(LinearSVC(C=self.options.C, dual=False), x, y)
 
-    def apply(self, learned: Any, x: np.ndarray, binary: bool) -> Prediction:
-        if not binary:
-            return Prediction(learned.predict(x))
+    def classify(self, learned: Any, x: np.ndarray) -> Prediction:
         distances = learned.decision_function(x)
         return Prediction((distances > 0).astype(float), distances)
+
+    def fit_regressor(self, x: np.ndarray, y: np.ndarray) -> Any:
+        if self.options.kernel == "rbf":
+            return self._fit(SVR(C=self.options.C, gamma=self.options.gamma), x, y)
+        return self._fit(LinearSVR(C=self.options.C, dual=False, loss="squared_epsilon_insensitive"), x, y)
+
+    def regress(self, learned: Any, x: np.ndarray) -> np.ndarray:
+        return learned.predict(x)
+
+    def _fit(self, machine: Any, x: np.ndarray, y: np.ndarray) -> Any:
+        return (make_pipeline(StandardScaler(), machine) if self.options.standardize else machine).fit(x, y)

@@ -8,7 +8,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from humor_core.methods.base import Rows
-from humor_core.methods.linear import Linear, weights_of
+from humor_core.methods.linear import LinearModel, Weights, weights_of
+from humor_core.specs import methods
 
 VIEWS: dict[str, dict[str, Any]] = {
     "characters": {"analyzer": "char", "ngram_range": (1, 5), "lowercase": False},
@@ -17,7 +18,7 @@ VIEWS: dict[str, dict[str, Any]] = {
 MAX_TERMS = 500_000
 
 
-class Tfidf(Linear):
+class Tfidf(LinearModel[methods.Tfidf]):
     vectorizers: list[TfidfVectorizer] | None = None
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
@@ -42,9 +43,10 @@ class Tfidf(Linear):
         texts = [text.text for text in rows.texts]
         return sparse.hstack([vectorizer.transform(texts) for vectorizer in self.vectorizers], format="csr")
 
-    def learn(self, x: Any, y: np.ndarray, binary: bool) -> dict[str, Any]:
-        if not binary:
-            return weights_of(Ridge(self.options.alpha, solver="sparse_cg").fit(x, y))
+    def fit_regressor(self, x: Any, y: np.ndarray) -> Weights:
+        return weights_of(Ridge(self.options.alpha, solver="sparse_cg").fit(x, y))
+
+    def fit_classifier(self, x: Any, y: np.ndarray) -> Weights:
         ratio = np.ones(x.shape[1])
         if self.options.naive_bayes:  # Wang and Manning's log-count ratio
             jokes, others = (np.ravel((x[y == value] > 0).sum(axis=0)) + 1.0 for value in (1, 0))
@@ -53,4 +55,4 @@ class Tfidf(Linear):
             C=self.options.C, solver="liblinear", dual=True, max_iter=1000, random_state=self.run.seed
         )
         learned = weights_of(logistic.fit(x @ sparse.diags(ratio), y))
-        return learned | {"weights": learned["weights"] * ratio}
+        return Weights(weights=learned["weights"] * ratio, bias=learned["bias"])

@@ -1,67 +1,88 @@
 """Reports on files, splits and features in words, the same on the command line and on a page."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from humor_core.base.errors import listed
-from humor_core.lab.datasets.lookup import mixed_pairs_note
+from humor_core.corpus.reports import FileReport, SplitSummary
+from humor_core.evaluation.summaries import Correlation, FeatureSummary, RatingRelation, Shortcut
 
-Report = Mapping[str, Any]
 
-
-def of_file(file: Report) -> Iterator[str]:
-    kind = ", ".join(filter(None, [file["format"], file["encoding"]]))
-    read, stored = file["read"], file["stored"]
-    yield f"{file['file']} ({kind}): {read:,} rows read, {stored:,} stored, {read - stored:,} skipped"
-    yield "Columns: " + ", ".join(f"{role} = {name!r}" for role, name in sorted(file["roles"].items()))
-    if file["labels"]:
-        jokes, others = ([cell for cell, label in file["labels"].items() if label == value] for value in (1, 0))
+def of_file(file: FileReport) -> Iterator[str]:
+    kind = ", ".join(filter(None, [file.format, file.encoding]))
+    yield f"{file.file} ({kind}): {file.read:,} rows read, {file.stored:,} stored, {file.read - file.stored:,} skipped"
+    yield "Columns: " + ", ".join(f"{role} = {name!r}" for role, name in sorted(file.roles.items()))
+    if file.labels:
+        jokes, others = ([cell for cell, label in file.labels.items() if label == value] for value in (1, 0))
         yield f"Labels: humorous = {listed(jokes)}; not humorous = {listed(others)}"
-    for reason, entry in file["skipped"].items():
-        lines = ", ".join(map(str, entry["lines"])) + ", …" * (entry["count"] > len(entry["lines"]))
-        yield f"Skipped {entry['count']:,} because {reason}: {file['unit']} {lines}"
-    yield from file["notes"]
+    for reason, skipped in file.skipped.items():
+        more = ", …" if skipped.count > len(skipped.lines) else ""
+        yield f"Skipped {skipped.count:,} because {reason}: {file.unit} {', '.join(map(str, skipped.lines))}{more}"
+    yield from file.notes
 
 
-def of_split(split: Report) -> Iterator[str]:
+def of_split(split: SplitSummary) -> Iterator[str]:
     counts = {
-        "humorous": split["humorous"],
-        "not humorous": split["labelled"] - split["humorous"],
-        "unlabelled": split["examples"] - split["labelled"],
-        "rated": split["rated"],
+        "humorous": split.humorous,
+        "not humorous": split.labelled - split.humorous,
+        "unlabelled": split.examples - split.labelled,
+        "rated": split.rated,
     }
-    yield f"{split['split']}: {split['examples']:,} examples; " + ", ".join(
-        f"{n:,} {name}" for name, n in counts.items() if n
-    )
-    if pairing := split.get("pairing"):
-        yield "Paired from {texts:,} texts: found {jokes:,} jokes and {non_jokes:,} non-jokes".format(**pairing)
-        yield from (f"Dropped {count:,} {what}" for what, count in pairing["dropped"])
-    if split["duplicates"]:
-        yield f"Duplicates of an earlier text: {split['duplicates']:,}"
-    if split["conflicting_labels"]:
-        rows = ", ".join(map(str, split["conflicting_rows"]))
-        yield f"Texts with conflicting labels: {split['conflicting_labels']:,}, first at row {rows}"
-    yield from (f"Texts shared with the split {name}: {count:,}" for name, count in split["shared_with"].items())
-    yield from mixed_pairs_note(split["with_setup"], split["examples"])
+    kinds = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    yield f"{split.split}: {split.examples:,} examples; {kinds}"
+    if pairing := split.pairing:
+        yield f"Paired from {pairing.texts:,} texts: found {pairing.jokes:,} jokes and {pairing.non_jokes:,} non-jokes"
+        yield from (f"Dropped {count:,} {what}" for what, count in pairing.dropped)
+    if split.duplicates:
+        yield f"Duplicates of an earlier text: {split.duplicates:,}"
+    if split.conflicting_labels:
+        rows = ", ".join(map(str, split.conflicting_rows))
+        yield f"Texts with conflicting labels: {split.conflicting_labels:,}, first at row {rows}"
+    yield from (f"Texts shared with the split {name}: {count:,}" for name, count in split.shared_with.items())
+    yield from of_mixed_pairs(split.with_setup, split.examples)
 
 
-def of_shortcuts(shortcuts: Sequence[Report]) -> Iterator[str]:
-    for rule in shortcuts:
-        yield "Shortcut: “{rule}” alone is right for {accuracy:.1%}; the commoner class is {majority:.1%}.".format(
-            **rule
+def of_mixed_pairs(with_setup: int, examples: int) -> Iterator[str]:
+    if 0 < with_setup < examples:
+        yield (
+            f"{examples - with_setup:,} of {examples:,} examples have no set-up and are scored whole, so their "
+            "features mean something else than the pairs' do."
         )
 
 
-def of_feature(feature: Report) -> Iterator[str]:
-    from humor_core.evaluation.analysis import rating_sentence  # SciPy is slow to import, and an import needs none
-
-    medians = ", ".join(f"{name} {own['median']:.2f}" for name, own in feature["classes"].items())
-    auc = f"; ROC AUC {feature['separation']['auc']:.2f}" if feature["separation"] else ""
-    missing = (
-        f"; {feature['without_value']:,} of {feature['examples']:,} have no value"
-        if feature.get("without_value")
-        else ""
+def of_shortcut(shortcut: Shortcut) -> str:
+    return (
+        f"“{shortcut.rule}” alone is right for {shortcut.accuracy:.1%}; the commoner class is {shortcut.majority:.1%}."
     )
-    yield f"{feature['name']}: medians {medians}{auc}{missing}."
-    if feature["rating"]:
-        yield rating_sentence(feature["name"], feature["rating"])
+
+
+def of_feature(feature: FeatureSummary) -> str:
+    parts = ["medians " + ", ".join(f"{name} {own.median:.2f}" for name, own in feature.classes.items())]
+    if feature.separation:
+        parts.append(f"ROC AUC {feature.separation.auc:.2f}")
+    if feature.without_value:
+        parts.append(f"{feature.without_value:,} of {feature.examples:,} have no value")
+    return f"{feature.name}: {'; '.join(parts)}."
+
+
+def of_rating(name: str, relation: RatingRelation) -> str:
+    spearman, fixed = relation.spearman, relation.length_fixed
+    if spearman.low > 0:
+        direction = "rises with"
+    elif spearman.high < 0:
+        direction = "falls with"
+    else:
+        direction = "shows no clear relation to"
+    return (
+        f"The rating {direction} {name} on {relation.examples:,} rated examples: Spearman {_figure(spearman)}, "
+        f"Pearson {relation.pearson:+.2f}; with length held fixed, {_figure(fixed) if fixed else 'nothing is left'}."
+    )
+
+
+def _figure(correlation: Correlation) -> str:
+    return f"{correlation.value:+.2f} (95% interval {correlation.low:+.2f} to {correlation.high:+.2f})"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

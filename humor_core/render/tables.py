@@ -1,10 +1,10 @@
 """A result as a table of text, Markdown or LaTeX."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
-Result = Mapping[str, Any]
+from humor_core.evaluation.result import Figures, Result
 
 TITLES = {
     "precision_macro": "P (macro)",
@@ -33,54 +33,69 @@ _LATEX = {
 }
 
 
+class Figure(NamedTuple):
+    """A row of the table that holds every figure at full precision."""
+
+    system: str
+    control: bool
+    test_dataset: str
+    metric: str
+    mean: float | None
+    spread: float | None
+    low: float | None
+    high: float | None
+    published: float | None
+
+
+FIGURE_TYPES = ["string", "bool", "string", "string", *["float64"] * 5]
+
+
+def title(metric: str) -> str:
+    return TITLES.get(metric, metric)
+
+
 def shown_metrics(result: Result) -> list[str]:
-    """Macro or humorous-class figures, as the main metric suggests, and all that a paper published."""
-    skipped = (
-        ("precision_macro", "recall_macro", "f1_macro")
-        if "f1" in result["main_metrics"]
-        else ("precision", "recall", "f1")
-    )
-    present = {name for system in result["systems"] for name in system["metrics"]}
-    published = {name for system in result["systems"] for name in system["published"]}
+    """Macro or humorous-class figures, as the main metric suggests, and all that were published."""
+    of_jokes = ["precision", "recall", "f1"]
+    skipped = [f"{name}_macro" for name in of_jokes] if "f1" in result.main_metrics else of_jokes
+    present = {name for system in result.systems for name in system.metrics}
+    published = {name for system in result.systems for name in system.published}
     usual = [name for name in TITLES if name in published or (name in present and name not in skipped)]
-    return list(dict.fromkeys([*usual, *result["main_metrics"]]))
+    return list(dict.fromkeys([*usual, *result.main_metrics]))
 
 
-def cell(system: Mapping[str, Any], metric: str) -> str:
-    mean, spread = system["metrics"].get(metric), system["spread"].get(metric)
-    return "–" if mean is None else f"{mean:.4f}" if spread is None else f"{mean:.4f} ± {spread:.3f}"
+def figure(value: float | None) -> str:
+    return "–" if value is None else f"{value:.4f}"
+
+
+def cell(figures: Figures, metric: str) -> str:
+    mean, spread = figures.metrics.get(metric), figures.spread.get(metric)
+    return figure(mean) if mean is None or spread is None else f"{figure(mean)} ± {spread:.3f}"
 
 
 def as_cells(result: Result) -> list[list[str]]:
     """The header, then a row for each system. A metric with published figures is followed by a column of them."""
-    columns = [["System", *(s["name"] + " (control)" * s["control"] for s in result["systems"])]]
+    systems = result.systems
+    columns = [["System", *(f"{system.name} (control)" if system.control else system.name for system in systems)]]
     for metric in shown_metrics(result):
-        columns.append([TITLES.get(metric, metric), *(cell(system, metric) for system in result["systems"])])
-        published = [system["published"].get(metric) for system in result["systems"]]
-        if any(value is not None for value in published):
-            columns.append(["Paper", *("–" if value is None else f"{value:.4f}" for value in published)])
-    columns.append(["Seconds", *("–" if s["seconds"] is None else f"{s['seconds']:.1f}" for s in result["systems"])])
+        columns.append([title(metric), *(cell(system, metric) for system in systems)])
+        if any(metric in system.published for system in systems):
+            columns.append(["Paper", *(figure(system.published.get(metric)) for system in systems)])
+    columns.append(["Seconds", *("–" if system.seconds is None else f"{system.seconds:.1f}" for system in systems)])
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def as_figures(result: Result) -> tuple[list[str], list[list[Any]]]:
-    """Every figure at full precision, one to a row."""
-    rows = [
-        [
-            system["name"],
-            system["control"],
-            dataset,
-            metric,
-            mean,
-            own["spread"][metric],
-            *own["intervals"].get(metric, [None, None]),
-            own.get("published", {}).get(metric),
-        ]
-        for system in result["systems"]
-        for dataset, own in {result["dataset"]: system, **system["other_datasets"]}.items()
-        for metric, mean in own["metrics"].items()
-    ]
-    return ["system", "control", "test_dataset", "metric", "mean", "spread", "low", "high", "published"], rows
+def as_figures(result: Result) -> list[Figure]:
+    rows = []
+    for system in result.systems:
+        for dataset, own in {result.dataset: system, **system.other_datasets}.items():
+            for metric, mean in own.metrics.items():
+                low, high = own.intervals.get(metric, (None, None))
+                published = system.published.get(metric) if own is system else None
+                rows.append(
+                    Figure(system.name, system.control, dataset, metric, mean, own.spread[metric], low, high, published)
+                )
+    return rows
 
 
 def as_markdown(cells: Sequence[Sequence[str]]) -> str:

@@ -1,17 +1,18 @@
 """What can be run. Entries hold import strings, so that listing them loads nothing."""
 
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from humor_core.base.errors import HumorError
+from humor_core.specs import methods as m
 from humor_core.specs import options as o
-
-ENTRY_POINTS = "humor_lab.features"
+from humor_core.specs.systems import Ensemble, System
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,40 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Control:
+    """What makes a method a trivial baseline, against which real systems are read."""
+
+    title: str
+    """The name of its row."""
+    added_for: Collection[str] | None = None
+    """The label metrics under which `controls = true` adds it. By default it is always added."""
+    reads_one_cue: bool = False
+    """Whether it shows how far a single surface property of the texts goes."""
+
+
+@dataclass(frozen=True)
 class Method:
+    """A way to learn targets from examples.
+
+    `implementation` is "module:class", a subclass of `Model`. `options` is the class of its entry in a spec, which
+    also says how it is checked and pinned, and whether it fits on development rows. `kinds` are the kinds of target
+    that it takes.
+    """
+
     name: str
     summary: str
     implementation: str
-    options: type[o.Learner] = o.Learner
+    _: KW_ONLY
+    options: type[System] = System
     queue: str = "cpu"
-    control: bool = False
-    binary: bool = True
-    numeric: bool = True
+    kinds: Collection[str] = ("binary", "number")
+    control: Control | None = None
 
     def load(self) -> Any:
         return resolve_name(self.implementation)
+
+
+Entry = TypeVar("Entry", Feature, Method)
 
 
 def _family(module: str, summaries: dict[str, str], **shared: Any) -> list[Feature]:
@@ -56,7 +79,7 @@ def _family(module: str, summaries: dict[str, str], **shared: Any) -> list[Featu
     return [Feature(name, summary, compute, **shared) for name, summary in summaries.items()]
 
 
-BUILT_IN = [
+BUILT_IN_FEATURES = [
     *_family(
         "incongruity",
         {
@@ -114,57 +137,91 @@ BUILT_IN = [
 PAPER_FEATURES = ["uncertainty", "surprisal", "sim_lch", "sim_wup", "sim_path", "alliteration", "ambiguity"]
 """What `features compute` does when it is not told: the features of Table 1 in Xie et al."""
 
-_M = "humor_core.methods"
-METHODS = {
-    method.name: method
-    for method in [
-        Method("svm", "Support vector machine on features", f"{_M}.svm:Svm", o.Svm),
-        Method("ridge", "Ridge regression on features", f"{_M}.ridge:Ridge", o.Ridge),
-        Method("tfidf", "Linear models on TF-IDF of characters and words", f"{_M}.tfidf:Tfidf", o.Tfidf),
-        Method("bert", "A fine-tuned encoder, with a head for each target", f"{_M}.bert.method:Bert", o.Bert, "gpu"),
-        Method("average", "The mean of other systems' outputs", f"{_M}.ensembles:Average", o.Ensemble),
-        Method("stack", "A linear model on other systems' outputs", f"{_M}.ensembles:Stack", o.Stack),
-        Method(
-            "corrected",
-            "Labels corrected by a funniness score",
-            f"{_M}.corrected:Corrected",
-            o.Corrected,
-            numeric=False,
-        ),
-        Method("random", "A fair coin", f"{_M}.controls:Random", control=True, numeric=False),
-        Method("majority", "The commoner class", f"{_M}.controls:Majority", control=True, numeric=False),
-        Method("always", "Always humorous", f"{_M}.controls:Always", control=True, numeric=False),
-        Method("best_cue", "The best single surface cue", f"{_M}.controls:BestCue", control=True, numeric=False),
-        Method("all_cues", "A linear model on all surface cues", f"{_M}.controls:AllCues", control=True),
-        Method("mean", "The training mean", f"{_M}.controls:Mean", control=True, binary=False),
-        Method("length", "A linear model on word counts", f"{_M}.controls:Length", control=True, binary=False),
-    ]
-}
 
-CONTROLS = {
-    "random": "Random",
-    "majority": "Majority",
-    "best_cue": "Best cue",
-    "mean": "Mean",
-    "length": "Length",
-    "all_cues": "All cues",
-}
-"""The methods that `controls = true` adds, with their rows' names."""
+def _method(name: str, summary: str, implementation: str, **rest: Any) -> Method:
+    return Method(name, summary, f"humor_core.methods.{implementation}", **rest)
+
+
+_BINARY, _NUMBER = ("binary",), ("number",)
+BUILT_IN_METHODS = [
+    _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm),
+    _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge),
+    _method("tfidf", "Linear models on TF-IDF of characters and words", "tfidf:Tfidf", options=m.Tfidf),
+    _method(
+        "bert", "A fine-tuned encoder, with a head for each target", "bert.method:Bert", options=m.Bert, queue="gpu"
+    ),
+    _method("average", "The mean of other systems' outputs", "ensembles:Average", options=Ensemble),
+    _method("stack", "A linear model on other systems' outputs", "ensembles:Stack", options=m.Stack),
+    _method(
+        "corrected", "Labels corrected by a funniness score", "corrected:Corrected", options=m.Corrected, kinds=_BINARY
+    ),
+    _method("random", "A fair coin", "controls:Random", kinds=_BINARY, control=Control("Random")),
+    _method("majority", "The commoner class", "controls:Majority", kinds=_BINARY, control=Control("Majority")),
+    _method("always", "Always humorous", "controls:Always", kinds=_BINARY, control=Control("Always", added_for=())),
+    _method(
+        "best_cue",
+        "The best single surface cue",
+        "controls:BestCue",
+        kinds=_BINARY,
+        control=Control("Best cue", reads_one_cue=True),
+    ),
+    _method("mean", "The training mean", "controls:Mean", kinds=_NUMBER, control=Control("Mean")),
+    _method(
+        "length",
+        "A linear model on word counts",
+        "controls:Length",
+        kinds=_NUMBER,
+        control=Control("Length", reads_one_cue=True),
+    ),
+    _method("all_cues", "A linear model on all surface cues", "controls:AllCues", control=Control("All cues")),
+]
 
 
 @cache
 def features() -> dict[str, Feature]:
     """The built-in features, and those that installed packages add."""
-    known = {feature.name: feature for feature in BUILT_IN}
-    for entry in entry_points(group=ENTRY_POINTS):
-        feature = entry.load()
-        if not isinstance(feature, Feature) or feature.name in known:
+    return _with_plugins(BUILT_IN_FEATURES, "humor_lab.features", Feature)
+
+
+@cache
+def methods() -> dict[str, Method]:
+    """The built-in methods, and those that installed packages add."""
+    return _with_plugins(BUILT_IN_METHODS, "humor_lab.methods", Method)
+
+
+def _with_plugins(built_in: list[Entry], group: str, kind: type[Entry]) -> dict[str, Entry]:
+    known = {entry.name: entry for entry in built_in}
+    for entry_point in entry_points(group=group):
+        entry = entry_point.load()
+        if not isinstance(entry, kind) or entry.name in known:
             raise HumorError(
-                f"The entry point {entry.value!r} must be a humor_core.Feature with a name of its own. "
+                f"The entry point {entry_point.value!r} must be a humor_core.{kind.__name__} with a name of its own. "
                 "Fix or uninstall its package."
             )
-        known[feature.name] = feature
+        known[entry.name] = entry
     return known
+
+
+def method(name: str) -> Method:
+    """A method that a stored experiment uses."""
+    if name not in methods():
+        raise HumorError(
+            f"The method {name!r} is not installed on this host. Install its package, and restart the lab."
+        )
+    return methods()[name]
+
+
+def feature(name: str, version: int) -> Feature:
+    """A feature that a stored experiment uses."""
+    if name not in features():
+        raise HumorError(
+            f"The feature {name!r} is not installed on this host. Install its package, and restart the lab."
+        )
+    return features()[name]
+
+
+def controls() -> list[tuple[Method, Control]]:
+    return [(method, method.control) for method in methods().values() if method.control]
 
 
 def siblings(name: str) -> list[Feature]:

@@ -12,6 +12,7 @@ from humor_core.base.errors import HumorError
 from humor_core.corpus import formats, table
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.reading import Reader
+from humor_core.corpus.reports import Skipped
 from humor_core.corpus.rows import Source
 
 HEADER = ["id", "text", "label", "rating"]
@@ -146,7 +147,7 @@ def test_files_of_jokes_and_non_jokes_make_one_split(write):
 def test_rows_with_no_text_are_skipped_and_counted(read):
     examples, report = read("text,label\na,1\n ,0\nb,0\n")
     assert [e.row_number for e in examples] == [1, 3]
-    assert report.skipped == {"it has no text": {"count": 1, "lines": [3]}}
+    assert report.skipped == {"it has no text": Skipped(count=1, lines=[3])}
 
 
 @pytest.mark.parametrize(
@@ -162,7 +163,7 @@ def test_rows_with_no_text_are_skipped_and_counted(read):
 )
 def test_a_bad_row_refuses_the_file_unless_it_is_skipped(read, row, reason):
     content = "text,label,rating\n" + "a,1,1\nb,0,2\n" * 5 + row + "\n"
-    with pytest.raises(HumorError, match=rf"(?s)rows.csv.*line 12: .*{reason}.*--skip-bad-rows"):
+    with pytest.raises(HumorError, match=rf"(?s)rows.csv.*line 12: .*{reason}.*‹skip_bad_rows›"):
         read(content)
     examples, report = read(content, skip_bad_rows=True)
     assert (len(examples), report.read) == (10, 11)
@@ -171,14 +172,14 @@ def test_a_bad_row_refuses_the_file_unless_it_is_skipped(read, row, reason):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("text,label\na,pun\nb,news\n", "'pun', 'news'.*--positive"),
+        ("text,label\na,pun\nb,news\n", "'pun', 'news'.*‹positive›"),
         ("text,body\na,b\n", "could each be the text"),
-        ("what,ever\na,b\n", "--text"),
+        ("what,ever\na,b\n", "‹text›"),
         ("text,label\n", "no examples"),
         ("", "no rows"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:30], "cut short"),
         ('[{"text": "a"}, {"text": ', "not valid JSON"),
-        (workbook(one=[HEADER, *ROWS], two=[HEADER, *ROWS]), "--sheet"),
+        (workbook(one=[HEADER, *ROWS], two=[HEADER, *ROWS]), "‹sheet›"),
         (workbook(one=[HEADER, [1234567890123456789, "a", 1, 1]]), "rounded"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",

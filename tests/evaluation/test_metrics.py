@@ -5,8 +5,12 @@ from sklearn import metrics as sk
 
 from humor_core.base.errors import SpecError
 from humor_core.evaluation import analysis, folds, leaks, metrics
-from humor_core.render import tables
-from humor_core.specs.spec import Evaluation
+from humor_core.evaluation.summaries import Examples
+from humor_core.evaluation.targets import Binary, Number
+from humor_core.features import surface
+from humor_core.specs import Evaluation
+
+LABEL, RATING = Binary(name="label"), Number(name="rating")
 
 
 def test_label_metrics_equal_scikit_learns():
@@ -15,7 +19,7 @@ def test_label_metrics_equal_scikit_learns():
     for suffix, average in (("", "binary"), ("_macro", "macro")):
         values = sk.precision_recall_fscore_support(gold, predicted, average=average)
         expected |= {name + suffix: value for name, value in zip(("precision", "recall", "f1"), values, strict=False)}
-    assert metrics.measure(gold, predicted, True) == pytest.approx(expected)
+    assert LABEL.measure(gold, predicted) == pytest.approx(expected)
 
 
 def test_rating_metrics_equal_scipys_on_the_rated_rows():
@@ -25,12 +29,12 @@ def test_rating_metrics_equal_scipys_on_the_rated_rows():
         "pearson": stats.pearsonr(gold, predicted).statistic,
         "spearman": stats.spearmanr(gold, predicted).statistic,
     }
-    assert metrics.measure(np.append(gold, np.nan), np.append(predicted, 9), False) == pytest.approx(expected)
+    assert RATING.measure(np.append(gold, np.nan), np.append(predicted, 9)) == pytest.approx(expected)
 
 
 def test_an_undefined_metric_is_none():
-    assert metrics.measure(np.array([1.0, 0]), np.zeros(2), True)["precision"] is None
-    assert metrics.measure(np.array([1.0, 2]), np.ones(2), False)["pearson"] is None
+    assert LABEL.measure(np.array([1.0, 0]), np.zeros(2))["precision"] is None
+    assert RATING.measure(np.array([1.0, 2]), np.ones(2))["pearson"] is None
 
 
 def test_the_tuned_threshold_has_the_best_f1():
@@ -65,12 +69,8 @@ def test_too_few_groups_for_the_folds_is_an_error():
 def test_a_relation_that_only_reflects_length_vanishes_with_length_held_fixed():
     random = np.random.default_rng(0)
     length = random.normal(size=2000)
-    relation = analysis.rating_relation(*(length + random.normal(size=(2, 2000))), length[:, None])
-    assert relation["spearman"]["low"] > 0.4
-    assert abs(relation["length_fixed"]["value"]) < 0.08
-
-
-def test_names_stay_text_in_latex_and_markdown():
-    cells = [["System"], [r"50% & \input{x}_|<b>"]]
-    assert r"50\% \& \textbackslash{}input\{x\}\_\textbar{}" in tables.as_latex(cells)
-    assert r"\_\|\<b\>" in tables.as_markdown(cells)
+    values, ratings = length + random.normal(size=(2, 2000))
+    cues = np.repeat(length[:, None], len(surface.NAMES), axis=1)
+    relation = analysis.rating_relation(values, Examples(np.ones(2000), ratings, cues))
+    assert relation.spearman.low > 0.4
+    assert abs(relation.length_fixed.value) < 0.08

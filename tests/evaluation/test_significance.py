@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from humor_core.evaluation import folds, metrics
+from humor_core.evaluation import folds
 from humor_core.evaluation.significance import Evidence, bootstrap_weights, holm
+from humor_core.evaluation.targets import Binary
 
 TRIALS = 300
+LABEL = Binary(name="label")
 
 
 def accuracies(x, y, parts):
@@ -37,8 +39,8 @@ def on_test_split(trial, rates, weights, seeds=1, luck=0.0):
     found = []
     for rate in rates:
         runs = [np.where(random.random(500) < random.normal(rate, luck), gold, 1 - gold) for _ in range(seeds)]
-        resamples = np.mean([metrics.weighted(gold, run, True, weights)["f1"] for run in runs], axis=0)
-        found.append(Evidence(np.array([[metrics.measure(gold, run, True)["f1"]] for run in runs]), resamples))
+        resamples = np.mean([LABEL.weighted(gold, run, weights)["f1"] for run in runs], axis=0)
+        found.append(Evidence(np.array([[LABEL.measure(gold, run)["f1"]] for run in runs]), resamples))
     return found
 
 

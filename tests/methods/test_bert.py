@@ -14,7 +14,7 @@ from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
 from tests import samples
 from tests.twins import plain_losses, stock, without_dropout
 
-HEADS = [Head("label", True)]
+HEADS = [Head("label", ("0", "1"))]
 ROWS = samples.rows(160, noise=0)
 LABELS = np.array([row["label"] for row in ROWS], dtype=float)
 QUICK = Schedule(epochs=2, learning_rate=1e-3, precision="float32")
@@ -75,7 +75,7 @@ def test_an_encoder_of_another_family_follows_the_plain_loop_too(examples, tmp_p
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
 def test_a_rescaled_model_answers_in_the_targets_units(examples, tmp_path, family):
-    heads, mean, spread = [*HEADS, Head("rating", False)], np.array([0.0, 50.0]), np.array([1.0, 20.0])
+    heads, mean, spread = [*HEADS, Head("rating")], np.array([0.0, 50.0]), np.array([1.0, 20.0])
     model = with_heads(tiny(family, tmp_path), heads)
     standardised = infer(model, heads, examples[:8])
     rescale(model, heads, mean, spread)
@@ -148,7 +148,7 @@ def test_running_out_of_memory_keeps_the_effective_batch(examples):
 
 
 def test_a_missing_target_adds_nothing_to_the_loss(examples):
-    heads = [*HEADS, Head("rating", False)]
+    heads = [*HEADS, Head("rating")]
     model = without_dropout(fresh(heads))
     log_odds = infer(model, heads, examples[:16])[:, 0]
     targets = np.column_stack([LABELS[:16], np.full(16, np.nan)])

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from humor_core import specs
 from humor_core.base.texts import Text
-from humor_core.methods.base import Prediction, Rows, Run
+from humor_core.evaluation.predictions import Prediction
+from humor_core.evaluation.targets import Binary, Number
+from humor_core.methods.base import Rows, Run
 from humor_core.specs import catalog
-from humor_core.specs import spec as specs
 from tests import samples
 
+TARGETS = {"label": Binary(name="label"), "rating": Number(name="rating")}
 NEEDS = {"features": ["ambiguity"], "members": ["other"], "model": samples.SMALL_BERT, "epochs": 1}
 
 
@@ -23,15 +26,15 @@ def rows(count, seed):
 
 
 def make(name, **options):
-    method = catalog.METHODS[name]
+    method = catalog.method(name)
     needed = {key: value for key, value in NEEDS.items() if key in method.options.model_fields}
     system = specs.validated(method.options, {"name": name, "method": name, **needed, **options}, "")
-    return method.load()(system, Run(device="cpu"))
+    return method.load()(system, Run([TARGETS[target] for target in system.targets], device="cpu"))
 
 
-@pytest.mark.parametrize("method", catalog.METHODS.values(), ids=catalog.METHODS)
+@pytest.mark.parametrize("method", catalog.BUILT_IN_METHODS, ids=lambda method: method.name)
 def test_a_method_repeats_itself_and_survives_storage_without_pickle(method, tmp_path):
-    targets = ["label"] * method.binary + ["rating"] * method.numeric
+    targets = [name for name, target in TARGETS.items() if target.kind in method.kinds]
     first, second, loaded = (make(method.name, targets=targets) for _ in range(3))
     for model in (first, second):
         model.fit(rows(60, 0), rows(30, 1))

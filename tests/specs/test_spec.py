@@ -1,8 +1,8 @@
 import pytest
 
+from humor_core import specs
 from humor_core.base.errors import SpecError
 from humor_core.lab.experiments import recipes
-from humor_core.specs import spec as specs
 from tests.samples import SPLITS, TFIDF, bert, spec, svm
 
 

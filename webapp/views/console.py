@@ -42,13 +42,7 @@ def index() -> Any:
             error = problem
     seconds = time.monotonic() - started
     with db.transaction() as session:
-        schema = db.sql(
-            session,
-            "select c.relname, obj_description(c.oid),"
-            " array_agg(array[a.attname::text, col_description(c.oid, a.attnum)] order by a.attnum)"
-            " from pg_class c join pg_attribute a on a.attrelid = c.oid"
-            " where c.relnamespace = 'lab'::regnamespace group by c.oid, 1 order by 1",
-        ).all()
+        schema = console.views(session)
     return render_template(
         "console.html",
         query=query,

@@ -6,20 +6,14 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 
 from humor_core.base.errors import HumorError
 from humor_core.corpus.pairing import RULES
-from humor_core.evaluation import analysis
-from humor_core.features import surface
-from humor_core.lab.browsing import exploring
-from humor_core.lab.datasets import lookup as datasets
+from humor_core.lab import datasets
+from humor_core.lab.browsing import examples, overview
 from humor_core.lab.datasets import pairing
 from humor_core.lab.experiments import deleting
-from humor_core.lab.features import imported as feature_files
-from humor_core.lab.features import pins as resources
-from humor_core.lab.features import variants as features
-from humor_core.lab.jobs import progress as watching
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.features import computing, imported, pins
+from humor_core.lab.jobs import progress, workers
 from humor_core.lab.store import db
-from humor_core.specs import catalog
-from humor_core.specs.spec import validated
+from humor_core.specs import catalog, validated
 from webapp import charts, pages
 
 views = Blueprint("datasets", __name__)
@@ -34,7 +28,7 @@ def index() -> Any:
 @views.get("/datasets/<name>")
 def show(name: str) -> Any:
     arguments = request.args
-    wanted = exploring.Browse(
+    wanted = examples.Browse(
         search=arguments.get("q", "").strip()[:200],
         split=arguments.get("split", ""),
         label={"0": 0, "1": 1}.get(arguments.get("label", "")),
@@ -46,18 +40,15 @@ def show(name: str) -> Any:
     )
     with db.transaction() as session:
         dataset = datasets.get(session, name)
-        sample, variants = exploring.sample(session, dataset), exploring.scalar_variants(session, dataset)
-        examples, more = exploring.browse(session, dataset, variants, wanted)
+        sample, variants = overview.sample(session, dataset), overview.scalar_variants(session, dataset)
+        page = examples.browse(session, dataset, variants, wanted)
         described = datasets.describe(session, dataset)
-    lengths = sample.cues[:, surface.NAMES.index("words")]
     return render_template(
         "dataset.html",
         dataset=described,
         sample=sample,
-        lengths=charts.histogram({"name": "words", **analysis.histogram(lengths, sample.frame.numbers("label"))}),
         feature_names=list(variants),
-        examples=examples,
-        more=more,
+        page=page,
         wanted=wanted,
         rules=RULES,
     )
@@ -67,13 +58,9 @@ def show(name: str) -> Any:
 def show_features(name: str) -> Any:
     with db.transaction() as session:
         dataset = datasets.get(session, name)
-        sample, variants = exploring.sample(session, dataset), exploring.scalar_variants(session, dataset)
-        outlook = watching.of_jobs(session, exploring.feature_jobs(session, dataset, request.args.get("job", type=int)))
-        described = (
-            [exploring.describe_feature(session, dataset, variant) for variant in variants.values()]
-            if outlook.over
-            else []
-        )
+        sample, variants = overview.sample(session, dataset), overview.scalar_variants(session, dataset)
+        outlook = progress.of_jobs(session, overview.feature_jobs(session, dataset, request.args.get("job", type=int)))
+        described = overview.describe_features(session, dataset) if outlook.over else []
         scatter = None
         if outlook.over and {"uncertainty", "surprisal"} <= variants.keys():
             x, y = (sample.frame.feature(session, variants[own].id)[:, 0] for own in ("uncertainty", "surprisal"))
@@ -86,8 +73,8 @@ def show_features(name: str) -> Any:
             features=described,
             scatter=scatter,
             catalog=catalog.features(),
-            vector_files=resources.vector_files(session),
-            has_gpu=jobs.has_gpu(session),
+            vector_files=pins.vector_files(session),
+            has_gpu=workers.has_gpu(session),
         )
 
 
@@ -101,8 +88,8 @@ def compute(name: str) -> Any:
             key: value for key in ("model", "precision", "vectors") if (value := request.form.get(key, "").strip())
         }
         if (vectors := request.files.get("vector_file")) and vectors.filename:
-            options["vectors"] = resources.add_vectors(session, vectors.stream, vectors.filename)
-        queued = features.request(session, name, wanted, options)
+            options["vectors"] = pins.add_vectors(session, vectors.stream, vectors.filename)
+        queued = computing.request(session, name, wanted, options)
     if not queued:
         flash("Every value was there already, so nothing was computed.")
     return redirect(url_for(".show_features", name=name, job=min(queued, default=None)))
@@ -111,7 +98,7 @@ def compute(name: str) -> Any:
 @views.post("/datasets/<name>/feature-files")
 def import_features(name: str) -> Any:
     with db.transaction() as session:
-        return pages.to_job(feature_files.request(session, name, pages.one_upload()))
+        return pages.to_job(imported.request(session, imported.FeatureFile(dataset=name, upload=pages.one_upload())))
 
 
 @views.post("/datasets/<name>/pairs")
@@ -119,7 +106,7 @@ def pair(name: str) -> Any:
     form = request.form
     given = {"name": form.get("name", "").strip(), "rule": form.get("rule"), "seed": form.get("seed") or 0}
     with db.transaction() as session:
-        wanted = validated(pairing.Pairing, given | {"source": name, "balance": "balance" in form}, "")
+        wanted = validated(pairing.Pair, given | {"source": name, "balance": "balance" in form}, "")
         return pages.to_job(pairing.request(session, wanted))
 
 
@@ -147,4 +134,4 @@ def delete(name: str) -> Any:
 @views.get("/examples/<int:example_id>")
 def example(example_id: int) -> Any:
     with db.transaction() as session:
-        return render_template("example.html", example=exploring.example(session, example_id))
+        return render_template("example.html", details=examples.details(session, example_id))

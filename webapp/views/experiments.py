@@ -7,16 +7,15 @@ import tomli_w
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from sqlalchemy.orm import Session
 
+from humor_core import specs
 from humor_core.base.errors import HumorError, SpecError
-from humor_core.lab.datasets import lookup as datasets
+from humor_core.base.records import Raw, digest
+from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments import deleting, recipes, submission
-from humor_core.lab.experiments import lookup as experiments
-from humor_core.lab.features import pins as resources
-from humor_core.lab.features import variants as features
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.features import pins
+from humor_core.lab.jobs import workers
 from humor_core.lab.store import db
 from humor_core.specs import catalog
-from humor_core.specs import spec as specs
 from webapp import pages, spec_form
 
 views = Blueprint("experiments", __name__)
@@ -43,20 +42,20 @@ def new() -> Any:
     return _form(raw)
 
 
-def _first_spec(session: Session, name: str | None) -> spec_form.Raw:
+def _first_spec(session: Session, name: str | None) -> Raw:
     """A starting point that suits the dataset."""
     described = datasets.describe_all(session)
-    dataset = next((own for own in described if own["name"] == name), described[0] if described else None)
-    system: spec_form.Raw = {"name": "U+S", "method": "svm", "features": ["uncertainty", "surprisal"]}
-    if dataset and not dataset["with_setup"]:
+    dataset = next((own for own in described if own.name == name), described[0] if described else None)
+    system: Raw = {"name": "U+S", "method": "svm", "features": ["uncertainty", "surprisal"]}
+    if dataset and not dataset.with_setup:
         system = {"name": "TF-IDF", "method": "tfidf"}
-    if dataset and dataset["rated"] and not 0 < dataset["humorous"] < dataset["labelled"]:
+    if dataset and dataset.rated and not 0 < dataset.humorous < dataset.labelled:
         system["targets"] = ["rating"]
-    has_test = dataset and {"train", "test"} <= {split["split"] for split in dataset["splits"]}
+    has_test = dataset and {"train", "test"} <= {split.split for split in dataset.splits}
     evaluation = {"train": "train", "test": "test"} if has_test else {}
     return {
         "name": "untitled",
-        "dataset": dataset["name"] if dataset else "",
+        "dataset": dataset.name if dataset else "",
         "evaluation": evaluation,
         "systems": [system],
     }
@@ -69,7 +68,7 @@ def edit() -> Any:
     try:
         if (vectors := request.files.get("vector_file")) and vectors.filename:
             with db.transaction() as session:
-                pinned = resources.add_vectors(session, vectors.stream, vectors.filename)
+                pinned = pins.add_vectors(session, vectors.stream, vectors.filename)
             for system in raw["systems"]:
                 specs.set_option(system, "vectors", pinned)
         if action == "add":
@@ -92,9 +91,9 @@ def edit() -> Any:
     return _form(raw)
 
 
-def _queue(raw: spec_form.Raw, key: str | None) -> Any:
+def _queue(raw: Raw, key: str | None) -> Any:
     # The key covers the spec too, so that going back, changing it and submitting again is no double click.
-    key = key and f"{key}:{features.digest(tomli_w.dumps(raw))}"
+    key = key and f"{key}:{digest(tomli_w.dumps(raw))}"
     with db.transaction() as session:
         if datasets.find(session, raw["dataset"]) is None and (recipe := recipes.by_dataset().get(raw["dataset"])):
             return pages.to_job(recipes.request(session, recipe, raw, key=key))
@@ -102,9 +101,7 @@ def _queue(raw: spec_form.Raw, key: str | None) -> Any:
     return redirect(url_for("results.show", experiment_id=experiment.id))
 
 
-def _form(
-    raw: spec_form.Raw, problems: dict[str, str] | None = None, *, opened: int | None = None, pasted: bool = False
-) -> Any:
+def _form(raw: Raw, problems: dict[str, str] | None = None, *, opened: int | None = None, pasted: bool = False) -> Any:
     with db.transaction() as session:
         return render_template(
             "experiment_form.html",
@@ -116,11 +113,11 @@ def _form(
             datasets=datasets.describe_all(session),
             fetchable=recipes.by_dataset(),
             recipes=recipes.RECIPES,
-            methods=catalog.METHODS,
+            methods=catalog.methods(),
             spec_form=spec_form,
             evaluation=spec_form.inputs(specs.Evaluation),
-            vector_files=resources.vector_files(session),
-            has_gpu=jobs.has_gpu(session),
+            vector_files=pins.vector_files(session),
+            has_gpu=workers.has_gpu(session),
             key=uuid.uuid4().hex,
         )
 

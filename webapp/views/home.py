@@ -5,14 +5,13 @@ from typing import Any
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 
+from humor_core import specs
 from humor_core.corpus.published import BENCHMARKS
-from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab import experiments
 from humor_core.lab.experiments import recipes
-from humor_core.lab.features import pins as resources
-from humor_core.lab.jobs import progress as watching
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.features import pins
+from humor_core.lab.jobs import kinds, progress, queue, workers
 from humor_core.lab.store import db, schema, storage
-from humor_core.specs import spec as specs
 from webapp import pages
 from webapp.views.uploads import preview_url
 
@@ -29,13 +28,13 @@ def health() -> Any:
 @views.get("/")
 def index() -> Any:
     with db.transaction() as session:
-        depths = jobs.depths(session)
+        depths = queue.depths(session)
         return render_template(
             "home.html",
             experiments=experiments.listing(session, 8),
-            workers=jobs.live_workers(session),
+            workers=workers.live(session),
             depths=depths,
-            warnings=jobs.unserved(session, depths),
+            warnings=workers.unserved(session, depths),
             recipes=recipes.RECIPES,
             benchmarks=BENCHMARKS,
             key=uuid.uuid4().hex,
@@ -48,7 +47,7 @@ def start_recipe(name: str) -> Any:
     with db.transaction() as session:
         if (vectors := request.files.get("vectors")) and vectors.filename:
             raw = specs.override(
-                raw, [f"systems.*.vectors={resources.add_vectors(session, vectors.stream, vectors.filename)}"]
+                raw, [f"systems.*.vectors={pins.add_vectors(session, vectors.stream, vectors.filename)}"]
             )
         key = f"recipe:{name}:{len(uploads)}:{request.form.get('key', uuid.uuid4().hex)[:32]}"
         return pages.to_job(recipes.request(session, name, raw, uploads, key=key))
@@ -57,27 +56,27 @@ def start_recipe(name: str) -> Any:
 @views.get("/jobs/<int:job_id>")
 def job(job_id: int) -> Any:
     with db.transaction() as session:
-        found, outlook = jobs.get(session, job_id), watching.of_jobs(session, [job_id])
-    if found.result and "experiment" in found.result:
-        return redirect(url_for("results.show", experiment_id=found.result["experiment"]))
-    back = (
-        preview_url(found.payload["uploads"], name=found.payload["dataset"], **found.payload["options"])
-        if found.kind == "import"
-        else None
-    )
-    return render_template("job.html", job=found, outlook=outlook, back=back)
+        # The outlook last, so that a page that stops refreshing has the job's error.
+        found, outlook = queue.get(session, job_id), progress.of_jobs(session, [job_id])
+    outcome, preview = kinds.outcome_of(found), kinds.payload_of(found).preview()
+    summary = outcome.summary() if outcome else None
+    if summary and summary.experiment:
+        return redirect(url_for("results.show", experiment_id=summary.experiment))
+    back = preview_url(preview.dataset, preview.uploads, preview.options) if preview else None
+    return render_template("job.html", job=found, outlook=outlook, summary=summary, back=back)
 
 
 @views.post("/jobs/<int:job_id>/cancel")
 def cancel_job(job_id: int) -> Any:
     with db.transaction() as session:
-        jobs.withdraw(session, [jobs.get(session, job_id).id])
+        queue.withdraw(session, [queue.get(session, job_id).id])
     return pages.to_job(job_id)
 
 
 @views.get("/jobs/<int:job_id>/file")
 def job_file(job_id: int) -> Any:
     with db.transaction() as session:
-        name = (jobs.get(session, job_id).result or {}).get("file") or abort(404, "This job has made no file.")
+        outcome = kinds.outcome_of(queue.get(session, job_id))
+    name = (outcome.summary().file if outcome else None) or abort(404, "This job has made no file.")
     with storage.reading(name) as path:
         return pages.download(name.rpartition("/")[2], iter([path.read_bytes()]))

@@ -6,16 +6,18 @@ from typing import Any
 
 from flask import Blueprint, abort, render_template, request
 
+from humor_core import specs
 from humor_core.corpus import writing
 from humor_core.corpus.columns import ReadOptions
-from humor_core.evaluation import tasks
-from humor_core.lab.browsing import archive, mistakes
-from humor_core.lab.experiments import lookup as experiments
+from humor_core.evaluation import comparing, tasks
+from humor_core.evaluation.result import Result, SystemRow
+from humor_core.lab import experiments
+from humor_core.lab.browsing import archive, curves, mistakes
 from humor_core.lab.experiments import predicting, results
-from humor_core.lab.jobs import progress as watching
+from humor_core.lab.jobs import progress
 from humor_core.lab.store import db
 from humor_core.render import tables
-from humor_core.specs.spec import validated
+from humor_core.specs import validated
 from webapp import charts, pages
 
 views = Blueprint("results", __name__)
@@ -27,80 +29,70 @@ MAX_COMPARED = 12
 def show(experiment_id: int) -> Any:
     with db.transaction() as session:
         # The outlook first, so that a page that stops refreshing has the final result.
-        outlook = watching.of_experiment(session, experiments.get(session, experiment_id).id)
+        outlook = progress.of_experiment(session, experiments.get(session, experiment_id).id)
         result = results.result(session, experiment_id, request.args.get("reference") or None)
-        report = experiments.get(session, experiment_id).report or {}
-        points = db.sql(
-            session,
-            "select system, metric, step, avg(value) as value from curve_points where experiment_id = :id and fold >= 0"
-            " group by 1, 2, 3 order by metric <> 'loss', 2, 1, 3",
-            id=experiment_id,
-        ).all()
-    plots = [
-        charts.dot_plot(result["systems"], metric, tables.TITLES.get(metric, metric))
-        for metric in result["main_metrics"]
-    ]
+        features = results.report_of(experiments.get(session, experiment_id)).features
+        training = curves.of_experiment(session, experiment_id)
+    plots = [charts.dot_plot(result.systems, metric) for metric in result.main_metrics]
     return render_template(
         "experiment.html",
         result=result,
         outlook=outlook,
-        plots=[*filter(None, plots), *_matrix([result], result["main_metrics"][0])],
-        curves=charts.training_curves(points),
-        features=sorted(report.get("features", ()), key=lambda own: own["feature"] not in ("uncertainty", "surprisal")),
+        plots=[*filter(None, plots), *_matrix([result], result.main_metrics[0])],
+        curves=charts.training_curves(training),
+        features=sorted(features, key=lambda own: own.feature not in ("uncertainty", "surprisal")),
     )
 
 
-def _matrix(found: list[results.Result], metric: str) -> list[charts.Figure]:
-    crossed = any(system["other_datasets"] for own in found for system in own["systems"])
-    names, rows = results.matrix(found, metric)
-    return [charts.matrix(names, rows, metric)] if crossed and rows else []
+def _matrix(found: list[Result], metric: str) -> list[charts.Figure]:
+    crossed = any(system.other_datasets for own in found for system in own.systems)
+    matrix = comparing.matrix(found, metric)
+    return [charts.matrix(matrix)] if crossed and matrix.rows else []
 
 
 @views.get("/experiments/<int:experiment_id>/errors")
 def errors(experiment_id: int) -> Any:
+    def title(side: mistakes.Side) -> str:
+        return (
+            side.system if side.experiment.id == experiment_id else f"{side.system} (experiment {side.experiment.id})"
+        )
+
     with db.transaction() as session:
         result, experiment = results.result(session, experiment_id), experiments.get(session, experiment_id)
-        spec = experiments.spec_of(experiment)
-        system = spec.system(request.args["system"]) if "system" in request.args else experiments.default_system(spec)
-        target = target if (target := request.args.get("target", "")) in system.targets else system.targets[0]
-        rivals = {
-            f"{own.id}:{rival['name']}": (own, rival["name"])
-            for own in experiments.on_same_dataset(session, experiment)
-            for rival in own.spec["systems"]
-            if target in rival["targets"] and (own.id, rival["name"]) != (experiment_id, system.name)
-        }
-        rival, binary = rivals.get(request.args.get("versus", "")), target in experiment.binary_targets
-        sides = [(experiment, system.name), *filter(None, [rival])]
-        names = [name if own.id == experiment_id else f"{name} (experiment {own.id})" for own, name in sides]
-        found = {
-            name: mistakes.diagnostics(session, *side, target)
-            for name, side in zip(names, sides, strict=True)
-            if binary
-        }
-        if rival:
-            rows = mistakes.disagreements(session, experiment, system.name, rival, target, pages.page_number())
+        plan = experiments.plan_of(experiment)
+        system, wanted = plan.system(request.args.get("system")), request.args.get("target", "")
+        side, target = (
+            mistakes.Side(experiment, system.name),
+            plan.target(wanted if wanted in system.targets else system.targets[0]),
+        )
+        rivals = {f"{own.experiment.id}:{own.system}": own for own in mistakes.rivals(session, side, target)}
+        if rival := rivals.get(request.args.get("versus", "")):
+            sides, page = [side, rival], mistakes.disagreements(session, side, rival, target, pages.page_number())
         else:
-            rows = mistakes.worst(session, experiment, system.name, target, pages.page_number())
-    ranked = {f"{name}, AUC {own['auc']:.3f}": own for name, own in found.items() if "auc" in own}
-    roc = {name: own["roc"] for name, own in ranked.items()} | {"chance": ([0, 1], [0, 1])}
-    precision = {name.rpartition(", ")[0]: own["precision_recall"] for name, own in ranked.items()}
-    curves = [
-        charts.lines("ROC curve", roc, "false positive rate", "true positive rate"),
-        charts.lines("Precision and recall", precision, "recall", "precision"),
-    ]
+            sides, page = [side], mistakes.worst(session, side, target, pages.page_number())
+        found = {title(own): mistakes.diagnostics(session, own, target) for own in sides if target.classes}
     return render_template(
         "errors.html",
         result=result,
         system=system,
         target=target,
-        binary=binary,
-        rivals=rivals,
-        names=names,
+        rivals=[(key, title(own)) for key, own in rivals.items()],
+        names=list(map(title, sides)),
         diagnostics=found,
-        curves=curves if ranked else [],
-        rows=rows[: mistakes.PAGE_ROWS],
-        more=len(rows) > mistakes.PAGE_ROWS,
+        curves=_ranking_charts({name: own.ranking for name, own in found.items() if own.ranking}),
+        page=page,
     )
+
+
+def _ranking_charts(rankings: dict[str, mistakes.Ranking]) -> list[charts.Figure]:
+    if not rankings:
+        return []
+    roc = {f"{name}, AUC {own.auc:.3f}": own.roc for name, own in rankings.items()} | {"chance": ([0, 1], [0, 1])}
+    precision = {name: own.precision_recall for name, own in rankings.items()}
+    return [
+        charts.lines("ROC curve", roc, "false positive rate", "true positive rate"),
+        charts.lines("Precision and recall", precision, "recall", "precision"),
+    ]
 
 
 @views.get("/experiments/<int:experiment_id>/slices")
@@ -108,10 +100,10 @@ def slices(experiment_id: int) -> Any:
     with db.transaction() as session:
         result = results.result(session, experiment_id)
         levels = results.slice_table(session, experiment_id, metric=request.args.get("metric") or None)
-    names = list(dict.fromkeys(level["slice"] for level in levels))
+    names = list(dict.fromkeys(level.slice for level in levels))
     by = by if (by := request.args.get("by")) in names else next(iter(names), None)
     return render_template(
-        "slices.html", result=result, names=names, by=by, levels=[level for level in levels if level["slice"] == by]
+        "slices.html", result=result, names=names, by=by, levels=[level for level in levels if level.slice == by]
     )
 
 
@@ -126,27 +118,32 @@ def predict(experiment_id: int) -> Any:
         output = request.form.get("output", "csv")
         if output not in ("csv", "spreadsheet.csv", "xlsx", "jsonl", *tasks.COLUMNS):
             abort(400, "There is no such output format.")
-        options, system = validated(ReadOptions, given, ""), request.form.get("system")
-        return pages.to_job(predicting.request(session, experiment_id, system, pages.one_upload(), options, output))
+        wanted = predicting.Predict(
+            system=request.form.get("system"),
+            options=validated(ReadOptions, given, ""),
+            upload=pages.one_upload(),
+            output=output,
+        )
+        return pages.to_job(predicting.request(session, experiment_id, wanted))
 
 
 @views.get("/experiments/<int:experiment_id>/export")
 def export(experiment_id: int) -> Any:
     with db.transaction() as session:
         result = results.result(session, experiment_id)
-        spec = experiments.spec_of(experiments.get(session, experiment_id))
-    kind, name = request.args.get("format", "zip"), f"experiment-{experiment_id}"
+        spec = experiments.get(session, experiment_id).spec
+    kind = request.args.get("format", "zip")
     if kind == "zip":
-        return pages.download(f"{name}.zip", _archive(experiment_id))
-    if kind in ("md", "tex", "toml"):
-        text = (
-            spec.as_toml()
-            if kind == "toml"
-            else (tables.as_markdown if kind == "md" else tables.as_latex)(tables.as_cells(result))
+        content = _archive(experiment_id)
+    elif kind == "toml":
+        content = iter([specs.stored_as_toml(spec).encode()])
+    elif kind in ("md", "tex"):
+        content = iter([(tables.as_markdown if kind == "md" else tables.as_latex)(tables.as_cells(result)).encode()])
+    else:
+        content = writing.write(
+            pages.row_format(), tables.Figure._fields, tables.as_figures(result), tables.FIGURE_TYPES
         )
-        return pages.download(f"{name}.{kind}", iter([text.encode()]))
-    types = ["string", "bool", "string", "string", *["float64"] * 5]
-    return pages.download(f"{name}.{kind}", writing.write(pages.row_format(), *tables.as_figures(result), types))
+    return pages.download(f"experiment-{experiment_id}.{kind}", content)
 
 
 def _archive(experiment_id: int) -> Iterator[bytes]:
@@ -162,14 +159,18 @@ def compare() -> Any:
         if not 0 < len(ids) <= MAX_COMPARED:
             abort(400, f"Tick 1 to {MAX_COMPARED} experiments in the list to compare them.")
         found = [results.result(session, experiment_id) for experiment_id in ids]
-    metrics = list(dict.fromkeys(name for own in found for name in (*own["main_metrics"], *tables.shown_metrics(own))))
+    metrics = list(dict.fromkeys(name for own in found for name in (*own.main_metrics, *tables.shown_metrics(own))))
     metric = metric if (metric := request.args.get("metric", "")) in metrics else metrics[0]
-    rows: dict[str, dict[int, Any]] = {}
+    rows: dict[str, dict[int, SystemRow]] = {}
     for own in found:
-        for system in own["systems"]:
-            rows.setdefault(system["name"], {})[own["experiment"]] = system
-    flat = [system | {"name": f"{name} ({number})"} for name, own in rows.items() for number, system in own.items()]
-    plots = [*_matrix(found, metric), charts.dot_plot(flat, metric, tables.TITLES.get(metric, metric))]
+        for system in own.systems:
+            rows.setdefault(system.name, {})[own.experiment] = system
+    flat = [
+        system.model_copy(update={"name": f"{name} ({number})"})
+        for name, own in rows.items()
+        for number, system in own.items()
+    ]
+    plots = [*_matrix(found, metric), charts.dot_plot(flat, metric)]
     return render_template(
         "compare.html",
         results=found,
@@ -177,5 +178,5 @@ def compare() -> Any:
         metric=metric,
         metrics=metrics,
         plots=list(filter(None, plots)),
-        differences=results.differences(found),
+        differences=comparing.differences(found),
     )

@@ -1,5 +1,6 @@
 """Uploading files, and settling how to read them before they are imported."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import PurePath
 from typing import Any
@@ -12,7 +13,8 @@ from humor_core.corpus import previewing
 from humor_core.corpus.columns import ROLES, ReadOptions
 from humor_core.lab.datasets import importing
 from humor_core.lab.store import db
-from humor_core.specs.spec import validated
+from humor_core.lab.store.uploads import Upload, sources
+from humor_core.specs import validated
 from webapp import access, pages
 
 views = Blueprint("uploads", __name__)
@@ -25,13 +27,12 @@ def _signer() -> URLSafeSerializer:
     return URLSafeSerializer(current_app.config["SECRET_KEY"], "uploads")
 
 
-def preview_url(uploads: list[importing.Upload], **options: Any) -> str:
-    labels: dict[str, Any] = {f"label_{at}": upload["label"] for at, upload in enumerate(uploads)}
-    shown: dict[str, Any] = {
-        key: NO_COLUMN if value == "" else str(value).lower() if isinstance(value, bool) else value
-        for key, value in options.items()
-    }
-    return url_for("uploads.preview", files=_signer().dumps(uploads), **labels, **shown)
+def preview_url(dataset: str, uploads: Sequence[Upload], options: ReadOptions) -> str:
+    fields: dict[str, Any] = {f"label_{at}": upload.label for at, upload in enumerate(uploads)}
+    for key, value in options.model_dump(exclude_defaults=True).items():
+        fields[key] = str(value).lower() if isinstance(value, bool) else NO_COLUMN if value == "" else value
+    files = _signer().dumps([upload.as_json() for upload in uploads])
+    return url_for("uploads.preview", files=files, name=dataset, **fields)
 
 
 @views.route("/upload", methods=["GET", "POST"])
@@ -40,7 +41,9 @@ def upload() -> Any:
     if request.method == "GET":
         return render_template("upload.html", name=name)
     uploads = pages.receive(request.files.getlist("file")) or abort(400, "Choose a file first.")
-    address = preview_url(uploads, name=name or PurePath(uploads[0]["name"]).name.partition(".")[0])
+    address = preview_url(
+        name or PurePath(uploads[0].name).name.partition(".")[0], uploads, ReadOptions.model_validate({})
+    )
     return {"next": address} if access.wants_json() else redirect(address)
 
 
@@ -48,20 +51,21 @@ def upload() -> Any:
 def preview() -> Any:
     form = {key: values[-1] for key, values in request.values.lists()}
     try:
-        uploads = _signer().loads(form.get("files", ""))
+        uploads = [Upload.model_validate(own) for own in _signer().loads(form.get("files", ""))]
     except BadSignature:
         abort(400, "This link to an upload is damaged. Upload the files again.")
     for at, own in enumerate(uploads):
-        own["label"] = {"0": 0, "1": 1}.get(form.get(f"label_{at}", ""))
+        own.label = {"0": 0, "1": 1}.get(form.get(f"label_{at}", ""))
     given = {key: "" if form[key] == NO_COLUMN else form[key] for key in ReadOptions.model_fields if form.get(key)}
     error, previews = None, []
     try:
         options = validated(ReadOptions, given, "")
         with ExitStack() as stack:
-            previews = [previewing.preview(source, options) for source in importing.sources(uploads, stack)]
+            previews = [previewing.preview(source, options) for source in sources(uploads, stack)]
         if form.get("action") == "import" and request.method == "POST" and not any(own.error for own in previews):
             with db.transaction() as session:
-                return pages.to_job(importing.request(session, form.get("name", "").strip(), uploads, options))
+                wanted = importing.Import(dataset=form.get("name", "").strip(), uploads=uploads, options=options)
+                return pages.to_job(importing.request(session, wanted))
     except HumorError as problem:
         error = str(problem)
     return render_template(

@@ -4,8 +4,10 @@ import json
 import zipfile
 from typing import IO
 
+from humor_core import specs
+from humor_core.base.wording import for_api
 from humor_core.corpus import writing
-from humor_core.lab.experiments import lookup as experiments
+from humor_core.lab import experiments
 from humor_core.lab.experiments import results
 from humor_core.lab.store import db
 from humor_core.render import tables
@@ -24,14 +26,14 @@ def write(experiment_id: int, target: IO[bytes]) -> None:
     """It holds no texts, so it can be shared where the dataset cannot."""
     with db.transaction() as session:
         result = results.result(session, experiment_id)
-        spec = experiments.spec_of(experiments.get(session, experiment_id))
+        spec = specs.stored_as_toml(experiments.get(session, experiment_id).spec)
         columns = {name: list(db.sql(session, f"{query} limit 0").keys()) for name, query in QUERIES.items()}
     cells = tables.as_cells(result)
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("spec.toml", spec.as_toml())
-        archive.writestr("provenance.json", json.dumps(result["provenance"], indent=2))
-        archive.writestr("result.json", json.dumps(result, indent=2))
-        archive.writestr("table.csv", b"".join(writing.as_csv(*tables.as_figures(result))))
+        archive.writestr("spec.toml", spec)
+        archive.writestr("provenance.json", json.dumps(result.provenance.as_json(for_api), indent=2))
+        archive.writestr("result.json", json.dumps(result.as_json(for_api), indent=2))
+        archive.writestr("table.csv", b"".join(writing.as_csv(tables.Figure._fields, tables.as_figures(result))))
         archive.writestr("table.md", tables.as_markdown(cells))
         archive.writestr("table.tex", tables.as_latex(cells))
         for name, query in QUERIES.items():

@@ -1,67 +1,139 @@
 """Error analysis: where a system is wrong, and where two systems differ. All on test rows, under the first seed."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session, aliased
 
-from humor_core.lab.store import db
-from humor_core.lab.store.tables import Experiment
+from humor_core.evaluation.targets import Target
+from humor_core.lab import experiments
+from humor_core.lab.store.tables import Example, Experiment, Prediction, Split
 
 PAGE_ROWS = 25
 CURVE_POINTS = 200
+RIVAL_EXPERIMENTS = 20
 
-_OWN = (
-    "from predictions p join examples e on e.id = p.example_id join splits s on s.id = e.split_id"
-    " where (p.experiment_id, p.system, p.seed, p.target, p.split) = (:id, :system, :seed, :target, 'test')"
-    " and p.gold is not null and s.dataset_id = :dataset"
-)
-_SHOWN = "p.example_id, e.text, e.setup, e.punchline, p.gold, p.predicted, p.decision_value, p.probability"
+Curve = tuple[list[float], list[float]]
 
 
-def _query(session: Session, query: str, experiment: Experiment, system: str, target: str, **values: Any) -> Any:
-    key = {"id": experiment.id, "seed": experiment.spec["seeds"][0], "dataset": experiment.dataset_id}
-    return db.sql(session, query, **key, system=system, target=target, **values)
+class Side(NamedTuple):
+    experiment: Experiment
+    system: str
 
 
-def diagnostics(session: Session, experiment: Experiment, system: str, target: str) -> dict[str, Any]:
-    """The confusion matrix by gold and then predicted class and, given decision values, the ROC and PR curves."""
-    rows = _query(session, f"select gold, predicted, decision_value {_OWN}", experiment, system, target).all()
+@dataclass
+class Ranking:
+    """How well the decision values order the examples."""
+
+    auc: float
+    roc: Curve
+    precision_recall: Curve
+
+
+@dataclass
+class Diagnostics:
+    confusion: list[list[int]]
+    """By gold, and then by predicted class."""
+    ranking: Ranking | None
+
+
+@dataclass
+class Mistake:
+    example: Example
+    prediction: Prediction
+    theirs: float | None = None
+    """What the other system predicted."""
+
+
+@dataclass
+class Page:
+    rows: list[Mistake]
+    more: bool
+    differing: int = 0
+    closer: int = 0
+    """On how many of the differing examples the first system is closer to the truth."""
+
+
+def rivals(session: Session, side: Side, target: Target) -> list[Side]:
+    """The other systems with this target: in this experiment, and then in the latest others on its dataset."""
+    same = select(Experiment).filter_by(dataset_id=side.experiment.dataset_id)
+    latest = same.order_by(Experiment.id != side.experiment.id, Experiment.id.desc()).limit(RIVAL_EXPERIMENTS)
+    return [
+        rival
+        for experiment in session.scalars(latest)
+        for system in experiments.plan_of(experiment).systems
+        if target.name in system.targets and (rival := Side(experiment, system.name)) != side
+    ]
+
+
+def diagnostics(session: Session, side: Side, target: Target) -> Diagnostics:
+    """For a target that has classes."""
+    columns = Prediction.gold, Prediction.predicted, Prediction.decision_value
+    rows = session.execute(_tested(side, target).with_only_columns(*columns)).all()
     gold, predicted, scores = np.array([tuple(row) for row in rows], dtype=float).reshape(-1, 3).T
-    found: dict[str, Any] = {
-        "confusion": np.bincount((2 * gold + predicted).astype(int), minlength=4).reshape(2, 2).tolist()
-    }
-    if len(np.unique(gold)) == 2 and not np.isnan(scores).any():
-        level_of = np.unique(-scores, return_inverse=True)[1]
-        hits, calls = np.bincount(level_of, gold).cumsum(), np.bincount(level_of).cumsum()
-        recall, alarms = np.append(0, hits / hits[-1]), np.append(0, (calls - hits) / (calls - hits)[-1])
-        shown = np.unique(np.linspace(0, len(hits), CURVE_POINTS).astype(int))
-        found["auc"] = float(np.trapezoid(recall, alarms))
-        found["roc"] = alarms[shown].tolist(), recall[shown].tolist()
-        found["precision_recall"] = recall[shown[1:]].tolist(), (hits / calls)[shown[1:] - 1].tolist()
+    size = len(target.classes)
+    confusion = np.bincount((size * gold + predicted).astype(int), minlength=size**2).reshape(size, size)
+    ranks = size == len(np.unique(gold)) == 2 and not np.isnan(scores).any()
+    return Diagnostics(confusion.tolist(), _ranking(gold, scores) if ranks else None)
+
+
+def worst(session: Session, side: Side, target: Target, page: int) -> Page:
+    """The surest mistakes, or the largest errors."""
+    size = func.abs(Prediction.decision_value if target.classes else Prediction.gold - Prediction.predicted)
+    wrong = _tested(side, target).where(Prediction.gold != Prediction.predicted).order_by(size.desc(), Example.id)
+    return _page(session, wrong, page)
+
+
+def disagreements(session: Session, side: Side, rival: Side, target: Target, page: int) -> Page:
+    theirs = aliased(Prediction)
+    differing = (
+        _tested(side, target)
+        .join(theirs, theirs.example_id == Prediction.example_id)
+        .where(*_of(theirs, rival, target), theirs.predicted != Prediction.predicted)
+    )
+    order = func.abs(theirs.predicted - Prediction.predicted).desc(), func.abs(Prediction.decision_value).desc()
+    found = _page(session, differing.add_columns(theirs.predicted).order_by(*order, Example.id), page)
+    closer = func.abs(Prediction.gold - Prediction.predicted) < func.abs(Prediction.gold - theirs.predicted)
+    found.differing, found.closer = session.execute(
+        differing.with_only_columns(func.count(), func.count().filter(closer))
+    ).one()
     return found
 
 
-def worst(session: Session, experiment: Experiment, system: str, target: str, page: int = 1) -> list[Any]:
-    """The surest mistakes, or the largest errors. One more than a page, if there are more."""
-    order = "abs(p.decision_value)" if target in experiment.binary_targets else "abs(p.gold - p.predicted)"
-    query = f"select {_SHOWN} {_OWN} and p.gold <> p.predicted order by {order} desc, e.id limit :limit offset :offset"
-    return _query(session, query, experiment, system, target, limit=PAGE_ROWS + 1, offset=(page - 1) * PAGE_ROWS).all()
+def _of(predictions: Any, side: Side, target: Target) -> list[Any]:
+    return [
+        predictions.experiment_id == side.experiment.id,
+        predictions.system == side.system,
+        predictions.seed == experiments.plan_of(side.experiment).seeds[0],
+        predictions.target == target.name,
+    ]
 
 
-def disagreements(
-    session: Session, experiment: Experiment, system: str, other: tuple[Experiment, str], target: str, page: int = 1
-) -> list[Any]:
-    """Each row also has how many there are in `total`, and in how many the first system is `closer` to the truth."""
-    query = (
-        "select *, count(*) over () as total,"
-        " count(*) filter (where abs(gold - predicted) < abs(gold - theirs)) over () as closer"
-        f" from (select {_SHOWN}, (select o.predicted from predictions o"
-        "  where (o.experiment_id, o.system, o.seed, o.example_id, o.target)"
-        f"  = (:other, :its_system, :its_seed, p.example_id, p.target)) as theirs {_OWN}) compared"
-        " where theirs <> predicted order by abs(theirs - predicted) desc, abs(decision_value) desc, example_id"
-        " limit :limit offset :offset"
+def _tested(side: Side, target: Target) -> Select[Example, Prediction]:
+    """The system's predictions for the test rows of its own dataset that have a true value."""
+    return (
+        select(Example, Prediction)
+        .join_from(Prediction, Example, Example.id == Prediction.example_id)
+        .join(Split, Split.id == Example.split_id)
+        .where(*_of(Prediction, side, target), Prediction.split == "test", Prediction.gold.is_not(None))
+        .where(Split.dataset_id == side.experiment.dataset_id)
     )
-    paging = {"limit": PAGE_ROWS + 1, "offset": (page - 1) * PAGE_ROWS}
-    theirs = {"other": other[0].id, "its_system": other[1], "its_seed": other[0].spec["seeds"][0]}
-    return _query(session, query, experiment, system, target, **theirs, **paging).all()
+
+
+def _page(session: Session, query: Any, page: int) -> Page:
+    rows = session.execute(query.limit(PAGE_ROWS + 1).offset((page - 1) * PAGE_ROWS)).all()
+    return Page([Mistake(*row) for row in rows[:PAGE_ROWS]], len(rows) > PAGE_ROWS)
+
+
+def _ranking(gold: np.ndarray, scores: np.ndarray) -> Ranking:
+    level_of = np.unique(-scores, return_inverse=True)[1]
+    hits, calls = np.bincount(level_of, gold).cumsum(), np.bincount(level_of).cumsum()
+    recall, alarms = np.append(0, hits / hits[-1]), np.append(0, (calls - hits) / (calls - hits)[-1])
+    shown = np.unique(np.linspace(0, len(hits), CURVE_POINTS).astype(int))
+    return Ranking(
+        auc=float(np.trapezoid(recall, alarms)),
+        roc=(alarms[shown].tolist(), recall[shown].tolist()),
+        precision_recall=(recall[shown[1:]].tolist(), (hits / calls)[shown[1:] - 1].tolist()),
+    )

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.corpus import writing
+from humor_core.corpus.reports import Counts, DatasetSummary, Origin, SplitSummary
 from humor_core.corpus.rows import EXPORT_COLUMNS
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Split
 
-COUNTS = ("examples", "labelled", "humorous", "rated", "with_setup")
 EXPORT_TYPES = ["string", "int64", *["string"] * 5, "int64", "float64", "string"]
 # A name is part of addresses, file names and "dataset:split", and dots alone would be a relative path.
 _NAME = re.compile(r"(?![ .]*$)(?! )[^/\\:\x00-\x1f\x7f]{1,100}(?<! )")
@@ -47,31 +46,23 @@ def splits(session: Session, dataset: Dataset, names: list[str] | None = None) -
     return [split for name, split in found.items() if not names or name in names]
 
 
-def describe(session: Session, dataset: Dataset) -> dict[str, Any]:
-    own = splits(session, dataset)
-    return {
-        "name": dataset.name,
-        **{count: sum(getattr(split, count) for split in own) for count in COUNTS},
-        "origin": dataset.origin,
-        "splits": [summary(split) for split in own],
-    }
+def origin_of(dataset: Dataset) -> Origin:
+    return Origin.model_validate(dataset.origin)
 
 
-def summary(split: Split) -> dict[str, Any]:
-    return {"split": split.name, **{count: getattr(split, count) for count in COUNTS}, **split.report}
+def summary(split: Split) -> SplitSummary:
+    counts = {count: getattr(split, count) for count in Counts.model_fields}
+    return SplitSummary(split=split.name, **counts, **split.report)
 
 
-def describe_all(session: Session) -> list[dict[str, Any]]:
+def describe(session: Session, dataset: Dataset) -> DatasetSummary:
+    own = [summary(split) for split in splits(session, dataset)]
+    counts = {count: sum(getattr(split, count) for split in own) for count in Counts.model_fields}
+    return DatasetSummary(name=dataset.name, origin=origin_of(dataset), splits=own, **counts)
+
+
+def describe_all(session: Session) -> list[DatasetSummary]:
     return [describe(session, dataset) for dataset in session.scalars(select(Dataset).order_by(Dataset.name)).all()]
-
-
-def mixed_pairs_note(with_setup: int, examples: int) -> list[str]:
-    if not 0 < with_setup < examples:
-        return []
-    return [
-        f"{examples - with_setup:,} of {examples:,} examples have no set-up and are scored whole, so their "
-        "features mean something else than the pairs' do."
-    ]
 
 
 def export(session: Session, dataset: Dataset, kind: str) -> Iterator[bytes]:

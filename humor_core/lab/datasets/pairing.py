@@ -2,48 +2,51 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 from tokenizers import Tokenizer
 
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
-from humor_core.base.texts import Progress, Text
+from humor_core.base.progress import Progress
+from humor_core.base.texts import Text
 from humor_core.corpus import pairing
+from humor_core.corpus.reports import FileHash, Origin, Pairing, PairingReport
 from humor_core.corpus.rows import Example
-from humor_core.lab.datasets import importing
-from humor_core.lab.datasets import lookup as datasets
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab import datasets
+from humor_core.lab.datasets import storing
+from humor_core.lab.datasets.importing import Stored
+from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.jobs.kinds import Kind, Payload
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Split
-from humor_core.specs.options import GPT2, Name, Options
+from humor_core.specs.options import GPT2
 
 
-class Pairing(Options):
-    source: str
-    name: str
-    rule: str = "xie2021"
-    balance: bool = True
-    seed: int = 0
-    splits: list[Name] | None = None
+class Pair(Pairing, Payload):
+    pass
+
+
+class Paired(NamedTuple):
+    pairs: list[Example]
+    reports: dict[str, PairingReport]
+    """By split."""
 
 
 def request(session: Session, wanted: Pairing) -> int:
     _source_splits(session, wanted)
-    return jobs.ensure(session, "pair", "cpu", f"Pair {wanted.source}", wanted.model_dump())
+    return queue.ensure(session, PAIR, f"Pair {wanted.source}", Pair(**dict(wanted)))
 
 
-def run(attempt: Attempt) -> None:
-    wanted = Pairing(**attempt.payload)
-    pairs, reports = make(wanted, attempt.progress)
-    with attempt.finish() as session:
-        attempt.result = store(session, wanted, pairs, reports, attempt.progress)
+def run(attempt: Attempt, wanted: Pair) -> None:
+    paired = make(wanted, attempt.progress)
+    with attempt.finishing() as session:
+        attempt.outcome = store(session, wanted, paired, attempt.progress)
 
 
-def make(wanted: Pairing, progress: Progress) -> tuple[list[Example], dict[str, Any]]:
-    """The pairs, and for each split what was found and dropped."""
+def make(wanted: Pairing, progress: Progress) -> Paired:
     splits = db.patiently(lambda session: _source_splits(session, wanted))
     count_tokens = _gpt2_counter(progress) if wanted.rule == "xie2021" else None
     pairs: list[Example] = []
@@ -55,32 +58,30 @@ def make(wanted: Pairing, progress: Progress) -> tuple[list[Example], dict[str, 
         if count_tokens and wanted.balance:
             found = [found[at] for at in pairing.balance(labels, wanted.seed)]
             dropped[pairing.Step.BALANCE] = len(labels) - len(found)
-        reports[split.name] = {
-            "texts": split.examples,
-            "jokes": labels.count(1),
-            "non_jokes": labels.count(0),
-            "dropped": [[step, dropped[step]] for step in pairing.Step if dropped[step]],
-        }
+        reports[split.name] = PairingReport(
+            texts=split.examples,
+            jokes=labels.count(1),
+            non_jokes=labels.count(0),
+            dropped=[(step, dropped[step]) for step in pairing.Step if dropped[step]],
+        )
         pairs += [pair._replace(row_number=number) for number, pair in enumerate(found, 1)]
     if not pairs:
         raise HumorError(
             f"The rule {wanted.rule} leaves no pairs of {wanted.source!r}. It needs labelled texts of two or more "
-            "sentences, and both classes to balance. Try --no-balance, or --rule last-clause."
+            "sentences, and both classes to balance. Keep all of the larger class (‹balance›), "
+            "or set ‹rule› to last-clause."
         )
-    return pairs, reports
+    return Paired(pairs, reports)
 
 
-def store(
-    session: Session, wanted: Pairing, pairs: list[Example], reports: dict[str, Any], progress: Progress
-) -> dict[str, Any]:
-    source = datasets.get(session, wanted.source)
-    hashes = {s.name: s.report.get("files", []) for s in _source_splits(session, wanted)}
-    origin = {"pairing": wanted.model_dump(), "credit": source.origin.get("credit")}
-    stored = importing.store(session, wanted.name, pairs, progress, **origin)
-    for split in stored:
-        files = [{"file": file["file"], "sha256": file["sha256"]} for file in hashes[split.name]]
-        split.report = {**split.report, "pairing": reports[split.name], "files": files}
-    return {"dataset": wanted.name, "splits": [datasets.summary(split) for split in stored]}
+def store(session: Session, wanted: Pairing, paired: Paired, progress: Progress) -> Stored:
+    credit = datasets.origin_of(datasets.get(session, wanted.source)).credit
+    files = {split.name: datasets.summary(split).files for split in _source_splits(session, wanted)}
+    splits = storing.store(session, wanted.name, paired.pairs, Origin(credit=credit, pairing=wanted), progress)
+    for split in splits:
+        hashes = [FileHash(file.file, file.sha256) for file in files[split.name]]
+        storing.add_to_report(split, hashes, paired.reports[split.name])
+    return Stored(dataset=wanted.name, splits=[datasets.summary(split) for split in splits])
 
 
 def _source_splits(session: Session, wanted: Pairing) -> list[Split]:
@@ -88,7 +89,7 @@ def _source_splits(session: Session, wanted: Pairing) -> list[Split]:
         raise HumorError(f"The rule must be one of {', '.join(pairing.RULES)}, and the seed 0 or more.")
     datasets.check_name(wanted.name)
     if datasets.find(session, wanted.name):
-        raise HumorError(f"There is already a dataset {wanted.name!r}. Give another --name, or delete it.")
+        raise HumorError(f"There is already a dataset {wanted.name!r}. Give another ‹name›, or delete it.")
     return datasets.splits(session, datasets.get(session, wanted.source), wanted.splits)
 
 
@@ -114,3 +115,6 @@ def _pairs(
         group = row.group_id or f"{split.name}:{row.row_number}"
         for text in texts:
             yield Example(split.name, 0, row.source_id, group, *text, row.label, row.rating, row.packed)
+
+
+PAIR = Kind("pair", Pair, Stored, run)

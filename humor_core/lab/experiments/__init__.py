@@ -1,1 +1,5 @@
-"""Experiments."""
+"""Experiments, from a spec's submission to its result and the use of its models."""
+
+from humor_core.lab.experiments.lookup import cancel, finished, get, job_list, listing, plan_of, runs_done, state
+
+__all__ = ["cancel", "finished", "get", "job_list", "listing", "plan_of", "runs_done", "state"]

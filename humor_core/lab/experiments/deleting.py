@@ -6,9 +6,8 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.datasets import lookup as datasets
-from humor_core.lab.experiments import lookup as experiments
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab import datasets, experiments
+from humor_core.lab.jobs import queue
 from humor_core.lab.store import db, storage
 from humor_core.lab.store.tables import Dataset
 
@@ -17,13 +16,13 @@ class InUse(HumorError):
     def __init__(self, what: str, users: Sequence[int]) -> None:
         super().__init__(
             f"{what} is used by the experiments {', '.join(map(str, users))}. Delete those first, or delete them "
-            "with it (--cascade)."
+            "with it (‹cascade›)."
         )
 
 
 def delete_experiment(session: Session, experiment_id: int, *, cascade: bool = False) -> list[int]:
     """Returns the ids of all that were deleted."""
-    jobs.lock_graph(session)
+    queue.lock_graph(session)
     experiments.get(session, experiment_id)
     doomed = with_users(session, [experiment_id])
     if len(doomed) > 1 and not cascade:
@@ -34,7 +33,7 @@ def delete_experiment(session: Session, experiment_id: int, *, cascade: bool = F
 
 def delete_dataset(session: Session, name: str, *, cascade: bool = False) -> list[int]:
     """Returns the experiments that went with it. Feature values stay while another dataset has their texts."""
-    jobs.lock_graph(session)
+    queue.lock_graph(session)
     dataset = datasets.get(session, name)
     session.refresh(dataset, with_for_update=True)
     split_ids = [split.id for split in datasets.splits(session, dataset)]
@@ -74,6 +73,6 @@ def with_users(session: Session, ids: Sequence[int]) -> list[int]:
 
 def _delete(session: Session, ids: Sequence[int]) -> None:
     db.sql(session, "delete from experiments where id = any(:ids)", ids=list(ids))
-    jobs.cancel_unneeded(session)
+    queue.cancel_unneeded(session)
     for experiment_id in ids:
         db.after_commit(session, partial(storage.remove, f"experiments/{experiment_id}"))

@@ -1,214 +1,224 @@
-"""The jobs that choose an experiment's examples, and fit and score one system on one fold."""
+"""The job that fits and scores one system on one fold."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
-from humor_core.evaluation import folds, metrics
-from humor_core.lab.experiments import frames, members
-from humor_core.lab.experiments import lookup as experiments
-from humor_core.lab.jobs import queue as jobs
+from humor_core.base.records import omitted
+from humor_core.evaluation import folds
+from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan, PlannedSystem
+from humor_core.evaluation.predictions import Predictions
+from humor_core.lab import experiments
+from humor_core.lab.experiments import members, rows
+from humor_core.lab.features.frames import Frame
+from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Work
 from humor_core.lab.store import db, storage
-from humor_core.lab.store.tables import CurvePoint, Experiment, Fit
-from humor_core.methods.base import Prediction, Predictions, Rows, Run
+from humor_core.lab.store.tables import CurvePoint, Fit, Job
+from humor_core.methods.base import Rows, Run
 from humor_core.specs import catalog
-from humor_core.specs import spec as specs
-from humor_core.specs.options import Learner
 
 
-def prepare(attempt: Attempt) -> None:
-    """Leave out, for all systems, each example that lacks a value that one of them needs."""
-    with db.transaction() as session:
-        experiment = experiments.get(session, attempt.job.experiment_id or 0)
-        frame = frames.of_experiment(session, experiment)
-        failed = {
-            variant
-            for job in experiments.job_list(session, experiment.id)
-            if job.kind == "features" and job.state != "done"
-            for variant in job.payload["variants"].values()
-        }
-        lacking = np.zeros(len(frame.ids), dtype=bool)
-        for sources in experiment.inputs.values():
-            for source in sources if failed.isdisjoint(sources) else ():
-                lacking |= np.isnan(frame.feature(session, source)).any(axis=1)
-    with attempt.finish() as session:
-        experiment = experiments.get(session, experiment.id)
-        experiment.excluded = [*experiment.excluded, *frame.ids[lacking].tolist()]
-        if experiment.excluded:
-            experiment.notes = [
-                *experiment.notes,
-                f"{len(experiment.excluded):,} examples lack a feature's value (a punchline too long for the model, "
-                "or an empty cell), and are left out for all systems.",
-            ]
+class Fitting(Payload):
+    system: str
+    seed: int
+    fold: int
+    epochs: int = 1
+
+    @property
+    def key(self) -> FitKey:
+        return FitKey(self.system, self.seed, self.fold)
+
+    def work(self) -> Work:
+        return Work(f"system {self.system}", self.epochs)
 
 
-def fit(attempt: Attempt) -> None:
-    seed, fold = attempt.payload["seed"], attempt.payload["fold"]
-    with db.transaction() as session:
-        experiment = experiments.get(session, attempt.job.experiment_id or 0)
-        spec = experiments.spec_of(experiment)
-        system = spec.system(attempt.payload["system"])
-        frame = frames.of_experiment(session, experiment)
-        parts = frame.parts(session, experiment, seed)
-        inputs = np.hstack(
-            [np.empty((len(parts), 0)), *(frame.feature(session, s) for s in experiment.inputs.get(system.name, ()))]
-        )
-        outputs = [
-            stored_predictions(
-                session, member.experiment or experiment.id, found, members.seed_for(its_spec, seed), frame.ids
-            )
-            for member in getattr(system, "members", ())
-            for its_spec, found in [members.locate(session, spec, member)]
-        ]
-    if lacking := int(np.isnan(inputs).any(axis=1).sum()):
-        raise HumorError(
-            f"It has no value for {lacking:,} examples on which the others were scored. Submit the spec again."
-        )
-    targets = {target: frame.numbers(target) for target in system.targets}
-    if spec.zero_fills(system) and "rating" in targets:
-        targets["rating"] = metrics.zero_filled(targets["rating"], frame.numbers("label"))
+class Fitted(Outcome):
+    resumed_from_step: int | None = omitted()
 
-    def rows(chosen: np.ndarray, *, with_targets: bool) -> Rows:
-        return Rows(
-            [frame.texts[at] for at in np.flatnonzero(chosen)],
-            inputs[chosen],
-            {target: values[chosen] for target, values in targets.items() if with_targets},
-            [{target: own.take(chosen) for target, own in member.items()} for member in outputs],
-        )
 
-    training, dev, held_out = (
-        folds.training_rows(parts, fold),
-        parts == folds.DEV,
-        (parts == fold) | (parts == folds.DEV),
+def ensure(session: Session, experiment_id: int, plan: Plan, key: FitKey, needs: Iterable[int] = ()) -> int:
+    """Returns the job's id. A refit on all the data is a request of its own, and no part of the experiment."""
+    system = plan.system(key.system)
+    title = system.name
+    if len(plan.seeds) > 1:
+        title += f", seed {key.seed}"
+    if key.fold == ALL_DATA:
+        title += ", on all its data"
+    elif plan.evaluation.folds:
+        title += f", fold {key.fold}"
+    return queue.ensure(
+        session,
+        FIT,
+        title,
+        Fitting(**key._asdict(), epochs=system.passes),
+        key=f"fit:{experiment_id}:{key.seed}:{key.fold}:{system.name}",
+        needs=needs,
+        queue=catalog.method(system.method).queue,
+        experiment_id=experiment_id,
+        standalone=key.fold == ALL_DATA,
     )
-    for target, values in targets.items():
-        if len(np.unique(values[training & ~np.isnan(values)])) < 1 + (target in experiment.binary_targets):
+
+
+def jobs_of(session: Session, experiment_id: int) -> dict[FitKey, Job]:
+    """Without the refits."""
+    jobs = session.scalars(select(Job).filter_by(experiment_id=experiment_id, kind=FIT.name).order_by(Job.id))
+    keyed = {FIT.payload_of(job).key: job for job in jobs}
+    return {key: job for key, job in keyed.items() if key.fold != ALL_DATA}
+
+
+@dataclass
+class _Fold:
+    """All that one fit reads. Each array has a row for every example of the experiment."""
+
+    plan: Plan
+    system: PlannedSystem
+    number: int
+    frame: Frame
+    parts: np.ndarray
+    inputs: np.ndarray
+    outputs_of_members: list[Predictions]
+
+    @classmethod
+    def load(cls, session: Session, experiment_id: int, key: FitKey) -> "_Fold":
+        experiment = experiments.get(session, experiment_id)
+        plan, frame = experiments.plan_of(experiment), rows.frame_of(session, experiment)
+        system = plan.system(key.system)
+        columns = [rows.values_of(session, frame, feature) for feature in system.features]
+        outputs = [
+            rows.predictions_of(session, member.experiment_id, member.system, member.plan.seed_for(key.seed), frame)
+            for member in members.Located(experiment_id, plan, system).members(session)
+        ]
+        parts = rows.parts_of(session, experiment, key.seed, frame)
+        return cls(plan, system, key.fold, frame, parts, np.hstack([np.empty((len(parts), 0)), *columns]), outputs)
+
+    @property
+    def training(self) -> np.ndarray:
+        return folds.training_rows(self.parts, self.number)
+
+    @property
+    def dev(self) -> np.ndarray:
+        return self.parts == folds.DEV
+
+    @property
+    def held_out(self) -> np.ndarray:
+        return ~self.training
+
+    def check(self) -> None:
+        if lacking := int(np.isnan(self.inputs).any(axis=1).sum()):
             raise HumorError(
-                f"Too few training examples are left to learn {target}, once those that lack a value are left out."
+                f"It has no value for {lacking:,} examples on which the others were scored. Submit the spec again."
             )
-    key = {"experiment_id": experiment.id, "system": system.name, "seed": seed, "fold": fold}
-    keeps_model = fold == experiments.ALL_DATA or not spec.evaluation.folds
-    implementation = catalog.METHODS[system.method].load()
+        for target in self.plan.targets_of(self.system):
+            if target.lack(rows.training_gold(self.frame, self.system, target)[self.training]):
+                raise HumorError(
+                    f"Too few training examples are left to learn {target.name}, once those with no value are left out."
+                )
+
+    def to_predict(self, chosen: np.ndarray) -> Rows:
+        outputs = [{target: own.take(chosen) for target, own in member.items()} for member in self.outputs_of_members]
+        return Rows([self.frame.texts[at] for at in np.flatnonzero(chosen)], self.inputs[chosen], members=outputs)
+
+    def to_learn(self, chosen: np.ndarray) -> Rows:
+        found = self.to_predict(chosen)
+        found.targets = {
+            target.name: rows.training_gold(self.frame, self.system, target)[chosen]
+            for target in self.plan.targets_of(self.system)
+        }
+        return found
+
+    @property
+    def splits(self) -> np.ndarray:
+        """Of the held-out rows."""
+        return np.where(self.dev, "dev", "test")[self.held_out]
+
+    def prediction_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+        ids = self.frame.ids[self.held_out].tolist()
+        for name, prediction in predictions.items():
+            gold = self.plan.target(name).encode(self.frame)[self.held_out].tolist()
+            columns = [[None] * len(ids) if values is None else values.tolist() for values in prediction]
+            for example, split, truth, *values in zip(ids, self.splits.tolist(), gold, *columns, strict=True):
+                yield example, name, self.number, split, None if np.isnan(truth) else truth, *values
+
+    def score_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+        datasets, splits = self.frame.datasets[self.held_out], self.splits
+        for dataset, split in sorted(set(zip(datasets, splits.tolist(), strict=True))):
+            chosen = (datasets == dataset) & (splits == split)
+            for name, prediction in predictions.items():
+                target = self.plan.target(name)
+                for suffix, gold in rows.truths(self.frame, self.plan, target).items():
+                    scores = target.measure(gold[self.held_out][chosen], prediction.predicted[chosen])
+                    for metric, value in scores.items():
+                        yield dataset, split, name, metric + suffix, self.system.control, value
+
+
+def run(attempt: Attempt, fitting: Fitting) -> None:
+    experiment_id, key = attempt.experiment_id, fitting.key
+    with db.transaction() as session:
+        fold = _Fold.load(session, experiment_id, key)
+    fold.check()
+    options, implementation = fold.system.options(), catalog.method(fold.system.method).load()
+    sees_dev = fold.dev.any() and (fold.system.fits_on_dev or options.watches_dev)
     started = time.monotonic()
     with ExitStack() as stack:
-        run = Run(
-            seed,
-            max(fold, 0),
-            frozenset(experiment.binary_targets),
-            attempt.device,
-            attempt.progress,
-            lambda step, values: _log(attempt, key, step, values),
-            attempt.checkpoint,
-            attempt.last_checkpoint(stack),
+        surroundings = Run(
+            targets=fold.plan.targets_of(fold.system),
+            seed=key.seed,
+            fold=max(key.fold, 0),
+            device=attempt.device,
+            progress=attempt.progress,
+            log=partial(_log, attempt, key),
+            checkpoint=attempt.checkpoint,
+            resume_from=attempt.last_checkpoint(stack),
         )
-        model = implementation(system, run)
-        model.fit(rows(training, with_targets=True), rows(dev, with_targets=True) if dev.any() else None)
-    predictions: Predictions = model.predict(rows(held_out, with_targets=False)) if held_out.any() else {}
-    seconds = time.monotonic() - started
-    if keeps_model:
+        model = implementation(options, surroundings)
+        model.fit(fold.to_learn(fold.training), fold.to_learn(fold.dev) if sees_dev else None)
+    predictions: Predictions = model.predict(fold.to_predict(fold.held_out)) if fold.held_out.any() else {}
+    fit = Fit(
+        experiment_id=experiment_id,
+        **key._asdict(),
+        seconds=time.monotonic() - started,
+        device=attempt.device_name,
+        description=model.describe(),
+    )
+    if key.fold == fold.plan.fold_for_use:
         with storage.writing(attempt.folder) as folder:
             model.save(folder)
+        fit.model_path = attempt.folder
+    attempt.outcome = Fitted(resumed_from_step=attempt.resumed_from_step)
     try:
-        with attempt.finish() as session:
-            path = attempt.folder if keeps_model else None
-            session.add(
-                Fit(**key, seconds=seconds, device=attempt.device_name, description=model.describe(), model_path=path)
-            )
-            outcome = _Outcome(
-                experiment, spec, system, frame, held_out, np.where(dev, "dev", "test")[held_out], predictions
-            )
-            db.copy(
-                session, "predictions", ((experiment.id, system.name, seed, *row) for row in outcome.predictions(fold))
-            )
-            db.copy(session, "scores", ((*key.values(), *row) for row in outcome.scores()))
+        with attempt.finishing() as session:
+            session.add(fit)
+            of_system = experiment_id, key.system, key.seed
+            db.copy(session, "predictions", ((*of_system, *row) for row in fold.prediction_rows(predictions)))
+            db.copy(session, "scores", ((*of_system, key.fold, *row) for row in fold.score_rows(predictions)))
     except Superseded:
         storage.remove(attempt.folder)
         raise
 
 
-class _Outcome:
-    """A fold's predictions as rows of the tables."""
+def _log(attempt: Attempt, key: FitKey, step: int, values: Mapping[str, float | None]) -> None:
+    """A resumed training passes some steps again, and its points then replace the earlier ones."""
+    place = {"experiment_id": attempt.experiment_id, **key._asdict(), "step": step}
+    points = insert(CurvePoint).values([place | {"metric": name, "value": value} for name, value in values.items()])
 
-    def __init__(
-        self,
-        experiment: Experiment,
-        spec: specs.Spec,
-        system: Learner,
-        frame: frames.Frame,
-        held_out: np.ndarray,
-        splits: np.ndarray,
-        predicted: Predictions,
-    ) -> None:
-        self.binary, self.control = experiment.binary_targets, catalog.METHODS[system.method].control
-        self.spec, self.frame, self.held_out, self.splits, self.predicted = spec, frame, held_out, splits, predicted
-
-    def predictions(self, fold: int) -> Iterator[tuple[Any, ...]]:
-        ids = self.frame.ids[self.held_out].tolist()
-        for target, prediction in self.predicted.items():
-            gold = [None if np.isnan(value) else value for value in self.frame.numbers(target)[self.held_out].tolist()]
-            columns = [[None] * len(ids) if values is None else values.tolist() for values in prediction]
-            for example, split, *values in zip(ids, self.splits.tolist(), gold, *columns, strict=True):
-                yield example, target, fold, split, *values
-
-    def scores(self) -> Iterator[tuple[Any, ...]]:
-        names = self.frame.datasets[self.held_out]
-        for dataset, split in sorted(set(zip(names, self.splits.tolist(), strict=True))):
-            chosen = (names == dataset) & (self.splits == split)
-            for target, prediction in self.predicted.items():
-                for suffix, gold in golds(self.spec, self.frame, target).items():
-                    found = metrics.measure(
-                        gold[self.held_out][chosen], prediction.predicted[chosen], target in self.binary
-                    )
-                    for metric, value in found.items():
-                        yield dataset, split, target, metric + suffix, self.control, value
-
-
-def golds(spec: specs.Spec, frame: frames.Frame, target: str) -> dict[str, np.ndarray]:
-    """The truths against which a target is scored, by the suffix of their metrics."""
-    truths = {"": frame.numbers(target)}
-    if target == "rating" and any(map(spec.zero_fills, spec.systems)):
-        truths["_zero_filled"] = metrics.zero_filled(truths[""], frame.numbers("label"))
-    return truths
-
-
-def stored_predictions(
-    session: Session, experiment_id: int, system: Learner, seed: int, ids: np.ndarray
-) -> Predictions:
-    """A system's predictions for the examples `ids`, with NaN where it has none."""
-    predictions = {}
-    for target in system.targets:
-        rows = db.raw(session).execute(
-            "select example_id, predicted, decision_value, probability from predictions"
-            " where (experiment_id, system, seed, target) = (%s, %s, %s, %s)",
-            [experiment_id, system.name, seed, target],
-            binary=True,
-        )
-        table = np.array(rows.fetchall(), dtype=float).reshape(-1, 4)
-        table = table[np.isin(table[:, 0], ids)]
-        values = np.full((3, len(ids)), np.nan)
-        values[:, np.searchsorted(ids, table[:, 0])] = table[:, 1:].T
-        predictions[target] = Prediction(
-            values[0], *(None if np.isnan(column).all() else column for column in values[1:])
-        )
-    return predictions
-
-
-def _log(attempt: Attempt, key: dict[str, Any], step: int, values: Mapping[str, float | None]) -> None:
     def write(session: Session) -> None:
-        if not jobs.change(session, attempt.job, "progressed_at = now()"):
-            raise Superseded
-        points = insert(CurvePoint).values(
-            [key | {"step": step, "metric": name, "value": values[name]} for name in values]
-        )
+        attempt.hold(session)
         session.execute(
             points.on_conflict_do_update(constraint="curve_points_pkey", set_={"value": points.excluded.value})
         )
 
     db.patiently(write)
+
+
+FIT = Kind("fit", Fitting, Fitted, run, trains=True)

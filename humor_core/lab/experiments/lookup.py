@@ -1,20 +1,25 @@
 """Finding, watching and cancelling experiments."""
 
-from typing import Any
-
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound
-from humor_core.lab.jobs import queue as jobs
+from humor_core.base.records import Record, Timestamp
+from humor_core.evaluation.plan import Plan, PlannedSystem
+from humor_core.evaluation.result import State
+from humor_core.lab.jobs import queue
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Experiment, ExperimentJob, Job
-from humor_core.specs import catalog
-from humor_core.specs import spec as specs
-from humor_core.specs.options import Learner
+from humor_core.lab.store.tables import Experiment, ExperimentJob, Fit, Job
 
-ALL_DATA = -1
-"""The fold of a cross-validated system that is refit for use."""
+
+class Listed(Record):
+    experiment: int
+    name: str
+    dataset: str
+    state: State
+    systems: int
+    created_at: Timestamp
+    finished_at: Timestamp | None
 
 
 def get(session: Session, experiment_id: int) -> Experiment:
@@ -23,23 +28,28 @@ def get(session: Session, experiment_id: int) -> Experiment:
     return experiment
 
 
-def spec_of(experiment: Experiment) -> specs.Spec:
-    return specs.parse(experiment.spec)
+def plan_of(experiment: Experiment) -> Plan:
+    return Plan.model_validate(experiment.plan)
 
 
-def main_metric(experiment: Experiment, spec: specs.Spec, target: str) -> str:
-    """The metric by which systems are compared on a target."""
-    if target in experiment.binary_targets:
-        return spec.evaluation.metric
-    return "rmse_zero_filled" if target == "rating" and spec.evaluation.zero_fill else "rmse"
-
-
-def state(session: Session, experiment_id: int) -> str:
+def state(session: Session, experiment_id: int) -> State:
     get(session, experiment_id)
     return db.sql(session, "select state from lab.experiments where experiment = :id", id=experiment_id).scalar()
 
 
-def listing(session: Session, limit: int | None = None, offset: int = 0) -> list[dict[str, Any]]:
+def runs_done(session: Session, experiment_id: int) -> dict[str, int]:
+    """For each system that has any, the number of its seeds and folds that have finished."""
+    runs = select(Fit.system, func.count()).where(Fit.experiment_id == experiment_id, Fit.fold >= 0)
+    return dict(session.execute(runs.group_by(Fit.system)).all())
+
+
+def finished(session: Session, experiment_id: int, plan: Plan) -> list[PlannedSystem]:
+    """The systems that have finished every seed and fold."""
+    done = runs_done(session, experiment_id)
+    return [system for system in plan.systems if done.get(system.name) == plan.runs]
+
+
+def listing(session: Session, limit: int | None = None, offset: int = 0) -> list[Listed]:
     rows = db.sql(
         session,
         "select experiment, name, dataset, state, jsonb_array_length(spec -> 'systems') as systems, created_at,"
@@ -47,7 +57,7 @@ def listing(session: Session, limit: int | None = None, offset: int = 0) -> list
         limit=limit,
         offset=offset,
     )
-    return [dict(row) for row in rows.mappings()]
+    return [Listed(**row) for row in rows.mappings()]
 
 
 def job_list(session: Session, experiment_id: int) -> list[Job]:
@@ -57,20 +67,9 @@ def job_list(session: Session, experiment_id: int) -> list[Job]:
 
 def cancel(session: Session, experiment_id: int) -> None:
     """Jobs that another experiment needs go on. Finished folds and checkpoints stay, for a retry."""
-    jobs.lock_graph(session)
-    if (now := state(session, experiment_id)) not in jobs.ACTIVE:
+    queue.lock_graph(session)
+    if (now := state(session, experiment_id)) not in queue.ACTIVE:
         raise HumorError(f"Experiment {experiment_id} is already {now}.")
     get(session, experiment_id).cancelled_at = func.now()
     session.flush()
-    jobs.cancel_unneeded(session)
-
-
-def default_system(spec: specs.Spec) -> Learner:
-    """The last that is no control. Nothing is chosen by its test score."""
-    return ([system for system in spec.systems if not catalog.METHODS[system.method].control] or spec.systems)[-1]
-
-
-def on_same_dataset(session: Session, experiment: Experiment, limit: int = 20) -> list[Experiment]:
-    """This experiment, then the latest others."""
-    same = select(Experiment).filter_by(dataset_id=experiment.dataset_id)
-    return list(session.scalars(same.order_by(Experiment.id != experiment.id, Experiment.id.desc()).limit(limit)))
+    queue.cancel_unneeded(session)

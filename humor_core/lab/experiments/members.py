@@ -1,88 +1,87 @@
-"""An ensemble's members: whether they can be combined honestly, and their stored predictions."""
+"""An ensemble's members: finding them, and whether they can be combined honestly."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from humor_core.base.errors import HumorError, SpecError, listed
+from humor_core.base.errors import HumorError, SpecError
 from humor_core.evaluation import folds
-from humor_core.lab.experiments import lookup as experiments
-from humor_core.lab.experiments.partitioning import Plan
-from humor_core.lab.store.tables import Experiment, Fit, Partition
-from humor_core.specs import spec as specs
-from humor_core.specs.options import Ensemble, Learner, Member
+from humor_core.evaluation.plan import Plan, PlannedSystem
+from humor_core.lab import experiments
+from humor_core.lab.experiments import rows
+from humor_core.lab.experiments.partitioning import Division
+from humor_core.lab.store.tables import Experiment
+from humor_core.specs.systems import Ensemble
+
+UNSUBMITTED = 0
+"""Stands for the id of the experiment that is being checked."""
 
 
-def check(session: Session, spec: specs.Spec, plan: Plan) -> tuple[list[int], list[int]]:
-    """Refuse leaks. Returns the earlier experiments that are used, and the examples that those left out."""
-    earlier: dict[int, Experiment] = {}
-    for system in spec.systems:
-        if isinstance(system, Ensemble):
+@dataclass(frozen=True)
+class Located:
+    """A system with the experiment that it is in."""
+
+    experiment_id: int
+    plan: Plan
+    system: PlannedSystem
+
+    def members(self, session: Session) -> Iterator["Located"]:
+        for member in self.system.members:
+            plan = experiments.plan_of(experiments.get(session, member.experiment)) if member.experiment else self.plan
+            yield Located(member.experiment or self.experiment_id, plan, plan.system(member.system))
+
+    def has_seen_dev(self, session: Session) -> bool:
+        return self.system.fits_on_dev or any(member.has_seen_dev(session) for member in self.members(session))
+
+    def learned_from(self, session: Session, seed: int, fold: int | None) -> np.ndarray:
+        """The ids of the examples behind its predictions for a fold, or with None for any fold."""
+        ids, parts = rows.partition(session, experiments.get(session, self.experiment_id), self.plan.seed_for(seed))
+        if fold is None and self.plan.evaluation.folds:
+            return ids  # each of its rows trained the models of all the other folds
+        learned = folds.training_rows(parts, fold or 0)
+        return ids[learned | (parts == folds.DEV) if self.has_seen_dev(session) else learned]
+
+
+def check(session: Session, plan: Plan, division: Division) -> list[Experiment]:
+    """Refuse members that would leak. Returns the earlier experiments that are used."""
+    for system in plan.systems:
+        if isinstance(options := system.options(), Ensemble):
             try:
-                _check_system(session, spec, system, plan, earlier)
+                _check_ensemble(session, Located(UNSUBMITTED, plan, system), options, division)
             except HumorError as error:
                 raise SpecError({f"systems.{system.name}.members": str(error)}) from error
-    lacking = np.intersect1d([example for used in earlier.values() for example in used.excluded], plan.ids)
-    return sorted(earlier), [int(example) for example in lacking]
+    earlier = {member.experiment for system in plan.systems for member in system.members if member.experiment}
+    return [experiments.get(session, experiment_id) for experiment_id in sorted(earlier)]
 
 
-def locate(session: Session, spec: specs.Spec, member: Member) -> tuple[specs.Spec, Learner]:
-    if member.experiment is not None:
-        spec = experiments.spec_of(experiments.get(session, member.experiment))
-    return spec, spec.system(member.system)
+def _check_ensemble(session: Session, ensemble: Located, options: Ensemble, division: Division) -> None:
+    members = list(ensemble.members(session))
+    if problem := options.members_problem([member.system.targets for member in members]):
+        raise HumorError(problem)
+    for member in members:
+        if member.experiment_id != UNSUBMITTED:
+            _check_earlier(session, ensemble, member, division)
+        elif ensemble.system.fits_on_dev and member.has_seen_dev(session):
+            raise HumorError(
+                f"{member.system.name!r} was fit on the development rows, which this system needs held out"
+            )
 
 
-def seed_for(member_spec: specs.Spec, seed: int) -> int:
-    """A member that was not run with this seed takes part with its first."""
-    return seed if seed in member_spec.seeds else member_spec.seeds[0]
-
-
-def _check_system(
-    session: Session, spec: specs.Spec, system: Ensemble, plan: Plan, earlier: dict[int, Experiment]
-) -> None:
-    located = [locate(session, spec, member) for member in system.members]
-    if system.method == "corrected":
-        if "label" not in located[0][1].targets or "rating" not in located[-1][1].targets:
-            raise HumorError("the first member must predict label, and the last one rating")
-    elif lacking := [t for t in system.targets if not any(t in found.targets for _, found in located)]:
-        raise HumorError(f"no member predicts {listed(lacking)}")
-    for member, (its_spec, found) in zip(system.members, located, strict=True):
-        saw_dev = _has_seen_dev(session, its_spec, found)
-        if member.experiment is None:
-            if saw_dev and _fits_on_dev(system):
-                raise HumorError(f"{member.system!r} was fit on the development rows, which this system needs held out")
-            continue
-        earlier[member.experiment] = experiments.get(session, member.experiment)
-        name = f"{member.system!r} of experiment {member.experiment}"
-        fits = select(func.count()).where(
-            Fit.experiment_id == member.experiment, Fit.system == member.system, Fit.fold >= 0
-        )
-        if session.scalar(fits) != len(its_spec.seeds) * (its_spec.evaluation.folds or 1):
-            raise HumorError(f"{name} has not finished. Wait for it, or retry it")
-        for seed, parts in plan.parts.items():
-            stored = session.get_one(Partition, (member.experiment, seed_for(its_spec, seed)))
-            its_ids, its_parts = np.array(stored.example_ids), np.array(stored.parts)
-            for fold in range(spec.evaluation.folds or 1):
-                if its_spec.evaluation.folds and not spec.evaluation.folds:
-                    trained = its_ids  # each of its rows trained the models of all the other folds
-                else:
-                    trained = its_ids[folds.training_rows(its_parts, fold) | ((its_parts == folds.DEV) & saw_dev)]
-                held_out = plan.ids[(parts == fold) | ((parts == folds.DEV) & _fits_on_dev(system))]
-                if overlap := len(np.intersect1d(trained, held_out)):
-                    raise HumorError(
-                        f"{name} was trained on {overlap:,} of the rows that this system holds out, which would leak. "
-                        "Use the same evaluation and seeds as that experiment"
-                    )
-            if missing := len(np.setdiff1d(plan.ids[parts != folds.TRAIN], its_ids[its_parts != folds.TRAIN])):
+def _check_earlier(session: Session, ensemble: Located, member: Located, division: Division) -> None:
+    name, evaluation = f"{member.system.name!r} of experiment {member.experiment_id}", ensemble.plan.evaluation
+    if member.system not in experiments.finished(session, member.experiment_id, member.plan):
+        raise HumorError(f"{name} has not finished. Wait for it, or retry it")
+    for seed, parts in division.parts.items():
+        for fold in evaluation.test_folds:
+            held_out = (parts == fold) | (parts == folds.DEV) if ensemble.system.fits_on_dev else parts == fold
+            learned = member.learned_from(session, seed, fold if evaluation.folds else None)
+            if overlap := len(np.intersect1d(learned, division.frame.ids[held_out])):
                 raise HumorError(
-                    f"{name} has no predictions for {missing:,} held-out rows. Use its dataset and evaluation"
+                    f"{name} was trained on {overlap:,} of the rows that this system holds out, which would leak. "
+                    "Use the same evaluation and seeds as that experiment"
                 )
-
-
-def _fits_on_dev(system: Learner) -> bool:
-    return system.method == "stack" or getattr(system, "tune", False)
-
-
-def _has_seen_dev(session: Session, spec: specs.Spec, system: Learner) -> bool:
-    members = system.members if isinstance(system, Ensemble) else []
-    return _fits_on_dev(system) or any(_has_seen_dev(session, *locate(session, spec, member)) for member in members)
+        its = rows.partition(session, experiments.get(session, member.experiment_id), member.plan.seed_for(seed))
+        if missing := len(np.setdiff1d(division.frame.ids[parts != folds.TRAIN], its.ids[its.parts != folds.TRAIN])):
+            raise HumorError(f"{name} has no predictions for {missing:,} held-out rows. Use its dataset and evaluation")

@@ -1,60 +1,60 @@
 """Which examples a spec trains and tests on, and whether they allow what it asks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, product
 
 import numpy as np
 from sqlalchemy.orm import Session
 
+from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, listed
-from humor_core.evaluation import folds, leaks
-from humor_core.lab.datasets import lookup as datasets
-from humor_core.lab.experiments.frames import Frame
+from humor_core.evaluation import folds, leaks, targets
+from humor_core.evaluation.targets import AnyTarget, Target
+from humor_core.lab import datasets
+from humor_core.lab.features.frames import Frame
 from humor_core.lab.store.tables import Dataset, Split
+from humor_core.render import reports
 from humor_core.specs import catalog
-from humor_core.specs import spec as specs
-from humor_core.specs.options import Svm
-
-MAX_RBF_ROWS = 50_000
+from humor_core.specs.systems import Problem
 
 
 @dataclass
-class Plan:
+class Division:
     splits: list[Split]
-    ids: np.ndarray
+    frame: Frame
+    """The examples that have a value for some target."""
     parts: dict[int, np.ndarray]
     """By seed."""
-    binary: set[str]
+    targets: list[AnyTarget]
+    pairing_rule: str | None
     notes: list[str]
 
 
-def plan(session: Session, spec: specs.Spec, dataset: Dataset) -> Plan:
+def divide(session: Session, spec: specs.Spec, dataset: Dataset) -> Division:
     """Also pins the spec's splits."""
     evaluation = spec.evaluation
     own_splits, other_splits = _splits(session, spec, dataset)
     splits = own_splits + other_splits
-    everything = Frame.of(session, "split_id = any(:ids)", texts=False, ids=[split.id for split in splits])
+    everything = Frame.of_splits(session, [split.id for split in splits])
     _check_columns(spec, everything, dataset.name)
-    scored = np.any([~np.isnan(everything.numbers(target)) for target in spec.targets], axis=0)
-    if any(map(spec.zero_fills, spec.systems)) and "rating" in spec.targets:
+    own = everything.take(everything.datasets == dataset.name)
+    kinds = [targets.infer(name, own) for name in spec.targets]
+    scored = np.any([target.known(target.encode(everything)) for target in kinds], axis=0)
+    if spec.zero_fills and "rating" in spec.targets:
         scored |= everything.numbers("label") == 0
-    frame = Frame([row for row, kept in zip(everything.rows, scored, strict=True) if kept])
-    own = frame.datasets == dataset.name
-    binary = {
-        target
-        for target in spec.targets
-        if target != "rating" and np.isin(np.nan_to_num(frame.numbers(target)[own]), (0, 1)).all()
-    }
-    strata = next((np.nan_to_num(frame.numbers(t)) for t in spec.targets if t in binary), np.zeros(len(own)))
-    split_names = frame.column("split")
-    parts = {}
+    frame = everything.take(scored)
+    at_home = frame.datasets == dataset.name
+    strata, split_names = _strata(kinds, frame)[at_home], frame.column("split")[at_home]
+    parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
-        parts[seed] = np.zeros(len(own), dtype=int)
-        parts[seed][own] = folds.assign(evaluation, split_names[own], frame.groups[own], strata[own], seed)
-    if problems := dict(_problems(spec, frame, own, parts, binary)):
+        parts[seed][at_home] = folds.assign(evaluation, split_names, frame.groups[at_home], strata, seed)
+    division = Division(splits, frame, parts, kinds, _pairing_rule(dataset, own_splits, evaluation), [])
+    if problems := dict([*islice(_thin_parts(spec, division), 1), *_problems(spec, division)]):
         raise SpecError(problems)
 
-    notes = leaks.describe(
+    notes = division.notes
+    notes += leaks.describe(
         evaluation, parts[spec.seeds[0]], frame.groups, frame.column("text_key"), frame.datasets, dataset.name
     )
     if not scored.all():
@@ -63,9 +63,25 @@ def plan(session: Session, spec: specs.Spec, dataset: Dataset) -> Plan:
         notes.append(
             f"The folds pool the splits {listed(evaluation.named_splits)}. Choose others with evaluation.splits."
         )
-    if any(map(specs.features_of, spec.systems)):
-        notes += datasets.mixed_pairs_note(sum(s.with_setup for s in splits), sum(s.examples for s in splits))
-    return Plan(splits, frame.ids, parts, binary, notes)
+    if any(system.used_features for system in spec.systems):
+        notes += reports.of_mixed_pairs(sum(s.with_setup for s in splits), sum(s.examples for s in splits))
+    return division
+
+
+def _strata(kinds: Sequence[Target], frame: Frame) -> np.ndarray:
+    """Those of the first target that has any."""
+    for target in kinds:
+        if (strata := target.strata(target.encode(frame))) is not None:
+            return strata
+    return np.zeros(len(frame.ids))
+
+
+def _pairing_rule(dataset: Dataset, splits: Sequence[Split], evaluation: specs.Evaluation) -> str | None:
+    """The rule that cuts a new text most like the training rows were cut. None if they are whole texts."""
+    if not any(split.with_setup for split in splits if evaluation.train in (None, split.name)):
+        return None
+    pairing = datasets.origin_of(dataset).pairing
+    return "last-clause" if pairing and pairing.rule == "last-clause" else "last-sentence"
 
 
 def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[Split], list[Split]]:
@@ -94,7 +110,7 @@ def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[
 
 def _check_columns(spec: specs.Spec, frame: Frame, dataset: str) -> None:
     for system in spec.systems:
-        columns = [use.name for use in specs.features_of(system) if use.name.startswith("extra.")]
+        columns = [use.name for use in system.used_features if use.is_column]
         for key, name in [*(("targets", target) for target in system.targets), *(("features", c) for c in columns)]:
             try:
                 if np.isnan(frame.numbers(name)[frame.datasets == dataset]).all():
@@ -107,36 +123,31 @@ def _check_columns(spec: specs.Spec, frame: Frame, dataset: str) -> None:
                 raise SpecError({f"systems.{system.name}.{key}": str(error)}) from error
 
 
-def _problems(
-    spec: specs.Spec, frame: Frame, own: np.ndarray, parts: dict[int, np.ndarray], binary: set[str]
-) -> Iterator[tuple[str, str]]:
-    evaluation = spec.evaluation
-    for assigned in parts.values():
-        for fold in range(evaluation.folds or 1):
-            where = f" of fold {fold}" * bool(evaluation.folds)
-            sides = {"training": folds.training_rows(assigned, fold), "test": (assigned == fold) & own}
-            sides |= {"development": assigned == folds.DEV} if evaluation.has_dev else {}
-            for target in spec.targets:
-                for side, rows in sides.items():
-                    values = frame.numbers(target)[rows]
-                    levels = len(np.unique(values[~np.isnan(values)]))
-                    # A small fold may test one class only. No model can be trained on one.
-                    if levels < (2 if target in binary and (side == "training" or not evaluation.folds) else 1):
-                        lack = "only one class" if levels else "no value"
-                        fix = "Use other splits, fewer folds or more data"
-                        yield "evaluation", f"the {side} rows{where} have {lack} of {target}. {fix}"
-                        return
-    for name in evaluation.test_on:
-        if not (frame.datasets == name.partition(":")[0]).any():
+def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
+    evaluation, at_home = spec.evaluation, division.frame.datasets == spec.dataset
+    for parts, fold, target in product(division.parts.values(), evaluation.test_folds, division.targets):
+        gold = target.encode(division.frame)
+        sides = {"training": folds.training_rows(parts, fold), "test": (parts == fold) & at_home}
+        if evaluation.has_dev:
+            sides["development"] = parts == folds.DEV
+        for side, rows in sides.items():
+            # A small fold may test one class only. No model can be trained on one.
+            tolerated = side == "test" and evaluation.folds and target.known(gold[rows]).any()
+            if (lack := target.lack(gold[rows])) and not tolerated:
+                where = f"the {side} rows of fold {fold}" if evaluation.folds else f"the {side} rows"
+                yield "evaluation", f"{where} have {lack} of {target.name}. Use other splits, fewer folds or more data"
+
+
+def _problems(spec: specs.Spec, division: Division) -> Iterator[Problem]:
+    for name in spec.evaluation.test_on:
+        if not (division.frame.datasets == name.partition(":")[0]).any():
             yield "evaluation.test_on", f"{name!r} has no value of {' or '.join(spec.targets)}"
-    size = int(folds.training_rows(parts[spec.seeds[0]], 0).sum())
+    training_rows = int(folds.training_rows(division.parts[spec.seeds[0]], 0).sum())
     for system in spec.systems:
-        method = catalog.METHODS[system.method]
-        if unfit := [t for t in system.targets if not (method.binary if t in binary else method.numeric)]:
+        method = catalog.method(system.method)
+        if unfit := [
+            own.name for own in division.targets if own.name in system.targets and own.kind not in method.kinds
+        ]:
             yield f"systems.{system.name}.targets", f"{method.name} cannot predict {listed(unfit)}"
-        if isinstance(system, Svm) and system.kernel == "rbf" and size > MAX_RBF_ROWS:
-            yield (
-                f"systems.{system.name}.kernel",
-                f"an RBF SVM's time grows with the square of its {size:,} training rows, and the limit is "
-                f'{MAX_RBF_ROWS:,}. Set kernel = "linear"',
-            )
+        for key, problem in system.problems(training_rows):
+            yield f"systems.{system.name}.{key}", problem

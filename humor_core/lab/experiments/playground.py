@@ -1,59 +1,103 @@
 """One typed-in pair, on the `live` queue."""
 
+from functools import cache
 from pkgutil import resolve_name
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
+from humor_core.base.records import Message, Record, omitted
 from humor_core.base.texts import Text
-from humor_core.corpus.writing import plain
-from humor_core.lab.datasets import lookup as datasets
-from humor_core.lab.experiments import predicting
-from humor_core.lab.features import variants as features
+from humor_core.features.explanation import Explanation
+from humor_core.lab.experiments import trained
+from humor_core.lab.features import computing
 from humor_core.lab.features.pins import check_hub_name
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
 from humor_core.lab.store import db
-from humor_core.specs import catalog
+from humor_core.lab.store.tables import Experiment, Score
+from humor_core.specs import parse_feature
 
 MAX_CHARACTERS = 2000
+JUDGING_EXPERIMENTS = 20
+
+Judge = tuple[int, str]
+"""An experiment's id and a system's name."""
 
 
-def request(session: Session, setup: str, punchline: str, model: str, judge: tuple[int, str] | None = None) -> int:
-    """`judge` is an experiment's id and a system's name."""
-    if not punchline.strip() or len(setup + punchline) > MAX_CHARACTERS:
-        raise HumorError(f"Type a punchline, of up to {MAX_CHARACTERS:,} characters with its set-up.")
-    check_hub_name(model)
-    needs = predicting.ensure_models(session, predicting.find(session, *judge)) if judge else ()
-    payload = {"setup": setup, "punchline": punchline, "model": model, "judge": judge}
-    return jobs.ensure(session, "playground", "live", "Score a pair", payload, needs=needs, tolerant=True)
+class Question(Payload):
+    setup: str = ""
+    punchline: str = ""
+    model: str
+    judge: Judge | None = None
 
 
-_revisions: dict[str, str] = {}
+class Verdict(Record):
+    predicted: float
+    decision_value: float | None
+    probability: float | None
+    shown: str = ""
+    """The prediction in words."""
 
 
-def run(attempt: Attempt) -> None:
-    payload = attempt.payload
-    model, text = payload["model"], Text.of_pair(payload["setup"], payload["punchline"])
-    _revisions[model] = _revisions.get(model) or hub.resolve(model)
-    options = {"model": model, "revision": _revisions[model], "precision": "float32"}
-    # By name, because the web app imports this module and must not import torch.
-    result = resolve_name("humor_core.features.incongruity:explain")(
-        text.pair, features.context_for(catalog.features()["surprisal"], options, attempt)
+class Answer(Explanation, Outcome):
+    verdict: dict[str, Verdict] = {}
+    """By target."""
+    verdict_error: Message | None = omitted()
+
+
+def judges(session: Session) -> list[Judge]:
+    """The systems of the newest experiments that have a result."""
+    newest = select(Experiment.id).order_by(Experiment.id.desc()).limit(JUDGING_EXPERIMENTS)
+    scored = select(Score.experiment_id, Score.system).distinct().filter_by(fold=0, control=False)
+    found = session.execute(
+        scored.where(Score.experiment_id.in_(newest)).order_by(Score.experiment_id.desc(), Score.system)
     )
-    if payload["judge"]:
+    return [(experiment_id, system) for experiment_id, system in found]
+
+
+def request(session: Session, question: Question) -> int:
+    if not question.punchline.strip() or len(question.setup + question.punchline) > MAX_CHARACTERS:
+        raise HumorError(f"Type a punchline, of up to {MAX_CHARACTERS:,} characters with its set-up.")
+    check_hub_name(question.model)
+    needs = trained.ensure_models(session, trained.find(session, *question.judge)) if question.judge else ()
+    return queue.ensure(session, PLAYGROUND, "Score a pair", question, needs=needs, tolerant=True)
+
+
+_revision = cache(hub.resolve)
+"""Asking the hub for each pair would take longer than scoring it."""
+
+
+def run(attempt: Attempt, question: Question) -> None:
+    text = Text.of_pair(question.setup, question.punchline)
+    use = parse_feature({"name": "surprisal", "model": question.model, "revision": _revision(question.model)})
+    # By name, because the web app imports this module and must not import torch.
+    explain = resolve_name("humor_core.features.incongruity:explain")
+    answer = Answer(**dict(explain(text.pair, computing.context_for(use, attempt))))
+    if question.judge:
         try:
-            with db.transaction() as session:
-                trained = predicting.find(session, *payload["judge"])
-                pairs = datasets.describe(session, datasets.get(session, trained.spec.dataset))["with_setup"]
-            predictions = predicting.predict(trained, [text if pairs else Text(text.text)], attempt)
-            result["verdict"] = {
-                target: {name: None if values is None else float(values[0]) for name, values in own._asdict().items()}
-                for target, own in predictions.items()
-            }
+            answer.verdict = _verdict(question.judge, text, attempt)
         except HumorError as error:
-            result["verdict_error"] = str(error)
-    attempt.result = plain(result)
-    with attempt.finish():
-        pass
+            answer.verdict_error = str(error)
+    attempt.finish(answer)
+
+
+def _verdict(judge: Judge, text: Text, attempt: Attempt) -> dict[str, Verdict]:
+    with db.transaction() as session:
+        system = trained.find(session, *judge)
+    verdicts = {}
+    for name, own in system.predict([text], attempt).items():
+        predicted = float(own.predicted[0])
+        verdicts[name] = Verdict(
+            predicted=predicted,
+            decision_value=None if own.decision_value is None else float(own.decision_value[0]),
+            probability=None if own.probability is None else float(own.probability[0]),
+            shown=system.plan.target(name).show(predicted),
+        )
+    return verdicts
+
+
+PLAYGROUND = Kind("playground", Question, Answer, run, queue="live", fleeting=True)

@@ -1,31 +1,82 @@
 """An experiment's table and findings, as the command line, the pages and the API show them."""
 
 from collections import defaultdict
-from dataclasses import asdict
-from typing import Any
 
 from sqlalchemy.orm import Session
 
 from humor_core.evaluation.findings import Findings
 from humor_core.evaluation.metrics import figure_name
-from humor_core.lab.experiments import lookup as experiments
+from humor_core.evaluation.plan import Plan
+from humor_core.evaluation.report import Report
+from humor_core.evaluation.result import Figures, Provenance, Result, SliceLevel, SystemRow
+from humor_core.lab import experiments
+from humor_core.lab.experiments import fitting
 from humor_core.lab.store import db
-from humor_core.specs import catalog
-
-Result = dict[str, Any]
+from humor_core.lab.store.tables import Experiment
+from humor_core.render import findings as sentences
 
 
 def result(session: Session, experiment_id: int, reference: str | None = None) -> Result:
-    """Metrics are means over the test folds and seeds that have finished. `spread` is their standard deviation."""
+    """Metrics are means over the test folds and seeds that have finished."""
     experiment = experiments.get(session, experiment_id)
-    spec = experiments.spec_of(experiment)
+    plan = experiments.plan_of(experiment)
     if reference:
-        spec.system(reference)
+        plan.system(reference)
+    # The state first, so that a result that says "done" has its report.
     overview = db.sql(
         session, "select state, provenance from lab.experiments where experiment = :id", id=experiment_id
     ).one()
-    report = experiment.report or {"intervals": {}, "evidence": {}, "descriptions": {}, "features": [], "notes": []}
-    figures: dict[tuple[str, str], dict[str, Any]] = defaultdict(lambda: {"metrics": {}, "spread": {}})
+    provenance, report = Provenance.model_validate(overview.provenance), report_of(experiment)
+    findings = Findings(plan, report)
+    standings = findings.standings(reference)
+    return Result(
+        experiment=experiment.id,
+        name=plan.name,
+        dataset=plan.dataset,
+        state=overview.state,
+        main_metrics=[plan.main_figure(target) for target in plan.targets],
+        systems=_rows(session, experiment_id, plan, report),
+        summary=[sentences.of_standing(standing) for standing in standings],
+        comparisons=[comparison for standing in standings for comparison in standing.comparisons],
+        claims=[sentences.of_judgement(own) for own in findings.judgements()] if experiment.report else [],
+        observations=[sentences.of_observation(own) for own in findings.observations()],
+        notes=[*filter(None, [provenance.origin.note]), *experiment.notes, *report.notes],
+        provenance=provenance,
+    )
+
+
+def report_of(experiment: Experiment) -> Report:
+    """Empty until the experiment's last job has run."""
+    return Report.model_validate(experiment.report or {})
+
+
+def _rows(session: Session, experiment_id: int, plan: Plan, report: Report) -> list[SystemRow]:
+    figures = _figures(session, experiment_id, report)
+    done = experiments.runs_done(session, experiment_id)
+    errors = {key.system: job.error for key, job in fitting.jobs_of(session, experiment_id).items() if job.error}
+    spent = "select system, sum(seconds) from fits where experiment_id = :id and fold >= 0 group by 1"
+    seconds = dict(db.sql(session, spent, id=experiment_id).all())
+    return [
+        SystemRow(
+            name=system.name,
+            method=system.method,
+            control=system.control,
+            **dict(figures[system.name, plan.dataset]),
+            published=system.published,
+            other_datasets={dataset: figures[system.name, dataset] for dataset in plan.other_datasets},
+            description=report.descriptions.get(system.name),
+            done=done.get(system.name, 0),
+            runs=plan.runs,
+            error=errors.get(system.name),
+            seconds=seconds.get(system.name),
+        )
+        for system in plan.systems
+    ]
+
+
+def _figures(session: Session, experiment_id: int, report: Report) -> dict[tuple[str, str], Figures]:
+    """By system and test dataset."""
+    figures: dict[tuple[str, str], Figures] = defaultdict(Figures)
     for row in db.sql(
         session,
         "select system, test_dataset, target, metric, avg(value) as mean, stddev_samp(value) as spread from scores"
@@ -33,105 +84,24 @@ def result(session: Session, experiment_id: int, reference: str | None = None) -
         id=experiment_id,
     ):
         own, name = figures[row.system, row.test_dataset], figure_name(row.target, row.metric)
-        own["metrics"][name], own["spread"][name] = row.mean, row.spread
-    work = db.sql(
-        session,
-        "select payload ->> 'system' as system, count(*) filter (where state = 'done') as done, count(*) as runs,"
-        " min(error) as error, (select sum(seconds) from fits f where f.experiment_id = :id and f.fold >= 0"
-        "  and f.system = min(payload ->> 'system')) as seconds"
-        " from jobs where experiment_id = :id and kind = 'fit' and (payload ->> 'fold')::int >= 0 group by 1",
-        id=experiment_id,
-    )
-    work_of = {row.pop("system"): row for row in map(dict, work.mappings())}
-
-    def on(system: str, dataset: str) -> dict[str, Any]:
-        return figures[system, dataset] | {"intervals": report["intervals"].get(system, {}).get(dataset, {})}
-
-    others = list(dict.fromkeys(entry.partition(":")[0] for entry in spec.evaluation.test_on))
-    findings = Findings(spec, report)
-    comparisons = findings.against_reference(reference)
-    return {
-        "experiment": experiment.id,
-        "name": spec.name,
-        "dataset": spec.dataset,
-        "state": overview.state,
-        "main_metrics": [
-            figure_name(target, experiments.main_metric(experiment, spec, target)) for target in spec.targets
-        ],
-        "systems": [
-            {
-                "name": system.name,
-                "method": system.method,
-                "control": catalog.METHODS[system.method].control,
-                **on(system.name, spec.dataset),
-                "published": system.published,
-                "other_datasets": {dataset: on(system.name, dataset) for dataset in others},
-                "description": report["descriptions"].get(system.name),
-                **work_of[system.name],
-            }
-            for system in spec.systems
-        ],
-        "summary": findings.summary(comparisons),
-        "comparisons": [asdict(comparison) for comparison in comparisons],
-        "claims": findings.claims() if experiment.report else [],
-        "observations": findings.observations(),
-        "notes": [*filter(None, [overview.provenance["origin"].get("note")]), *experiment.notes, *report["notes"]],
-        "provenance": overview.provenance,
-    }
-
-
-def matrix(results: list[Result], metric: str) -> tuple[list[str], list[dict[str, Any]]]:
-    """The test datasets, and for each system that is no control its metric on each of them."""
-    rows = [
-        {
-            "experiment": own["experiment"],
-            "system": system["name"],
-            "trained_on": own["dataset"],
-            "values": {own["dataset"]: system["metrics"].get(metric)}
-            | {dataset: found["metrics"].get(metric) for dataset, found in system["other_datasets"].items()},
-        }
-        for own in results
-        for system in own["systems"]
-        if not system["control"] and metric in system["metrics"]
-    ]
-    return list(
-        dict.fromkeys([*(row["trained_on"] for row in rows), *(name for row in rows for name in row["values"])])
-    ), rows
+        own.metrics[name], own.spread[name] = row.mean, row.spread
+        own.intervals = report.intervals.get(row.system, {}).get(row.test_dataset, {})
+    return figures
 
 
 def slice_table(
     session: Session, experiment_id: int, by: str | None = None, metric: str | None = None
-) -> list[dict[str, Any]]:
+) -> list[SliceLevel]:
     """For each level of each slice, its size and every system's metric, by default the main one."""
-    experiment = experiments.get(session, experiment_id)
-    spec = experiments.spec_of(experiment)
-    metric = metric or figure_name(spec.targets[0], experiments.main_metric(experiment, spec, spec.targets[0]))
-    levels: dict[tuple[str, str], dict[str, Any]] = {}
+    plan = experiments.plan_of(experiments.get(session, experiment_id))
+    metric = metric or plan.main_figure(plan.targets[0])
+    levels: dict[tuple[str, str], SliceLevel] = {}
     query = (
         "select * from slice_scores where experiment_id = :id"
         " order by slice, level, array_position(cast(:names as text[]), system), system"
     )
-    for row in db.sql(session, query, id=experiment_id, names=[system.name for system in spec.systems]):
+    for row in db.sql(session, query, id=experiment_id, names=[system.name for system in plan.systems]):
         if figure_name(row.target, row.metric) == metric and by in (None, row.slice):
-            level = {"slice": row.slice, "level": row.level, "examples": row.examples, "metric": metric, "systems": {}}
-            levels.setdefault((row.slice, row.level), level)["systems"][row.system] = row.value
+            level = SliceLevel(slice=row.slice, level=row.level, examples=row.examples, metric=metric, systems={})
+            levels.setdefault((row.slice, row.level), level).systems[row.system] = row.value
     return list(levels.values())
-
-
-def differences(found: list[Result]) -> dict[str, list[Any]]:
-    """The settings on which the experiments differ, of those systems that more than one of them has."""
-    settings = []
-    for own in found:
-        spec = own["provenance"]["spec"]
-        flat = {"dataset": spec["dataset"], "seeds": spec["seeds"]}
-        flat |= {f"evaluation.{key}": value for key, value in spec["evaluation"].items()}
-        flat |= {
-            f"systems.{system['name']}.{key}": value for system in spec["systems"] for key, value in system.items()
-        }
-        settings.append(flat)
-    values = {key: [flat.get(key) for flat in settings] for flat in settings for key in flat}
-    return {
-        key: own
-        for key, own in values.items()
-        if len({repr(value) for value in own if value is not None or not key.startswith("systems.")}) > 1
-    }

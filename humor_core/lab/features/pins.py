@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,10 +13,12 @@ from sqlalchemy.orm import Session
 
 from humor_core.base import downloads, hub
 from humor_core.base.errors import HumorError, Unavailable
-from humor_core.base.texts import Progress
+from humor_core.base.progress import Progress
+from humor_core.lab.features import variants
 from humor_core.lab.store import storage
 from humor_core.lab.store.settings import settings
-from humor_core.lab.store.tables import VectorFile
+from humor_core.lab.store.tables import Dataset, VectorFile
+from humor_core.specs import catalog
 from humor_core.specs.options import FeatureUse
 
 GLOVE, GLOVE_FILE = "stanfordnlp/glove", "glove.6B.zip"
@@ -28,31 +31,30 @@ def check_hub_name(name: str) -> None:
         raise HumorError(f"{name!r} is not a model's name on the hub. Only the command line takes folders.")
 
 
-class Pinner:
-    """Asks once for each model or file. Only the command line, with `paths`, may name a server's files."""
+class LocalFiles:
+    """Settles what depends on this host's files, so that a worker on any host can pin the rest.
+
+    Only the command line, with `paths`, may name a server's files. Each file is read once.
+    """
 
     def __init__(self, session: Session, *, paths: bool = False) -> None:
         self.session, self.paths = session, paths
         self.known: dict[tuple[Any, ...], Any] = {}
 
-    def model_name(self, name: str) -> str:
+    def model(self, name: str, revision: str | None) -> tuple[str, str | None]:
         if not self.paths:
             check_hub_name(name)
-        return str(Path(name).expanduser().resolve()) if Path(name).expanduser().is_dir() else name
+        folder = Path(name).expanduser()
+        return str(folder.resolve()) if folder.is_dir() else name, revision
 
-    def model(self, name: str, revision: str | None) -> tuple[str, str]:
-        name = self.model_name(name)
-        return name, self._once(hub.resolve, name, revision)
-
-    def vectors(self, given: str | None) -> str:
-        return self._once(self._vectors, given)
-
-    def feature(self, use: FeatureUse, has_vectors: bool) -> FeatureUse:
+    def feature(self, use: FeatureUse) -> FeatureUse:
         options: dict[str, Any] = dict(use.options)
         if "model" in options:
-            options["model"], options["revision"] = self.model(options["model"], options.get("revision"))
-        if has_vectors:
-            options["vectors"] = self.vectors(options.get("vectors"))
+            options["model"], revision = self.model(options["model"], options.get("revision"))
+            if revision:
+                options["revision"] = revision
+        if "vectors" in options:
+            options["vectors"] = self._once(self._vectors, options["vectors"])
         return FeatureUse(name=use.name, **options)
 
     def _once(self, ask: Any, *question: Any) -> Any:
@@ -66,12 +68,7 @@ class Pinner:
             raise self.known[key]
         return self.known[key]
 
-    def _vectors(self, given: str | None) -> str:
-        if given is None:
-            try:
-                return "hub:" + hub.resolve(GLOVE, small_file="README.md")
-            except Unavailable as error:
-                raise _no_vectors("GloVe could not be fetched from the hub") from error
+    def _vectors(self, given: str) -> str:
         if _PINNED_VECTORS.fullmatch(given):
             if given.startswith("sha256:") and self.session.get(VectorFile, given.removeprefix("sha256:")) is None:
                 raise _no_vectors(f"This lab does not have the word vectors {given[:19]}…")
@@ -83,6 +80,41 @@ class Pinner:
             raise _no_vectors(f"The word vectors {given!r} are not a file")
         with path.open("rb") as file:
             return add_vectors(self.session, file, path.name)
+
+
+class Pinner(LocalFiles):
+    """Also asks the hub for commits, and the dataset for its imported features' versions.
+
+    `kept` are the revisions, by model, that results already rest on.
+    """
+
+    def __init__(
+        self, session: Session, dataset: Dataset, *, paths: bool = False, kept: Mapping[str, str] = {}
+    ) -> None:
+        super().__init__(session, paths=paths)
+        self.dataset, self.kept = dataset, kept
+
+    def model(self, name: str, revision: str | None) -> tuple[str, str]:
+        name, _ = super().model(name, revision)
+        if name in self.kept and revision in (None, self.kept[name]):
+            return name, self.kept[name]
+        return name, self._once(hub.resolve, name, revision)
+
+    def feature(self, use: FeatureUse) -> FeatureUse:
+        if use.is_column:
+            return use
+        if (feature := catalog.features().get(use.name)) is None:
+            return FeatureUse(name=use.name, **variants.imported(self.session, use, self.dataset).options)
+        if "vectors" in feature.options.model_fields and "vectors" not in use.options:
+            use = FeatureUse(name=use.name, vectors=self._once(_default_vectors), **use.options)
+        return super().feature(use)
+
+
+def _default_vectors() -> str:
+    try:
+        return "hub:" + hub.resolve(GLOVE, small_file="README.md")
+    except Unavailable as error:
+        raise _no_vectors("GloVe could not be fetched from the hub") from error
 
 
 def add_vectors(session: Session, content: IO[bytes], name: str) -> str:
@@ -121,6 +153,5 @@ def vectors_path(pinned: str, progress: Progress) -> Path:
 
 def _no_vectors(cause: str) -> Unavailable:
     return Unavailable(
-        f"{cause}. Supply a file in GloVe's text format, such as glove.6B.50d.txt, with --vectors FILE or as an "
-        "upload in the form, and submit again."
+        f"{cause}. Supply a file in GloVe's text format, such as glove.6B.50d.txt, with ‹vectors›, and submit again."
     )

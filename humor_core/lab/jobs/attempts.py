@@ -1,19 +1,19 @@
 """One attempt at a job, as the code that does the work sees it."""
 
-import json
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
+from sqlalchemy import func
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.jobs import broker as hints
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs import broker, queue
+from humor_core.lab.jobs.kinds import Outcome
 from humor_core.lab.store import db, storage
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Job
@@ -30,8 +30,9 @@ class Superseded(BaseException):
 
 class Attempt:
     def __init__(self, job: Job, device: str = "cpu", device_name: str = "CPU") -> None:
-        self.job, self.payload, self.device, self.device_name = job, job.payload, device, device_name
-        self.result: dict[str, Any] = {}
+        self.job, self.device, self.device_name = job, device, device_name
+        self.outcome = Outcome()
+        self.resumed_from_step: int | None = None
         self.superseded = False
         self.share: float | None = None
         self.message: str | None = None
@@ -53,36 +54,53 @@ class Attempt:
 
     def beat(self, session: Session) -> None:
         """Extend the lease, and notice if the job is no longer ours."""
-        self.superseded = not jobs.change(
+        self.superseded = not queue.change(
             session,
             self.job,
-            "lease_until = now() + make_interval(secs => :lease), progress = :share, message = :message,"
-            " expected_seconds = :expected, progressed_at = now() - make_interval(secs => :quiet)",
-            lease=settings().lease_seconds,
-            share=self.share,
+            lease_until=func.now() + timedelta(seconds=settings().lease_seconds),
+            progress=self.share,
             message=self.message,
-            expected=self.expected_seconds,
-            quiet=time.monotonic() - self.progressed,
+            expected_seconds=self.expected_seconds,
+            progressed_at=func.now() - timedelta(seconds=time.monotonic() - self.progressed),
         )
 
+    def hold(self, session: Session) -> None:
+        """For a transaction that stores something on the way. It goes on only if the job is still ours."""
+        if not queue.change(session, self.job, progressed_at=func.now()):
+            raise Superseded
+
+    def finish(self, outcome: Outcome) -> None:
+        """End a job that has nothing to store but its outcome."""
+        with self.finishing():
+            self.outcome = outcome
+
     @contextmanager
-    def finish(self) -> Iterator[Session]:
-        """The transaction that stores the results. It commits only if it can also mark this attempt as done."""
+    def finishing(self) -> Iterator[Session]:
+        """The transaction that stores the results and `outcome`. It commits only if it can also end this attempt."""
         db.patiently(lambda session: db.sql(session, "select"))
         with db.transaction() as session:
             yield session
             session.flush()
-            if not jobs.change(
+            if not queue.change(
                 session,
                 self.job,
-                "state = 'done', lease_until = null, finished_at = clock_timestamp(), progress = 1, message = null,"
-                " checkpoint = null, result = cast(:result as jsonb)",
-                result=json.dumps(self.result),
+                state="done",
+                result=self.outcome.as_json(),
+                finished_at=func.clock_timestamp(),
+                progress=1,
+                lease_until=None,
+                message=None,
+                checkpoint=None,
             ):
                 raise Superseded
-            db.after_commit(session, hints.wake)
+            db.after_commit(session, broker.wake)
             if self.job.checkpoint or self.job.attempt > 1:
                 db.after_commit(session, lambda: storage.remove(self._checkpoints))
+
+    @property
+    def experiment_id(self) -> int:
+        assert self.job.experiment_id is not None, "this kind of job belongs to no experiment"
+        return self.job.experiment_id
 
     @property
     def folder(self) -> str:
@@ -96,8 +114,8 @@ class Attempt:
     def last_checkpoint(self, stack: ExitStack) -> Path | None:
         if self.job.checkpoint is None:
             return None
-        self.result["resumed_from_step"] = step = int(self.job.checkpoint.rpartition("-")[2])
-        log.info("job %s resumes from step %s", self.job.id, step)
+        self.resumed_from_step = int(self.job.checkpoint.rpartition("-")[2])
+        log.info("job %s resumes from step %s", self.job.id, self.resumed_from_step)
         return stack.enter_context(storage.reading(self.job.checkpoint)) / "checkpoint.safetensors"
 
     def checkpoint(self, step: int, write: Callable[[Path], None]) -> None:
@@ -112,7 +130,7 @@ class Attempt:
             raise HumorError(
                 f"A checkpoint could not be written: {error}. Make room in the lab's storage, then retry."
             ) from error
-        if not db.patiently(lambda s: jobs.change(s, self.job, "checkpoint = :name, crashes = 0", name=name)):
+        if not db.patiently(lambda session: queue.change(session, self.job, checkpoint=name, crashes=0)):
             storage.remove(name)
             raise Superseded
         self.job.checkpoint, self._checkpointed = name, time.monotonic()

@@ -1,15 +1,19 @@
 """How far a set of jobs has come, how long the rest may take, and why it waits."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from humor_core.lab.jobs import queue as jobs
-from humor_core.lab.store import db
+from humor_core.lab.jobs import kinds, queue, workers
+from humor_core.lab.store.tables import Dependency, Experiment, ExperimentJob, Job
+
+GPU_WEIGHT = 20
+"""Work on the gpu queue takes far longer than a fold on the cpu queue."""
 
 
 @dataclass
@@ -30,77 +34,79 @@ class Outlook:
         return self.ended == self.total
 
 
+class _TimeLeft(NamedTuple):
+    seconds: float | None
+    training_seconds: float | None
+
+
 def of_experiment(session: Session, experiment_id: int) -> Outlook:
-    own = (
-        "id in (select job_id from experiment_jobs link join experiments e on e.id = link.experiment_id"
-        " where e.id = :id and e.cancelled_at is null)"
-    )
-    return _outlook(session, own, id=experiment_id)
+    linked = select(ExperimentJob.job_id).join(Experiment)
+    return _outlook(session, linked.where(Experiment.id == experiment_id, Experiment.cancelled_at.is_(None)))
 
 
 def of_jobs(session: Session, job_ids: Sequence[int]) -> Outlook:
     """These jobs, and all that they wait for."""
-    needed = (
-        "id in (with recursive needed(id) as (select unnest(cast(:ids as int[])) union select needs_id"
-        " from dependencies d join needed on needed.id = d.job_id) select id from needed)"
-    )
-    return _outlook(session, needed, ids=list(job_ids))
+    needed = select(Job.id).where(Job.id.in_(job_ids)).cte(recursive=True)
+    needed = needed.union(select(Dependency.needs_id).join(needed, needed.c.id == Dependency.job_id))
+    return _outlook(session, select(needed.c.id))
 
 
-def _outlook(session: Session, condition: str, **values: Any) -> Outlook:
-    rows = db.sql(
-        session,
-        "select kind, queue, state, title, message, error, coalesce(progress, 0) as progress,"
-        " coalesce(payload ->> 'system', payload ->> 'variants') as work,"
-        " coalesce((payload ->> 'epochs')::float, 1) as size,"
-        " case when state = 'done' then extract(epoch from finished_at - started_at)::float"
-        "  when state = 'running' then expected_seconds end as seconds"
-        f" from jobs where {condition} order by id",
-        **values,
-    ).all()
-    active = [row for row in rows if row.state in jobs.ACTIVE]
-    running = [row for row in active if row.state == "running"]
-    waiting = jobs.unserved(session, [row.queue for row in active])
+def _outlook(session: Session, ids: Select[Any]) -> Outlook:
+    jobs = session.scalars(select(Job).where(Job.id.in_(ids)).order_by(Job.id)).all()
+    active = [job for job in jobs if job.state in queue.ACTIVE]
+    running = [job for job in active if job.state == "running"]
+    waiting = workers.unserved(session, [job.queue for job in active])
     if active and not running and not waiting:
         waiting = ["Waiting for a worker to finish other work."]
-
-    # A job is taken to last as long as its like: the same system's, or else those of its kind on its queue.
-    paces = defaultdict(list)
-    for row in rows:
-        if row.seconds is not None:
-            for likeness in (row.work or row.kind, (row.kind, row.queue)):
-                paces[likeness].append(row.seconds / row.size)
-    processes: dict[str, int] = defaultdict(int)
-    for worker in jobs.live_workers(session):
-        processes[worker.queue] += worker.processes
-    left: dict[str, float] = defaultdict(float)
-    known, training = bool(paces), 0.0
-    for row in active:
-        # Features differ too much to stand in for each other. A fold that is unlike any so far is taken as quick.
-        pace = paces[row.work or row.kind] or ([] if row.kind == "features" else paces[row.kind, row.queue])
-        known &= bool(pace) or (row.queue != "gpu" and row.kind != "features")
-        seconds = (row.seconds or fmean(pace or [0]) * row.size) * (1 - row.progress * (row.state == "running"))
-        left[row.queue] += seconds / max(processes[row.queue], 1)
-        training += seconds / max(processes["gpu"], 1) * ((row.kind, row.queue) == ("fit", "gpu"))
-    # Work on the gpu queue takes far longer than a fold on the cpu queue.
-    weights = [20 if row.queue == "gpu" else 1 for row in rows]
-    shares = [{"running": row.progress, "queued": 0}.get(row.state, 1) for row in rows]
+    left = _time_left(session, jobs) if active else _TimeLeft(None, None)
+    errors = [job.error or "It was cancelled." for job in jobs if job.state in ("failed", "cancelled")]
+    weights = [GPU_WEIGHT if job.queue == "gpu" else 1 for job in jobs]
     return Outlook(
-        total=len(rows),
-        ended=len(rows) - len(active),
-        share=fmean(shares, weights) if rows else 1,
-        queues={row.queue for row in active},
-        running=[f"{row.title}: {row.message}" if row.message else row.title for row in running],
+        total=len(jobs),
+        ended=len(jobs) - len(active),
+        share=fmean(map(_share_done, jobs), weights) if jobs else 1,
+        queues={job.queue for job in active},
+        running=[f"{job.title}: {job.message}" if job.message else job.title for job in running],
         waiting=waiting,
-        errors=list(
-            dict.fromkeys(row.error or "It was cancelled." for row in rows if row.state in ("failed", "cancelled"))
-        ),
-        seconds_left=max(left.values(), default=0) if known and not waiting else None,
-        training_seconds=training or None,
+        errors=list(dict.fromkeys(errors)),
+        seconds_left=None if waiting else left.seconds,
+        training_seconds=left.training_seconds,
     )
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+def _share_done(job: Job) -> float:
+    return {"running": job.progress or 0, "queued": 0}.get(job.state, 1)
+
+
+def _seconds(job: Job) -> float | None:
+    """How long it took, or at its pace so far will take."""
+    if job.state == "done" and job.started_at and job.finished_at:
+        return (job.finished_at - job.started_at).total_seconds()
+    return job.expected_seconds if job.state == "running" else None
+
+
+def _time_left(session: Session, jobs: Sequence[Job]) -> _TimeLeft:
+    """A job is taken to last as long as the same work did, or else as those of its kind on its queue."""
+    work = {job.id: kinds.payload_of(job).work() or kinds.Work(job.kind) for job in jobs}
+    of_work, of_kind = defaultdict(list), defaultdict(list)
+    for job in jobs:
+        if (seconds := _seconds(job)) is not None:
+            of_work[work[job.id].name].append(seconds / work[job.id].size)
+            of_kind[job.kind, job.queue].append(seconds / work[job.id].size)
+    processes: Counter[str] = Counter()
+    for worker in workers.live(session):
+        processes[worker.queue] += worker.processes
+
+    by_queue: dict[str, float] = defaultdict(float)
+    known, training = bool(of_work), 0.0
+    for job in (job for job in jobs if job.state in queue.ACTIVE):
+        kind = kinds.named(job.kind)
+        paces = of_work[work[job.id].name] or ([] if kind.uneven else of_kind[job.kind, job.queue])
+        if not paces and (kind.uneven or job.queue == "gpu"):  # any other job with no like is taken as quick
+            known = False
+        whole = _seconds(job) or fmean(paces or [0]) * work[job.id].size
+        left = whole * (1 - _share_done(job)) / max(processes[job.queue], 1)
+        by_queue[job.queue] += left
+        if kind.trains and job.queue == "gpu":
+            training += left
+    return _TimeLeft(max(by_queue.values()) if known else None, training or None)

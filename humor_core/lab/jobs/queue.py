@@ -4,22 +4,20 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import select, text
+from sqlalchemy import func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import NotFound
-from humor_core.lab.jobs import broker as hints
+from humor_core.lab.jobs import broker
+from humor_core.lab.jobs.kinds import Kind, P
 from humor_core.lab.store import db
 from humor_core.lab.store.settings import settings
-from humor_core.lab.store.tables import Dependency, Job, Worker
+from humor_core.lab.store.tables import Dependency, Job
 
 GRAPH_LOCK = 4_857_002
 MAX_CRASHES = 3
-WORKER_SILENCE_SECONDS = 15
 ACTIVE = ("queued", "running")
-MINE = "id = :id and attempt = :attempt and state = 'running'"
-"""The fence: only the latest attempt may change a job."""
 
 
 def lock_graph(session: Session) -> None:
@@ -29,40 +27,58 @@ def lock_graph(session: Session) -> None:
 
 def ensure(
     session: Session,
-    kind: str,
-    queue: str,
+    kind: Kind[P, Any],
     title: str,
-    payload: dict[str, Any],
+    payload: P,
     *,
     key: str | None = None,
     needs: Iterable[int] = (),
-    **columns: Any,
+    queue: str | None = None,
+    standalone: bool | None = None,
+    tolerant: bool = False,
+    experiment_id: int | None = None,
+    split_id: int | None = None,
 ) -> int:
     """The job with this work key. It is made if it is new, and queued again if it failed or was cancelled.
 
-    A job with no key is a request of its own. With a key or `needs`, call `lock_graph` first.
+    A job with no key is a request of its own. With a key or `needs`, call `lock_graph` first. `tables.Job` explains
+    the last four arguments.
     """
-    columns = {"key": key or uuid.uuid4().hex, "standalone": key is None, **columns}
-    new = insert(Job).values(kind=kind, queue=queue, title=title, payload=payload, **columns)
+    new = insert(Job).values(
+        key=key or uuid.uuid4().hex,
+        kind=kind.name,
+        queue=queue or kind.queue,
+        title=title,
+        payload=payload.as_json(),
+        standalone=key is None if standalone is None else standalone,
+        tolerant=tolerant,
+        experiment_id=experiment_id,
+        split_id=split_id,
+    )
     merged = new.on_conflict_do_update(
         index_elements=["key"], set_={"standalone": Job.standalone | new.excluded.standalone}
     )
     job_id, state = session.execute(merged.returning(Job.id, Job.state)).one()
     if state in ("failed", "cancelled"):
-        requeue(session, job_id)
-    if rows := [{"job_id": job_id, "needs_id": needed} for needed in needs]:
-        session.execute(insert(Dependency).on_conflict_do_nothing(), rows)
-    db.after_commit(session, hints.wake)
+        requeue(session, [job_id])
+    add_needs(session, job_id, needs)
+    db.after_commit(session, broker.wake)
     return job_id
 
 
-def requeue(session: Session, job_id: int) -> None:
+def add_needs(session: Session, job_id: int, needs: Iterable[int]) -> None:
+    if rows := [{"job_id": job_id, "needs_id": needed} for needed in needs]:
+        session.execute(insert(Dependency).on_conflict_do_nothing(), rows)
+
+
+def requeue(session: Session, job_ids: Iterable[int]) -> None:
     db.sql(
         session,
         "update jobs set state = 'queued', lease_until = null, crashes = 0, error = null, finished_at = null,"
-        " progress = null, message = null where id = :id",
-        id=job_id,
+        " progress = null, message = null where id = any(:ids)",
+        ids=list(job_ids),
     )
+    db.after_commit(session, broker.wake)
 
 
 def get(session: Session, job_id: int) -> Job:
@@ -73,22 +89,9 @@ def get(session: Session, job_id: int) -> Job:
 
 def claim(session: Session, queue: str, worker: str) -> Job | None:
     """Take a ready job: one that someone asked for directly, or else one of the experiment that has waited longest."""
-    free = f"j.queue = :queue and {hints.READY} order by j.id limit 1 for no key update of j skip locked"
+    free = f"j.queue = :queue and {broker.READY} order by j.id limit 1 for no key update of j skip locked"
     job_id = db.sql(session, f"select j.id from jobs j where j.standalone and {free}", queue=queue).scalar()
-    turns = (
-        []
-        if job_id
-        else db.sql(
-            session,
-            "select id from experiments where cancelled_at is null and id in (select link.experiment_id from jobs j"
-            " join experiment_jobs link on link.job_id = j.id where j.state = 'queued' and j.queue = :queue)"
-            " order by served_at nulls first, id",
-            queue=queue,
-        )
-        .scalars()
-        .all()
-    )
-    for turn in turns:
+    for turn in () if job_id else _turns(session, queue):
         own = "select j.id from jobs j join experiment_jobs link on link.job_id = j.id where link.experiment_id = :turn"
         if job_id := db.sql(session, f"{own} and {free}", queue=queue, turn=turn).scalar():
             db.sql(
@@ -108,17 +111,34 @@ def claim(session: Session, queue: str, worker: str) -> Job | None:
     return session.scalars(select(Job).from_statement(start)).one()
 
 
-def change(session: Session, job: Job, assignments: str, **values: Any) -> bool:
-    """Update the job if this attempt still holds it."""
-    done = db.sql(session, f"update jobs set {assignments} where {MINE}", id=job.id, attempt=job.attempt, **values)
-    return done.rowcount == 1
+def _turns(session: Session, queue: str) -> list[int]:
+    """The experiments that have work on the queue, from the one that was served longest ago."""
+    waiting = db.sql(
+        session,
+        "select id from experiments where cancelled_at is null and id in (select link.experiment_id from jobs j"
+        " join experiment_jobs link on link.job_id = j.id where j.state = 'queued' and j.queue = :queue)"
+        " order by served_at nulls first, id",
+        queue=queue,
+    )
+    return waiting.scalars().all()
+
+
+def change(session: Session, job: Job, **columns: Any) -> bool:
+    """Update the job if this attempt still holds it. That is the fence: only the latest attempt may change a job."""
+    mine = update(Job).filter_by(id=job.id, attempt=job.attempt, state="running")
+    return session.connection().execute(mine.values(columns)).rowcount == 1
 
 
 def fail(session: Session, job: Job, error: str) -> None:
     lock_graph(session)
-    ended = "state = 'failed', error = :error, lease_until = null, finished_at = now()"
-    if change(session, job, ended, error=error.replace("\0", "")):
+    if change(session, job, state="failed", error=error.replace("\0", ""), lease_until=None, finished_at=func.now()):
         fail_dependants(session)
+
+
+def fail_queued(session: Session, job_ids: Iterable[int], error: str) -> None:
+    """For jobs that are known not to be able to run. Call `fail_dependants` after it."""
+    doomed = update(Job).where(Job.id.in_(job_ids), Job.state == "queued")
+    session.connection().execute(doomed.values(state="failed", error=error, finished_at=func.now()))
 
 
 def fail_dependants(session: Session) -> None:
@@ -131,17 +151,18 @@ def fail_dependants(session: Session) -> None:
         " where d.job_id = j.id and j.state = 'queued' and not j.tolerant and needed.state in ('failed', 'cancelled')",
     ).rowcount:
         pass
-    db.after_commit(session, hints.wake)
+    db.after_commit(session, broker.wake)
 
 
-def release(session: Session, condition: str, **values: Any) -> None:
-    """Put running jobs back, at no cost to them."""
-    db.sql(
-        session,
-        f"update jobs set state = 'queued', lease_until = null where state = 'running' and {condition}",
-        **values,
-    )
-    db.after_commit(session, hints.wake)
+def release(session: Session, job: Job) -> None:
+    """Put a running job back, at no cost to it."""
+    change(session, job, state="queued", lease_until=None)
+    db.after_commit(session, broker.wake)
+
+
+def release_all_of(session: Session, worker: str) -> None:
+    session.execute(update(Job).filter_by(worker=worker, state="running").values(state="queued", lease_until=None))
+    db.after_commit(session, broker.wake)
 
 
 def cancel_unneeded(session: Session) -> None:
@@ -193,26 +214,8 @@ def recover(session: Session) -> list[tuple[int, str]]:
     return changed
 
 
-def live_workers(session: Session) -> list[Worker]:
-    recent = text(f"seen_at > now() - interval '{WORKER_SILENCE_SECONDS} s'")
-    return list(session.scalars(select(Worker).where(recent).order_by(Worker.queue, Worker.name)))
-
-
-def has_gpu(session: Session) -> bool:
-    return any(device != "cpu" for worker in live_workers(session) for device in worker.devices)
-
-
-def unserved(session: Session, queues: Iterable[str]) -> list[str]:
-    """For each of these queues that has no worker, what to do about it."""
-    served = {worker.queue for worker in live_workers(session)}
-    return [
-        f"No {queue} worker is running; start one with `humor up` or `humor worker --queue {queue}`."
-        for queue in sorted(set(queues) - served)
-    ]
-
-
 def depths(session: Session) -> dict[str, dict[str, int]]:
-    counts = {queue: dict.fromkeys(ACTIVE, 0) for queue in hints.QUEUES}
+    counts = {queue: dict.fromkeys(ACTIVE, 0) for queue in broker.QUEUES}
     for queue, state, count in db.sql(
         session, "select queue, state, count(*) from jobs where state in ('queued', 'running') group by 1, 2"
     ):

@@ -3,24 +3,32 @@
 import shutil
 from collections.abc import Callable, Iterator
 from pkgutil import resolve_name
+from typing import Literal
 
 from huggingface_hub import try_to_load_from_cache
 
 from humor_core.base.errors import HumorError
+from humor_core.base.records import Record
 from humor_core.features import wordnet
-from humor_core.lab.jobs import broker as hints
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs import broker, workers
 from humor_core.lab.stack import holds
 from humor_core.lab.store import db, logins, schema, storage
 from humor_core.lab.store.settings import folder, settings
 from humor_core.specs.options import GPT2
 
 MIN_FREE_BYTES = 5 * 10**9
-Check = dict[str, str]
+Status = Literal["ok", "note", "problem"]
+
+
+class Check(Record):
+    check: str
+    status: Status
+    detail: str
+    fix: str
+    """Empty if it is ok."""
 
 
 def examine() -> Iterator[Check]:
-    """Each check's `status` is ok, note or problem. All but the first kind come with a fix."""
     own = settings()
     running = bool(own.database_url or holds.running_processes())
     if not running:
@@ -29,18 +37,18 @@ def examine() -> Iterator[Check]:
         postgres = _attempt("postgres", _postgres, "Check HUMOR_DATABASE_URL, or see postgres.log in the lab's logs.")
         yield postgres
         yield _attempt(
-            "redis", lambda: hints.broker().ping() and "It answers.", "Check HUMOR_REDIS_URL, or see valkey.log."
+            "redis", lambda: broker.broker().ping() and "It answers.", "Check HUMOR_REDIS_URL, or see valkey.log."
         )
-        if postgres["status"] == "ok":
+        if postgres.status == "ok":
             yield (current := _attempt("schema", _schema, ""))
-            if current["status"] == "ok":
+            if current.status == "ok":
                 yield _attempt("console", _console, "Run `humor db upgrade`.")
                 yield from _workers()
     yield _attempt("storage", _storage, "Check HUMOR_STORAGE_URL and its credentials.")
     devices = resolve_name("humor_core.base.devices:describe_devices")()
     yield _finding("device", "ok", ", ".join(f"{name} ({make})" for name, make in devices.items()))
     free = shutil.disk_usage(folder("run")).free
-    status = "ok" if free > MIN_FREE_BYTES else "problem"
+    status: Status = "ok" if free > MIN_FREE_BYTES else "problem"
     yield _finding(
         "disk", status, f"{free / 1e9:.1f} GB are free in {own.home}.", "Delete old experiments, or move HUMOR_HOME."
     )
@@ -52,8 +60,8 @@ def examine() -> Iterator[Check]:
         yield _finding(name, "ok" if present else "note", detail, "`humor demo` downloads it.")
 
 
-def _finding(check: str, status: str, detail: str, fix: str = "") -> Check:
-    return {"check": check, "status": status, "detail": detail, "fix": "" if status == "ok" else fix}
+def _finding(check: str, status: Status, detail: str, fix: str = "") -> Check:
+    return Check(check=check, status=status, detail=detail, fix="" if status == "ok" else fix)
 
 
 def _attempt(check: str, probe: Callable[[], object], fix: str) -> Check:
@@ -96,8 +104,8 @@ def _storage() -> str:
 
 def _workers() -> Iterator[Check]:
     with db.transaction() as session:
-        workers = jobs.live_workers(session)
-        for queue in hints.QUEUES:
-            names = [worker.name for worker in workers if worker.queue == queue]
-            fix = "".join(jobs.unserved(session, [queue]))
+        live = workers.live(session)
+        for queue in broker.QUEUES:
+            names = [worker.name for worker in live if worker.queue == queue]
+            fix = "".join(workers.unserved(session, [queue]))
             yield _finding(f"{queue} worker", "ok" if names else "problem", ", ".join(names) or "None is running.", fix)

@@ -9,13 +9,14 @@ import time
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import psutil
 from filelock import FileLock
 
 from humor_core.base.errors import HumorError
-from humor_core.base.texts import Progress, no_progress
+from humor_core.base.progress import Progress, no_progress
+from humor_core.base.records import Record
 from humor_core.lab.stack import processes
 from humor_core.lab.store.settings import folder, read_json, settings, write_json
 
@@ -23,13 +24,45 @@ HUMOR = [sys.executable, "-P", "-m", "humor_core.cli"]
 """-P keeps a stray workers.py in the current folder from being imported."""
 
 
+class Address(TypedDict):
+    """Where the web app is to listen."""
+
+    host: str
+    port: int
+
+
+class Wanted(TypedDict, total=False):
+    """A hold's file."""
+
+    needs: list[str]
+    holder: processes.Identity | None
+    boot: float
+    web: Address | None
+
+
+class State(TypedDict, total=False):
+    """What the launcher last wrote. It is empty while the lab is stopped."""
+
+    launcher: int
+    fingerprint: str
+    processes: dict[str, processes.Identity]
+    ready: list[str]
+    message: str
+    error: str | None
+    url: str | None
+
+
+class Running(Record):
+    name: str
+    pid: int
+
+
 def lock() -> FileLock:
     """Held to start the launcher, and by the launcher from its decision to stop until it has."""
     return FileLock(folder("run") / "lock")
 
 
-def state() -> dict[str, Any]:
-    """What the launcher last wrote: its children, what is ready, what it is doing, and any error."""
+def state() -> State:
     return read_json(folder("run") / "state.json")
 
 
@@ -42,7 +75,7 @@ def fingerprint() -> str:
     return hashlib.sha256(repr((own.database_url, own.redis_url, own.storage_url)).encode()).hexdigest()
 
 
-def live_holds() -> list[dict[str, Any]]:
+def live_holds() -> list[Wanted]:
     holds = []
     for path in folder("run").glob("hold-*.json"):
         hold = read_json(path)
@@ -52,6 +85,10 @@ def live_holds() -> list[dict[str, Any]]:
         else:
             path.unlink(missing_ok=True)
     return holds
+
+
+def web_address(wanted: Iterable[Wanted]) -> Address | None:
+    return next((hold["web"] for hold in wanted if hold.get("web")), None)
 
 
 def log_tail(name: str) -> str:
@@ -74,8 +111,8 @@ def spawn(name: str, command: list[str], **options: Any) -> subprocess.Popen[byt
 class Hold:
     """The servers and the schema, plus `needs`: any of cpu, gpu, live and web."""
 
-    def __init__(self, needs: Iterable[str] = (), progress: Progress = no_progress, **web: Any) -> None:
-        self.content: dict[str, Any] = {"needs": ["schema", *needs], "holder": processes.identify(), **web}
+    def __init__(self, needs: Iterable[str] = (), progress: Progress = no_progress, web: Address | None = None) -> None:
+        self.content = Wanted(needs=["schema", *needs], holder=processes.identify(), web=web)
         self.path: Path = folder("run") / f"hold-{uuid.uuid4().hex}.json"
         self.progress = progress
 
@@ -172,6 +209,6 @@ def down() -> bool:
     return was_running
 
 
-def running_processes() -> list[dict[str, Any]]:
+def running_processes() -> list[Running]:
     named = {"launcher": read_json(folder("run") / "launcher.json"), **state().get("processes", {})}
-    return [{"name": name, "pid": identity["pid"]} for name, identity in named.items() if processes.find(identity)]
+    return [Running(name=name, pid=identity["pid"]) for name, identity in named.items() if processes.find(identity)]

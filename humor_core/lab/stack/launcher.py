@@ -15,14 +15,14 @@ import psycopg
 from sqlalchemy.exc import OperationalError
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.jobs import workers
+from humor_core.lab.jobs.broker import QUEUES
 from humor_core.lab.stack import holds, processes, servers
 from humor_core.lab.store import db, schema
 from humor_core.lab.store.settings import database_url, folder, read_json, redis_url, settings, write_json
 
 QUICK_DEATHS = 5
 """A child that ends by itself this many times in a row, each time soon after its start, is given up."""
-QUEUES = ("cpu", "gpu", "live")
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Launcher:
         self.children: dict[str, subprocess.Popen[bytes]] = {}
         self.started_at: dict[str, float] = {}
         self.deaths: Counter[str] = Counter()
-        self.state: dict[str, Any] = {
+        self.state: holds.State = {
             "launcher": os.getpid(),
             "fingerprint": holds.fingerprint(),
             "processes": holds.state().get("processes", {}),
@@ -41,7 +41,7 @@ class Launcher:
             "error": None,
             "url": None,
         }
-        self.written: dict[str, Any] = {}
+        self.written: holds.State = {}
         self.migrated = self.stopping = False
         own = settings()
         self.servers = [name for name, url in (("postgres", own.database_url), ("valkey", own.redis_url)) if not url]
@@ -72,7 +72,7 @@ class Launcher:
             self._publish()
             time.sleep(0.1 if self.migrated else 0.03)
 
-    def _reconcile(self, wanted: list[dict[str, Any]]) -> None:
+    def _reconcile(self, wanted: list[holds.Wanted]) -> None:
         self._bury()
         for name in self.servers:
             if self._due(name):
@@ -81,7 +81,7 @@ class Launcher:
         if not self.migrated and not self._migrate():
             return
         needs = {need for hold in wanted for need in hold["needs"]}
-        web = next((hold for hold in wanted if "web" in hold["needs"]), None)
+        web = holds.web_address(wanted)
         # With outside servers, a mere command leaves the work to the workers that are already there.
         queues = [queue for queue in QUEUES if queue in needs and (web or queue not in self.served_elsewhere)]
         commands = {queue: ["worker", "--queue", queue] for queue in queues}
@@ -92,7 +92,7 @@ class Launcher:
         for name, arguments in commands.items():
             if self._due(name):
                 self._start(name, [*holds.HUMOR, *arguments], env=environment)
-        self.state["url"] = web and (self.state["url"] or _answering(web["host"], web["port"]))
+        self.state["url"] = (self.state["url"] or _answering(web["host"], web["port"])) if web else None
         self.state["ready"] = sorted(needs - (set() if self.state["url"] else {"web"}))
         self.state["message"] = "starting the web app"
 
@@ -104,8 +104,8 @@ class Launcher:
             with db.transaction() as session:
                 schema.upgrade(session)
                 if "postgres" in self.servers:  # no worker of this lab can have outlived its server's launcher
-                    db.sql(session, "delete from workers")
-                self.served_elsewhere = {worker.queue for worker in jobs.live_workers(session)}
+                    workers.forget(session)
+                self.served_elsewhere = {worker.queue for worker in workers.live(session)}
         except (psycopg.OperationalError, OperationalError) as error:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
             if "postgres" not in self.servers:

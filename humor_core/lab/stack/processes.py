@@ -4,11 +4,14 @@ import signal
 import socket
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TypedDict
 
 import psutil
 
-Identity = dict[str, Any]
+
+class Identity(TypedDict):
+    pid: int
+    started: float
 
 
 def identify(pid: int | None = None) -> Identity:

@@ -6,10 +6,10 @@ import pwd
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from humor_core.base.errors import HumorError, Unavailable
-from humor_core.base.texts import Progress, no_progress
+from humor_core.base.progress import Progress, no_progress
 from humor_core.lab.store.logins import connect
 from humor_core.lab.store.settings import database_url, embedded_port, folder, secret, settings
 
@@ -67,8 +67,16 @@ def _install(prefix: Path, major: str, progress: Progress) -> None:
         os.umask(umask)
 
 
-def postgres_user() -> dict[str, Any]:
-    """Popen's arguments to run Postgres: under root as an unprivileged user, since it refuses root."""
+class AsUser(TypedDict, total=False):
+    """Popen's arguments."""
+
+    user: int
+    group: int
+    extra_groups: list[int]
+
+
+def postgres_user() -> AsUser:
+    """Who runs Postgres: under root an unprivileged user, since it refuses root."""
     if os.geteuid() != 0:
         return {}
     home = data_folder().parent
@@ -93,7 +101,7 @@ def postgres_command(progress: Progress) -> list[str]:
     ]
 
 
-def _admit(user: dict[str, Any], programs: Path) -> None:
+def _admit(user: AsUser, programs: Path) -> None:
     """Let Postgres's user pass through the lab's own two folders. The folders above them are not ours to change."""
     home = data_folder().parent
     for path in [home, *home.rglob("*")] if home.stat().st_uid != user["user"] else ():
@@ -107,7 +115,7 @@ def _admit(user: dict[str, Any], programs: Path) -> None:
             )
 
 
-def _initdb(programs: Path, user: dict[str, Any]) -> None:
+def _initdb(programs: Path, user: AsUser) -> None:
     draft, password = data_folder().with_name("draft"), data_folder().with_name("password")
     shutil.rmtree(draft, ignore_errors=True)
     password.write_text(secret("postgres"))

@@ -5,25 +5,29 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import select
 
 from humor_core.base.errors import HumorError
-from humor_core.base.texts import Progress
-from humor_core.lab.jobs import queue as jobs
-from humor_core.lab.stack import servers
+from humor_core.base.progress import Progress
 from humor_core.lab.store import db, schema, storage
 from humor_core.lab.store.settings import database_url, folder
+from humor_core.lab.store.tables import Worker
 
 DUMP, REVISION = "database.dump", "revision"
 KEPT = ("experiments", "vectors")
 DROP = "drop schema if exists lab, store cascade;"
 
+Programs = Callable[[Progress, str], Path]
+"""Finds the folder of Postgres's programs for a major version."""
 
-def backup(target: Path, progress: Progress) -> None:
+
+def backup(target: Path, programs: Programs, progress: Progress) -> None:
     """Safe while work goes on. The dump comes first, and a model's files are in place before its row is."""
     draft = target.with_name(f".{target.name}.part")
     try:
@@ -33,6 +37,7 @@ def backup(target: Path, progress: Progress) -> None:
             private = [f"--exclude-table-data=store.{table}" for table in ("logins", "workers")]
             _run(
                 "pg_dump",
+                programs,
                 progress,
                 "--format=custom",
                 "--schema=store",
@@ -53,14 +58,14 @@ def backup(target: Path, progress: Progress) -> None:
         draft.unlink(missing_ok=True)
 
 
-def restore(source: Path, progress: Progress, *, replace: bool = False) -> None:
+def restore(source: Path, programs: Programs, progress: Progress, *, replace: bool = False) -> None:
     """The database is replaced in one transaction, and then upgraded to this release."""
     with db.transaction() as session:
         if not replace and db.sql(session, "select from datasets limit 1").rowcount:
             raise HumorError(
-                "This lab is not empty. Restore into a new HUMOR_HOME, or give --replace to lose its data."
+                "This lab is not empty. Restore into a new HUMOR_HOME, or replace it and lose its data (‹replace›)."
             )
-        if jobs.live_workers(session):
+        if session.scalar(select(Worker).where(Worker.is_live())):
             raise HumorError("Workers are running. Stop them first, with `humor down` or on their hosts.")
         logins = db.sql(session, "select * from logins").all()
     with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
@@ -73,9 +78,19 @@ def restore(source: Path, progress: Progress, *, replace: bool = False) -> None:
         if revision not in schema.revisions():
             raise HumorError(f"{source} was made by a newer release. Upgrade humor-lab first.")
         script = f"--file={scratch}/script.sql"
-        _run("pg_restore", progress, "--no-owner", "--no-privileges", script, f"{scratch}/{DUMP}", connects=False)
+        _run(
+            "pg_restore",
+            programs,
+            progress,
+            "--no-owner",
+            "--no-privileges",
+            script,
+            f"{scratch}/{DUMP}",
+            connects=False,
+        )
         _run(
             "psql",
+            programs,
             progress,
             "--no-psqlrc",
             "--single-transaction",
@@ -88,7 +103,7 @@ def restore(source: Path, progress: Progress, *, replace: bool = False) -> None:
             db.copy(session, "logins", logins)  # so that the addresses given to other tools still work
             schema.upgrade(session)
             db.sql(session, "update jobs set checkpoint = null where checkpoint is not null")
-            jobs.release(session, "true")
+            db.sql(session, "update jobs set state = 'queued', lease_until = null where state = 'running'")
             db.sql(session, "analyze")
         for prefix in KEPT:
             storage.remove(prefix)
@@ -98,16 +113,13 @@ def restore(source: Path, progress: Progress, *, replace: bool = False) -> None:
                 shutil.copyfileobj(file, copy, 2**20)
 
 
-def _run(program: str, progress: Progress, *arguments: str, connects: bool = True) -> None:
+def _run(program: str, programs: Programs, progress: Progress, *arguments: str, connects: bool = True) -> None:
     with db.transaction() as session:
         major = str(db.raw(session).info.server_version // 10_000)
     login: dict[str, Any] = conninfo_to_dict(database_url())
     environment = os.environ | ({"PGPASSWORD": login.pop("password")} if "password" in login else {})
-    command = [
-        str(servers.binaries(progress, major) / program),
-        *[f"--dbname={make_conninfo(**login)}"] * connects,
-        *arguments,
-    ]
+    address = [f"--dbname={make_conninfo(**login)}"] if connects else []
+    command = [str(programs(progress, major) / program), *address, *arguments]
     progress(None, f"running {program}")
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:

@@ -4,12 +4,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
 from psycopg.postgres import types
+from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
+from humor_core.lab.store import db
 from humor_core.lab.store.logins import connect, login_url
 
 CURSOR = "answer"
@@ -78,6 +80,25 @@ def run(query: str, purpose: str, seconds: float | None = None, cell_length: int
             ended.set()
             connection.close()
             cursor.close()
+
+
+class View(NamedTuple):
+    name: str
+    comment: str
+    columns: list[tuple[str, str]]
+    """Each one's name and comment."""
+
+
+def views(session: Session) -> list[View]:
+    """What a query can read."""
+    rows = db.sql(
+        session,
+        "select c.relname, obj_description(c.oid),"
+        " array_agg(array[a.attname::text, col_description(c.oid, a.attnum)] order by a.attnum)"
+        " from pg_class c join pg_attribute a on a.attrelid = c.oid"
+        " where c.relnamespace = 'lab'::regnamespace group by c.oid, 1 order by 1",
+    )
+    return [View(*row) for row in rows]
 
 
 def _type_name(oid: int) -> str:

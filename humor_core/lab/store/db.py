@@ -64,6 +64,16 @@ def stream(query: str, **values: Any) -> Iterator[Any]:
         yield from session.execute(sqlalchemy.text(query), values, execution_options={"yield_per": 5000})
 
 
+def allow_slow_work(session: Session) -> None:
+    """For a transaction that reads a large file or asks the hub, and so idles longer than is otherwise healthy."""
+    sql(session, "set local idle_in_transaction_session_timeout = '15min'")
+
+
+def take_turns(session: Session, name: str) -> None:
+    """Transactions that give the same name run one after another, from here to their ends."""
+    sql(session, "select pg_advisory_xact_lock(hashtext(:name))", name=name)
+
+
 def is_transient(error: BaseException) -> bool:
     """Whether the connection was lost or refused, or the transaction merely collided with another."""
     cause = error.orig if isinstance(error, DBAPIError) else error

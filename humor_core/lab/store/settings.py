@@ -96,7 +96,7 @@ def token() -> str:
     return settings().token or secret("token")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Any:
     """Empty if the file is not there, or was cut short by a power failure."""
     try:
         return json.loads(path.read_text())
@@ -104,7 +104,7 @@ def read_json(path: Path) -> dict[str, Any]:
         return {}
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
+def write_json(path: Path, content: object) -> None:
     draft = path.with_suffix(f".{os.getpid()}.draft")
     draft.write_text(json.dumps(content))
     draft.replace(path)

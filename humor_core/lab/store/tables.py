@@ -1,6 +1,6 @@
 """The private tables, in the schema `store`. Users read them through the views in `lab`."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -8,6 +8,7 @@ from sqlalchemy import (
     REAL,
     BigInteger,
     CheckConstraint,
+    ColumnElement,
     Computed,
     DateTime,
     Double,
@@ -25,7 +26,10 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-Json = dict[str, Any]
+from humor_core.base.records import Raw
+
+WORKER_SILENCE = timedelta(seconds=15)
+
 Serial = Annotated[int, mapped_column(Integer, Identity(), primary_key=True)]
 Created = Annotated[datetime, mapped_column(server_default=func.now())]
 Count = Annotated[int, mapped_column(server_default="0")]
@@ -51,7 +55,7 @@ class Base(DeclarativeBase):
         str: Text,
         float: Double,
         datetime: DateTime(timezone=True),
-        Json: JSONB(none_as_null=True),
+        Raw: JSONB(none_as_null=True),
         list[int]: ARRAY(BigInteger),
         list[float]: ARRAY(REAL),
         list[str]: ARRAY(Text),
@@ -62,7 +66,7 @@ class Dataset(Base):
     __tablename__ = "datasets"
     id: Mapped[Serial]
     name: Mapped[str] = mapped_column(unique=True)
-    origin: Mapped[Json] = mapped_column(server_default="{}")
+    origin: Mapped[Raw] = mapped_column(server_default="{}")
     """A credit, or how it was paired."""
     created_at: Mapped[Created]
 
@@ -80,7 +84,7 @@ class Split(Base):
     humorous: Mapped[Count]
     rated: Mapped[Count]
     with_setup: Mapped[Count]
-    report: Mapped[Json] = mapped_column(server_default="{}")
+    report: Mapped[Raw] = mapped_column(server_default="{}")
 
 
 class Example(Base):
@@ -97,7 +101,7 @@ class Example(Base):
     punchline: Mapped[str | None]
     label: Mapped[int | None] = mapped_column(SmallInteger)
     rating: Mapped[float | None]
-    extra: Mapped[Json] = mapped_column(server_default="{}")
+    extra: Mapped[Raw] = mapped_column(server_default="{}")
     text_key: Mapped[UUID] = mapped_column(
         Computed(
             "md5(length(coalesce(setup, ''))::text || ':' || coalesce(setup, '') || coalesce(punchline, text))::uuid",
@@ -116,7 +120,7 @@ class Variant(Base):
     key: Mapped[str] = mapped_column(unique=True)
     feature: Mapped[str]
     version: Mapped[int]
-    options: Mapped[Json]
+    options: Mapped[Raw]
     is_default: Mapped[bool]
     dataset_id: Mapped[int | None] = belongs_to("datasets.id")
     """Set for an imported feature, whose values are in `imported_values`."""
@@ -165,17 +169,16 @@ class Experiment(Base):
     id: Mapped[Serial]
     request_key: Mapped[str | None] = mapped_column(unique=True)
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
-    spec: Mapped[Json]
+    spec: Mapped[Raw]
     split_ids: Mapped[list[int]]
     member_ids: Mapped[list[int]]
     """The earlier experiments whose systems it combines."""
-    binary_targets: Mapped[list[str]]
-    inputs: Mapped[Json] = mapped_column(server_default="{}")
-    """For each system, its features: a variant's id, or "extra.COLUMN"."""
+    plan: Mapped[Raw]
+    """An `evaluation.plan.Plan`."""
     excluded: Mapped[list[int]] = mapped_column(server_default="{}")
     notes: Mapped[list[str]] = mapped_column(server_default="{}")
-    provenance: Mapped[Json]
-    report: Mapped[Json | None] = mapped_column(deferred=True)
+    provenance: Mapped[Raw]
+    report: Mapped[Raw | None] = mapped_column(deferred=True)
     created_at: Mapped[Created]
     served_at: Mapped[datetime | None]
     cancelled_at: Mapped[datetime | None]
@@ -264,7 +267,7 @@ class Job(Base):
     kind: Mapped[str]
     queue: Mapped[str]
     title: Mapped[str]
-    payload: Mapped[Json]
+    payload: Mapped[Raw]
     standalone: Mapped[bool] = mapped_column(server_default="false")
     """Whether someone asked for it directly, and not only through an experiment."""
     tolerant: Mapped[bool] = mapped_column(server_default="false")
@@ -280,7 +283,7 @@ class Job(Base):
     message: Mapped[str | None]
     expected_seconds: Mapped[float | None]
     checkpoint: Mapped[str | None]
-    result: Mapped[Json | None]
+    result: Mapped[Raw | None]
     error: Mapped[str | None]
     created_at: Mapped[Created]
     started_at: Mapped[datetime | None]
@@ -304,9 +307,13 @@ class Worker(Base):
     __tablename__ = "workers"
     name: Mapped[KeyText]
     queue: Mapped[str]
-    devices: Mapped[Json]
+    devices: Mapped[Raw]
     processes: Mapped[int]
     seen_at: Mapped[Created]
+
+    @classmethod
+    def is_live(cls) -> ColumnElement[bool]:
+        return cls.seen_at > func.now() - WORKER_SILENCE
 
 
 class Login(Base):

@@ -13,10 +13,12 @@ from humor_core.base import hub
 from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
 from humor_core.base.texts import Text
-from humor_core.evaluation.metrics import figure_name, measure
-from humor_core.methods.base import Model, Prediction, Predictions, Rows
+from humor_core.evaluation.metrics import figure_name
+from humor_core.evaluation.predictions import Predictions
+from humor_core.methods.base import Model, Rows
 from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, quickened, rescale, with_heads
 from humor_core.methods.bert.training import Schedule, Trainer
+from humor_core.specs import methods
 
 LOSS_POINTS = 100
 DEV_POINTS = 6
@@ -26,13 +28,13 @@ CURVE_METRICS = ("accuracy", "f1", "rmse", "pearson", "spearman")
 PREDICT_ROWS = 1000
 
 
-class Bert(Model):
+class Bert(Model[methods.Bert]):
     model: Any
     tokenizer: Any
 
     @property
     def heads(self) -> list[Head]:
-        return [Head(target, target in self.run.binary) for target in self.options.targets]
+        return [Head(target.name, target.classes) for target in self.run.targets]
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
         options, run = self.options, self.run
@@ -51,10 +53,10 @@ class Bert(Model):
 
         targets = np.column_stack([train.targets[head.target] for head in self.heads])
         useful = np.flatnonzero(~np.isnan(targets).all(axis=1))
-        binary = [head.binary for head in self.heads]
+        numeric = np.array([not head.classes for head in self.heads])
         # Numbers are standardised, so that one learning rate suits ratings of 1 to 5 and of 0 to 100.
         spread = np.nanstd(targets, axis=0)
-        mean, spread = np.where(binary, 0, np.nanmean(targets, axis=0)), np.where(binary | (spread == 0), 1, spread)
+        mean, spread = np.where(numeric, np.nanmean(targets, axis=0), 0), np.where(numeric & (spread > 0), spread, 1)
         schedule = Schedule(**{field.name: getattr(options, field.name) for field in fields(Schedule)})
         examples = self._tokens([train.texts[row] for row in useful.tolist()])
         trainer = Trainer(self.model, self.heads, examples, (targets[useful] - mean) / spread, schedule, run.seed)
@@ -75,10 +77,10 @@ class Bert(Model):
             if dev and trainer.step in dev_steps:
                 rows = np.random.default_rng(0).permutation(len(dev.texts))[:DEV_ROWS]
                 values = self._infer([dev.texts[row] for row in rows]) * spread + mean
-                for head, column in zip(self.heads, values.T, strict=True):
-                    scores = measure(dev.targets[head.target][rows], column > 0 if head.binary else column, head.binary)
+                for target, column in zip(self.run.targets, values.T, strict=True):
+                    scores = target.measure(dev.targets[target.name][rows], target.of_outputs(column).predicted)
                     kept = {name: value for name, value in scores.items() if name in CURVE_METRICS}
-                    self.run.log(trainer.step, {f"dev_{figure_name(head.target, name)}": kept[name] for name in kept})
+                    self.run.log(trainer.step, {f"dev_{figure_name(target.name, name)}": kept[name] for name in kept})
             self.run.progress(trainer.step / total, f"training: step {trainer.step:,} of {total:,}")
             self.run.checkpoint(trainer.step, trainer.save)
 
@@ -88,8 +90,8 @@ class Bert(Model):
             self.run.progress(None, f"predicting: {start:,} of {len(rows.texts):,}")
             parts.append(self._infer(rows.texts[start : start + PREDICT_ROWS]))
         return {
-            head.target: Prediction.of_log_odds(column) if head.binary else Prediction(column)
-            for head, column in zip(self.heads, np.concatenate(parts).T, strict=True)
+            target.name: target.of_outputs(column)
+            for target, column in zip(self.run.targets, np.concatenate(parts).T, strict=True)
         }
 
     def _infer(self, texts: Sequence[Text]) -> np.ndarray:

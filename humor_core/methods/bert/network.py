@@ -27,16 +27,22 @@ class Tokens(NamedTuple):
 
 @dataclass(frozen=True)
 class Head:
-    """A target's share of the output layer: two logits if it is 0/1, else one number."""
+    """A target's share of the output layer: a logit for each of its classes, or with no classes one number."""
 
     target: str
-    binary: bool
+    classes: Sequence[str] = ()
 
     @property
     def outputs(self) -> list[str]:
-        if not self.binary:
-            return [self.target]
-        return ["not humorous", "humorous"] if self.target == "label" else [f"{self.target}={n}" for n in (0, 1)]
+        if self.target == "label":
+            return ["not humorous", "humorous"]
+        return [f"{self.target}={name}" for name in self.classes] or [self.target]
+
+    def loss(self, values: Tensor, targets: Tensor) -> Tensor:
+        """Each example's cross-entropy or squared error."""
+        if self.classes:
+            return functional.binary_cross_entropy_with_logits(values, targets, reduction="none")
+        return (values - targets) ** 2
 
 
 def with_heads(folder: Path, heads: Sequence[Head]) -> Any:
@@ -47,7 +53,7 @@ def with_heads(folder: Path, heads: Sequence[Head]) -> Any:
         id2label=dict(enumerate(names)),
         label2id={name: index for index, name in enumerate(names)},
         # Stops a pipeline from applying a softmax across the outputs of unrelated heads.
-        problem_type="single_label_classification" if len(heads) == 1 and heads[0].binary else "regression",
+        problem_type="single_label_classification" if len(heads) == 1 and heads[0].classes else "regression",
         ignore_mismatched_sizes=True,
         use_safetensors=True,
         dtype=torch.float32,
@@ -94,12 +100,7 @@ def by_head(outputs: Tensor, heads: Sequence[Head]) -> Tensor:
 
 def weighted_loss(values: Tensor, targets: Tensor, weights: Tensor, heads: Sequence[Head]) -> Tensor:
     """Cross-entropy or squared error by head, summed with `weights`. All three are (batch, heads)."""
-    losses = [
-        functional.binary_cross_entropy_with_logits(values[:, index], targets[:, index], reduction="none")
-        if head.binary
-        else (values[:, index] - targets[:, index]) ** 2
-        for index, head in enumerate(heads)
-    ]
+    losses = [head.loss(values[:, index], targets[:, index]) for index, head in enumerate(heads)]
     return (torch.stack(losses, dim=1) * weights).sum()
 
 

@@ -116,8 +116,8 @@ class Trainer:
     def _gradients(self, rows: np.ndarray) -> Tensor:
         """Each head's loss is a mean over the whole batch's known values, however the batch is cut up."""
         known = ~np.isnan(self.targets[rows])
-        mixed_heads = any(head.binary for head in self.heads)
-        shares = [self.schedule.regression_weight if mixed_heads and not h.binary else 1 for h in self.heads]
+        classifies = any(head.classes for head in self.heads)
+        shares = [self.schedule.regression_weight if classifies and not head.classes else 1 for head in self.heads]
         weights = known / np.maximum(known.sum(axis=0), 1) * shares
         both = torch.tensor(np.stack([np.nan_to_num(self.targets[rows]), weights]), dtype=torch.float32)
         both = both.to(self.model.device)

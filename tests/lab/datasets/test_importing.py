@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from humor_core.base.texts import Text, no_progress
+from humor_core.base.progress import no_progress
+from humor_core.base.texts import Text
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.reading import Reader
+from humor_core.corpus.reports import Origin
 from humor_core.corpus.rows import Example, Source
-from humor_core.lab.datasets import importing
-from humor_core.lab.datasets import lookup as datasets
+from humor_core.lab import datasets
+from humor_core.lab.datasets import importing, storing
 from humor_core.lab.store import db
 from tests import samples
 
@@ -79,10 +81,10 @@ def test_any_dataset_survives_export_and_import(lab, kind, rows):
     first, second, path = uuid.uuid4().hex, uuid.uuid4().hex, lab.home / f"export.{kind}"
     examples = [Example(row[0], 2 * at + 1, *row[1:3], *row[3], *row[4:]) for at, row in enumerate(rows)]
     with db.transaction() as session:
-        importing.store(session, first, examples, no_progress)
+        storing.store(session, first, examples, Origin(), no_progress)
     with db.transaction() as session:
         path.write_bytes(b"".join(datasets.export(session, datasets.get(session, first), kind)))
-        importing.store_files(session, second, Reader([Source(path, path.name)], ReadOptions()), no_progress)
+        importing.store_files(session, second, Reader([Source(path, path.name)], ReadOptions()), Origin(), no_progress)
     try:
         assert contents(lab, second) == contents(lab, first)
     finally:

@@ -124,7 +124,7 @@ def test_one_class_is_refused(lab):
 
 
 def test_a_large_rbf_svm_is_refused_with_the_linear_one_offered(humor, texts, write, monkeypatch):
-    monkeypatch.setattr("humor_core.lab.experiments.partitioning.MAX_RBF_ROWS", 100)
+    monkeypatch.setattr("humor_core.specs.methods.MAX_RBF_ROWS", 100)
     path = write(f'name="x"\ndataset="{texts}"\n[[systems]]\nname="a"\nmethod="svm"\nfeatures=["letters"]', "x.toml")
     assert 'kernel = "linear"' in humor("run", path, status=1)
     assert humor("run", path, "--set", "systems.a.kernel=linear", "--set", "evaluation.folds=2", "--json")

@@ -2,13 +2,15 @@
 
 import pytest
 
-from humor_core.base.texts import no_progress
+from humor_core.base.progress import no_progress
+from humor_core.corpus.reports import Origin
 from humor_core.corpus.rows import Example
-from humor_core.lab.datasets import importing
+from humor_core.lab.datasets import storing
 from humor_core.lab.experiments import submission
-from humor_core.lab.jobs import progress as watching
-from humor_core.lab.jobs import queue as jobs
+from humor_core.lab.experiments.preparing import PREPARE
+from humor_core.lab.jobs import progress, queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
+from humor_core.lab.jobs.kinds import Outcome, Payload
 from humor_core.lab.store import db, schema
 from humor_core.lab.store.settings import settings
 from tests.samples import TFIDF, spec
@@ -20,21 +22,20 @@ def do(work, *arguments, **options):
 
 
 def add(**options):
-    return do(jobs.ensure, "pair", "cpu", "A job", {}, **options)
+    return do(queue.ensure, PREPARE, "A job", Payload(), **options)
 
 
 def claim():
-    return do(jobs.claim, "cpu", "a worker")
+    return do(queue.claim, "cpu", "a worker")
 
 
 def finish(job):
-    with Attempt(job).finish():
-        pass
+    Attempt(job).finish(Outcome())
 
 
 def lose_leases():
     do(db.sql, "update jobs set lease_until = now() - interval '1 h' where state = 'running'")
-    return [state for _, state in do(jobs.recover)]
+    return [state for _, state in do(queue.recover)]
 
 
 @pytest.fixture(autouse=True)
@@ -48,8 +49,8 @@ def test_a_job_waits_for_what_it_needs_and_shares_its_failure():
     second = add(needs=[first])
     claimed = claim()
     assert (claimed.id, claim()) == (first, None)
-    do(jobs.fail, claimed, "The cause.")
-    assert (do(jobs.get, second).state, do(jobs.get, second).error) == ("failed", "The cause.")
+    do(queue.fail, claimed, "The cause.")
+    assert (do(queue.get, second).state, do(queue.get, second).error) == ("failed", "The cause.")
 
 
 def test_an_attempt_that_lost_its_lease_commits_nothing():
@@ -57,10 +58,10 @@ def test_an_attempt_that_lost_its_lease_commits_nothing():
     stale = claim()
     assert lose_leases() == ["queued"]
     fresh = claim()
-    with pytest.raises(Superseded), Attempt(stale).finish() as session:
+    with pytest.raises(Superseded), Attempt(stale).finishing() as session:
         db.sql(session, "insert into datasets (name) values ('stale')")
     finish(fresh)
-    assert (do(jobs.get, fresh.id).state, fresh.attempt) == ("done", 2)
+    assert (do(queue.get, fresh.id).state, fresh.attempt) == ("done", 2)
     assert do(db.sql, "select from datasets").rowcount == 0
 
 
@@ -68,8 +69,7 @@ def test_three_crashes_fail_a_job_and_clean_stops_do_not_count():
     add()
     states = []
     for _ in range(3):
-        claim()
-        do(jobs.release, "true")
+        do(queue.release, claim())
         claim()
         states += lose_leases()
     assert states == ["queued", "queued", "failed"]
@@ -79,15 +79,15 @@ def test_a_job_that_stands_still_fails():
     job = add()
     claim()
     do(db.sql, "update jobs set progressed_at = now() - interval '1 day', lease_until = now() + interval '1 h'")
-    do(jobs.recover)
-    assert "no progress" in do(jobs.get, job).error
+    do(queue.recover)
+    assert "no progress" in do(queue.get, job).error
 
 
 def test_claims_take_turns_between_experiments_and_waiting_work_says_why():
     examples = [Example("train", at + 1, None, None, str(at), None, None, at % 2, None, "{}") for at in range(20)]
-    do(importing.store, "data", examples, no_progress)
+    do(storing.store, "data", examples, Origin(), no_progress)
     sweep, small = (do(submission.submit, spec("data", own)).id for own in (TFIDF | {"sweep": {"C": [1, 2]}}, TFIDF))
-    assert "No cpu worker is running" in do(watching.of_experiment, small).waiting[0]
+    assert "No cpu worker is running" in do(progress.of_experiment, small).waiting[0]
     served = []
     for _ in range(6):
         finish(job := claim())

@@ -1,20 +1,24 @@
-"""An experiment's examples as arrays."""
+"""Examples as arrays, with their columns and stored features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sqlalchemy import BigInteger, ColumnElement, any_, cast, select
+from sqlalchemy import Text as SqlText
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
 from humor_core.base.texts import Text
 from humor_core.corpus import cells
 from humor_core.evaluation import folds
-from humor_core.lab.features import variants as features
-from humor_core.lab.store import db
-from humor_core.lab.store.tables import Experiment, Partition, Variant
+from humor_core.evaluation.summaries import Examples
+from humor_core.features import surface
+from humor_core.lab.features import variants
+from humor_core.lab.store.tables import Dataset, Example, Split, Variant
 
 
 @dataclass
@@ -23,17 +27,31 @@ class Frame:
 
     rows: Sequence[Any]
     loaded: dict[int | str, np.ndarray] = field(default_factory=dict)
-    partitions: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, session: Session, condition: str, *, texts: bool = True, **values: Any) -> "Frame":
-        words = ", text, setup, punchline" if texts else ""
-        query = (
-            f"select e.id, d.name as dataset, s.name as split, group_id, text_key::text, label, rating, extra{words}"
-            " from examples e join splits s on s.id = e.split_id join datasets d on d.id = s.dataset_id"
-            f" where {condition} order by e.id"
-        )
-        return cls(db.sql(session, query, **values).all())
+    def of_ids(cls, session: Session, ids: np.ndarray) -> "Frame":
+        return cls._load(session, Example.id == any_(cast(ids.tolist(), ARRAY(BigInteger))))
+
+    @classmethod
+    def of_splits(cls, session: Session, split_ids: Sequence[int]) -> "Frame":
+        return cls._load(session, Example.split_id.in_(split_ids))
+
+    @classmethod
+    def sample(cls, session: Session, split_ids: Sequence[int], size: int) -> "Frame":
+        """Those examples whose texts' hashes come first."""
+        first = select(Example.id).where(Example.split_id.in_(split_ids)).order_by(Example.text_key).limit(size)
+        return cls._load(session, Example.id.in_(first.correlate(None)))
+
+    @classmethod
+    def _load(cls, session: Session, chosen: ColumnElement[bool]) -> "Frame":
+        place = Example.id, Dataset.name.label("dataset"), Split.name.label("split"), Example.row_number
+        words = Example.text, Example.setup, Example.punchline, cast(Example.text_key, SqlText).label("text_key")
+        query = select(*place, *words, Example.group_id, Example.label, Example.rating, Example.extra)
+        joined = query.join_from(Example, Split, Split.id == Example.split_id).join(Dataset)
+        return cls(session.connection().execute(joined.where(chosen).order_by(Example.id)).all())
+
+    def take(self, chosen: np.ndarray) -> "Frame":
+        return Frame([self.rows[at] for at in np.flatnonzero(chosen).tolist()])
 
     def column(self, name: str, dtype: Any = object) -> np.ndarray:
         return np.array([getattr(row, name) for row in self.rows], dtype=dtype)
@@ -49,6 +67,10 @@ class Frame:
     @cached_property
     def texts(self) -> list[Text]:
         return [Text(row.text, row.setup, row.punchline) for row in self.rows]
+
+    @cached_property
+    def cues(self) -> np.ndarray:
+        return surface.cues(self.texts)
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -83,36 +105,15 @@ class Frame:
         total = np.nansum([self.numbers(f"extra.{name}") for name in family], axis=0)
         return counts / np.where(total > 0, total, np.nan)
 
-    def feature(self, session: Session, source: int | str) -> np.ndarray:
-        """(examples, numbers), from a variant's id or "extra.COLUMN"."""
-        if isinstance(source, str):
-            return self.numbers(source)[:, None]
-        if source in self.loaded:
-            return self.loaded[source]
-        values = features.load(session, session.get_one(Variant, source), self.ids)
+    def feature(self, session: Session, variant_id: int) -> np.ndarray:
+        """(examples, numbers)"""
+        if variant_id in self.loaded:
+            return self.loaded[variant_id]
+        values = variants.load(session, session.get_one(Variant, variant_id), self.ids)
         if not np.isnan(values).any():  # else a retry may yet fill it
-            self.loaded[source] = values
+            self.loaded[variant_id] = values
         return values
 
-    def parts(self, session: Session, experiment: Experiment, seed: int) -> np.ndarray:
-        if seed not in self.partitions:
-            stored = session.get_one(Partition, (experiment.id, seed))
-            self.partitions[seed] = np.array(stored.parts)[np.searchsorted(stored.example_ids, self.ids)]
-        return self.partitions[seed]
-
-
-@lru_cache(maxsize=2)
-def _slot(experiment: int, created: object, excluded: int) -> list[Frame]:
-    return []
-
-
-def of_experiment(session: Session, experiment: Experiment) -> Frame:
-    """The examples on which all its systems are scored. A worker keeps the last ones for the next fold."""
-    slot = _slot(experiment.id, experiment.created_at, len(experiment.excluded))
-    if not slot:
-        included = (
-            "e.id in (select unnest(example_ids) from partitions where experiment_id = :id and seed = :seed"
-            " except select unnest(excluded) from experiments where id = :id)"
-        )
-        slot.append(Frame.of(session, included, id=experiment.id, seed=experiment.spec["seeds"][0]))
-    return slot[0]
+    def against(self) -> Examples:
+        """What a feature's values are set against."""
+        return Examples(self.numbers("label"), self.numbers("rating"), self.cues)

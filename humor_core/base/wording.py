@@ -1,0 +1,58 @@
+"""How an option is named to each kind of user.
+
+A message names an option by its key, as ‹text›. Messages are stored with jobs and reports before anyone knows who
+will read them, so the key stays in the text until a command, a page or the API shows it.
+"""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+Wording = Callable[[str], str]
+
+
+class Names(NamedTuple):
+    flag: str
+    label: str
+
+
+OPTIONS = {
+    "text": Names("--text", "Text"),
+    "setup": Names("--setup", "Set-up"),
+    "punchline": Names("--punchline", "Punchline"),
+    "label": Names("--label", "Label"),
+    "rating": Names("--rating", "Rating"),
+    "id": Names("--id", "Id"),
+    "group": Names("--group", "Group"),
+    "split": Names("--split", "Split"),
+    "positive": Names("--positive", "Label that means humorous"),
+    "threshold": Names("--threshold", "Humorous from a rating of"),
+    "separator": Names("--separator", "Cut the text at"),
+    "header": Names("--no-header", "The file has a header"),
+    "sheet": Names("--sheet", "Sheet"),
+    "encoding": Names("--encoding", "Encoding"),
+    "format": Names("--format", "Format"),
+    "skip_bad_rows": Names("--skip-bad-rows", "Skip rows that cannot be read"),
+    "name": Names("--name", "Dataset name"),
+    "rule": Names("--rule", "Rule"),
+    "balance": Names("--no-balance", "Balance"),
+    "cascade": Names("--cascade", "Delete those too"),
+    "vectors": Names("--vectors", "Word vectors"),
+    "data": Names("--data", "Upload the files"),
+    "dataset": Names("--set dataset=NAME", "dataset"),
+    "replace": Names("--replace", "Replace"),
+    "task": Names("--task", "Output"),
+}
+_KEY = re.compile(f"‹({'|'.join(OPTIONS)})›")
+
+
+def for_command(message: str) -> str:
+    return _KEY.sub(lambda match: OPTIONS[match[1]].flag, message)
+
+
+def for_page(message: str) -> str:
+    return _KEY.sub(lambda match: f"“{OPTIONS[match[1]].label}”", message)
+
+
+def for_api(message: str) -> str:
+    return _KEY.sub(lambda match: f"`{match[1]}`", message)

@@ -1,0 +1,101 @@
+"""What reading a file, and storing it as a dataset, has found."""
+
+from dataclasses import dataclass, field
+
+from humor_core.base.records import Message, Record, omitted
+from humor_core.specs.options import Name, Options
+
+LINES_KEPT = 20
+
+
+@dataclass
+class Skipped:
+    count: int = 0
+    lines: list[int] = field(default_factory=list)
+    """The first of them."""
+
+
+@dataclass
+class FileHash:
+    file: str
+    sha256: str
+
+
+@dataclass
+class FileReport(FileHash):
+    format: str
+    encoding: str | None
+    unit: str
+    columns: list[str]
+    roles: dict[str, str]
+    notes: list[Message]
+    read: int = 0
+    stored: int = 0
+    skipped: dict[Message, Skipped] = field(default_factory=dict)
+    """By reason."""
+    labels: dict[str, int | None] = field(default_factory=dict)
+
+    def skip(self, line: int, reason: str) -> None:
+        if reason not in self.skipped and len(self.skipped) >= LINES_KEPT:
+            reason = "other faults"
+        entry = self.skipped.setdefault(reason, Skipped())
+        entry.count += 1
+        if len(entry.lines) < LINES_KEPT:
+            entry.lines.append(line)
+
+
+class Pairing(Options):
+    """How to make a dataset of pairs from a dataset of texts."""
+
+    source: str
+    name: str
+    rule: str = "xie2021"
+    balance: bool = True
+    seed: int = 0
+    splits: list[Name] | None = None
+
+
+class PairingReport(Record):
+    texts: int
+    jokes: int
+    non_jokes: int
+    dropped: list[tuple[str, int]]
+    """What each step dropped, and how many."""
+
+
+class Origin(Record):
+    """Where a dataset came from."""
+
+    credit: str | None = None
+    note: Message | None = omitted()
+    """What every result on it must say."""
+    pairing: Pairing | None = omitted()
+
+
+class Counts(Record):
+    examples: int
+    labelled: int
+    humorous: int
+    rated: int
+    with_setup: int
+
+
+class SplitReport(Record):
+    duplicates: int = 0
+    conflicting_labels: int = 0
+    conflicting_rows: list[int] = []
+    shared_with: dict[str, int] = {}
+    """For each other split, how many of this one's examples have a text that is in it."""
+    pairing: PairingReport | None = omitted()
+    files: list[FileReport | FileHash] = []
+    """For pairs, those of their source."""
+
+
+class SplitSummary(SplitReport, Counts):
+    split: str
+
+
+class DatasetSummary(Counts):
+    name: str
+    origin: Origin
+    splits: list[SplitSummary]

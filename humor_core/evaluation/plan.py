@@ -1,0 +1,137 @@
+"""An experiment's plan: all that was settled at its submission.
+
+Fits, retries, predictions and results read the plan, and not today's dataset or catalog. So a finished experiment
+reads back without its plugins, and a split that is added later changes nothing.
+"""
+
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from humor_core.base.errors import SpecError, listed
+from humor_core.base.records import Record
+from humor_core.evaluation.metrics import figure_name
+from humor_core.evaluation.targets import AnyTarget, Target
+from humor_core.specs import Claim, Evaluation, catalog
+from humor_core.specs.options import FeatureUse
+from humor_core.specs.systems import Member, System
+
+ALL_DATA = -1
+"""The fold of a cross-validated system that is refit for use."""
+
+
+class FitKey(NamedTuple):
+    system: str
+    seed: int
+    fold: int
+
+
+class PlannedFeature(Record):
+    use: FeatureUse
+    version: int | None = None
+    """That of the code that computes it. None for an imported feature or a column."""
+    variant: int | None = None
+    """Under which its values are stored. None for a column, and while its model cannot be had."""
+
+
+class PlannedSystem(Record):
+    name: str
+    method: str
+    targets: list[str]
+    published: dict[str, float]
+    members: list[Member]
+    features: list[PlannedFeature]
+    zero_fill: bool
+    fits_on_dev: bool
+    passes: int
+    control: bool
+    reads_one_cue: bool
+    entry: dict[str, JsonValue]
+    """As the pinned spec has it."""
+
+    def options(self) -> System:
+        """The entry as its method's options. This needs the method to be installed."""
+        return catalog.method(self.method).options.model_validate(self.entry)
+
+    @property
+    def is_pinned(self) -> bool:
+        """False while one of its features needs a model or a resource that cannot be had."""
+        return all(feature.variant or feature.use.is_column for feature in self.features)
+
+    @property
+    def own_members(self) -> list[str]:
+        """Those of its members that are in this experiment."""
+        return [member.system for member in self.members if member.experiment is None]
+
+    @property
+    def revisions(self) -> dict[str, str]:
+        """Of each model that it or its features use."""
+        holders = [self.entry, *(feature.use.options for feature in self.features)]
+        return {str(own["model"]): str(own["revision"]) for own in holders if own.get("model") and own.get("revision")}
+
+    def extends(self, other: "PlannedSystem") -> bool:
+        """Whether it combines the other system, or is that system with more features."""
+        if self.members:
+            return other.name in self.own_members
+        ours, theirs = ({feature.use.model_dump_json() for feature in own.features} for own in (self, other))
+        return bool(theirs) and theirs < ours and self._settings() == other._settings()
+
+    def _settings(self) -> dict[str, JsonValue]:
+        return {key: value for key, value in self.entry.items() if key not in ("name", "published", "features")}
+
+
+class Plan(Record):
+    name: str
+    dataset: str
+    seeds: list[int]
+    evaluation: Evaluation
+    claims: list[Claim]
+    targets: list[AnyTarget]
+    systems: list[PlannedSystem]
+    pairing_rule: str | None
+    """How a new text is cut for systems that were trained on pairs. None if they were trained on whole texts."""
+
+    def system(self, name: str | None) -> PlannedSystem:
+        """By default the last that is no control. Nothing is chosen by its test score."""
+        if not name:
+            return (self.real_systems or self.systems)[-1]
+        for system in self.systems:
+            if system.name == name:
+                return system
+        raise SpecError({"system": f"there is no {name!r}. Choose from: {listed(s.name for s in self.systems)}"})
+
+    @property
+    def real_systems(self) -> list[PlannedSystem]:
+        return [system for system in self.systems if not system.control]
+
+    def target(self, name: str) -> Target:
+        return next(target for target in self.targets if target.name == name)
+
+    def targets_of(self, system: PlannedSystem) -> list[Target]:
+        return [self.target(name) for name in system.targets]
+
+    def main_figure(self, target: Target) -> str:
+        """The key, in a system's row, of the metric by which systems are compared on a target."""
+        return figure_name(target.name, target.main_metric(self.evaluation))
+
+    @property
+    def zero_fills(self) -> bool:
+        return any(system.zero_fill for system in self.systems)
+
+    @property
+    def runs(self) -> int:
+        """How many fits each system needs."""
+        return len(self.seeds) * len(self.evaluation.test_folds)
+
+    @property
+    def fold_for_use(self) -> int:
+        """The fit whose model is kept, and predicts new texts."""
+        return ALL_DATA if self.evaluation.folds else 0
+
+    @property
+    def other_datasets(self) -> list[str]:
+        return list(dict.fromkeys(entry.partition(":")[0] for entry in self.evaluation.test_on))
+
+    def seed_for(self, seed: int | None) -> int:
+        """A member that was not run with an ensemble's seed takes part with its first."""
+        return seed if seed is not None and seed in self.seeds else self.seeds[0]

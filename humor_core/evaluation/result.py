@@ -1,0 +1,95 @@
+"""An experiment's result, as commands, pages and the API show it. Its records may gain fields."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from humor_core.base.records import Message, Record
+from humor_core.corpus.reports import Origin
+
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+Verdict = Literal["better", "worse", "no clear difference"]
+Support = Literal["supported", "not supported", "contradicted", "not tested"]
+
+
+class Figures(Record):
+    """A system's figures on one test dataset, by metric."""
+
+    metrics: dict[str, float | None] = Field({}, description="Means over folds and seeds; null where undefined")
+    spread: dict[str, float | None] = Field({}, description="Standard deviations over folds and seeds")
+    intervals: dict[str, tuple[float, float]] = Field({}, description="95% intervals")
+
+
+class SystemRow(Figures):
+    name: str
+    method: str
+    control: bool
+    published: dict[str, float]
+    other_datasets: dict[str, Figures]
+    description: str | None = Field(description="What it learned, where a few words can say it")
+    done: int = Field(description="How many of its runs have finished")
+    runs: int = Field(description="One for each seed and fold")
+    error: Message | None
+    seconds: float | None
+
+
+class Comparison(Record):
+    """A system's metric less the reference's, with its 95% interval and Holm-adjusted p-value."""
+
+    system: str
+    reference: str
+    target: str
+    metric: str
+    difference: float
+    low: float
+    high: float
+    p: float
+    verdict: Verdict
+
+
+class ClaimRow(Record):
+    claim: str
+    verdict: Support
+    reason: str
+    comparisons: list[Comparison]
+
+
+class Sources(Record):
+    """The part of the provenance that is known at submission."""
+
+    seeds: list[int]
+    files: dict[str, str] = Field(description="Each data file's SHA-256")
+    origin: Origin
+    libraries: dict[str, str]
+
+
+class Provenance(Sources):
+    spec: dict[str, JsonValue]
+    revisions: dict[str, str]
+    devices: list[str]
+    seconds: float | None
+
+
+class Result(Record):
+    experiment: int
+    name: str
+    dataset: str
+    state: State
+    main_metrics: list[str]
+    systems: list[SystemRow]
+    summary: list[str]
+    comparisons: list[Comparison]
+    claims: list[ClaimRow]
+    observations: list[str]
+    notes: list[Message]
+    provenance: Provenance
+
+
+class SliceLevel(Record):
+    """Each system's metric on one part of the test rows."""
+
+    slice: str
+    level: str
+    examples: int
+    metric: str
+    systems: dict[str, float | None]

@@ -1,0 +1,80 @@
+"""What `analysis` finds in a dataset. The records are apart from it, since reading them needs no SciPy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from humor_core.base.records import Record, omitted
+
+
+class Examples(NamedTuple):
+    """What a feature is set against, with a row for each example. NaN marks what is missing."""
+
+    labels: np.ndarray
+    ratings: np.ndarray
+    cues: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(*(column[rows] for column in self))
+
+
+class Shortcut(Record):
+    """A rule on one surface cue: a text is a joke if the cue is above, or not above, the threshold."""
+
+    rule: str
+    accuracy: float
+    majority: float
+    cue: int
+    threshold: float
+    above: bool
+
+
+class ClassCounts(Record):
+    counts: list[int]
+    median: float
+
+
+class Histogram(Record):
+    edges: list[float]
+    classes: dict[str, ClassCounts]
+
+
+class Separation(Record):
+    """How well a feature tells jokes from non-jokes: its ROC AUC, with the Mann-Whitney test's p-value."""
+
+    auc: float
+    p: float
+
+
+class SeparationWithout(Separation):
+    """The same on the examples for which the strongest shortcut does not say "joke"."""
+
+    rule: str
+
+
+class Correlation(Record):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class RatingRelation(Record):
+    examples: int
+    pearson: float
+    spearman: Correlation
+    length_fixed: Correlation | None
+    points: tuple[list[float], list[float]]
+    """A sample of the feature's values, and their ratings."""
+
+
+class FeatureSummary(Histogram):
+    feature: str
+    name: str
+    """With the options that are not the defaults."""
+    examples: int = 0
+    without_value: int = 0
+    separation: Separation | None
+    rating: RatingRelation | None
+    without_shortcut: SeparationWithout | None = omitted()

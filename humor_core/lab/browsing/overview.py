@@ -1,0 +1,126 @@
+"""A dataset at a glance: its shortcuts and its features, on a sample if it is large."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from humor_core.base.loaded import Recent
+from humor_core.corpus.reports import DatasetSummary
+from humor_core.evaluation import analysis
+from humor_core.evaluation.summaries import FeatureSummary, Histogram, Shortcut
+from humor_core.features import surface
+from humor_core.lab import datasets
+from humor_core.lab.experiments.playground import Answer, Question
+from humor_core.lab.features import variants
+from humor_core.lab.features.frames import Frame
+from humor_core.lab.jobs import queue
+from humor_core.lab.store.tables import Dataset, Example, Job, Split, Variant
+from humor_core.specs import catalog
+
+SAMPLE_ROWS = 5000
+PROBES = 40
+"""So many examples of the sample are looked up to tell whether a feature has been computed for a dataset."""
+
+
+class Overview(DatasetSummary):
+    shortcuts: list[Shortcut]
+    features: list[FeatureSummary]
+
+
+@dataclass
+class Sample:
+    frame: Frame
+    shortcuts: list[Shortcut]
+
+    @property
+    def size(self) -> int:
+        return len(self.frame.ids)
+
+    def lengths(self) -> Histogram:
+        """In words."""
+        return analysis.histogram(self.frame.cues[:, surface.NAMES.index("words")], self.frame.numbers("label"))
+
+
+@dataclass
+class Place:
+    """Where a value falls among a dataset's."""
+
+    feature: str
+    value: float
+    histogram: Histogram
+    share_below: float
+
+
+_samples: Recent[Sample] = Recent(8)
+
+
+def sample(session: Session, dataset: Dataset) -> Sample:
+    split_ids = [split.id for split in datasets.splits(session, dataset)]
+
+    def load() -> Sample:
+        frame = Frame.sample(session, split_ids, SAMPLE_ROWS)
+        return Sample(frame, analysis.shortcuts(frame.cues, frame.numbers("label")))
+
+    return _samples.get((*split_ids, dataset.created_at), load)
+
+
+def scalar_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
+    """By label, the newest variant of each one-number feature that has values for the dataset."""
+    ids = sample(session, dataset).frame.ids
+    probes = ids[:: -(-len(ids) // PROBES)].tolist()
+    found = {}
+    own = or_(Variant.dataset_id.is_(None), Variant.dataset_id == dataset.id)
+    for variant in session.scalars(select(Variant).where(own).order_by(Variant.created_at, Variant.id)).all():
+        known = catalog.features().get(variant.feature)
+        with_value = select(Example.id).join(*variants.values_of(variant)).where(Example.id.in_(probes))
+        if not (known and known.vector) and session.scalar(with_value.limit(1)):
+            found[variants.label(variant)] = variant
+    places = {name: place for place, name in enumerate(catalog.features())}
+    return dict(sorted(found.items(), key=lambda item: places.get(item[1].feature, len(places))))
+
+
+def feature_jobs(session: Session, dataset: Dataset, since: int | None) -> list[int]:
+    """The dataset's unfinished feature jobs, and all from the job `since` on."""
+    wanted = (
+        Job.state.in_(queue.ACTIVE)
+        if since is None
+        else or_(Job.state.in_(queue.ACTIVE), Job.id >= min(since, 2**31 - 1))
+    )
+    return list(session.scalars(select(Job.id).join(Split).where(Split.dataset_id == dataset.id, wanted)))
+
+
+def describe_features(session: Session, dataset: Dataset) -> list[FeatureSummary]:
+    frame = sample(session, dataset).frame
+    return [
+        analysis.describe_feature(variant.feature, name, frame.feature(session, variant.id)[:, 0], frame.against())
+        for name, variant in scalar_variants(session, dataset).items()
+    ]
+
+
+def of_dataset(session: Session, name: str) -> Overview:
+    dataset = datasets.get(session, name)
+    return Overview(
+        **dict(datasets.describe(session, dataset)),
+        shortcuts=sample(session, dataset).shortcuts,
+        features=describe_features(session, dataset),
+    )
+
+
+def places(session: Session, name: str, question: Question, answer: Answer) -> list[Place]:
+    """Where the playground's pair falls among a dataset's values under the same model."""
+    dataset = datasets.get(session, name)
+    frame, found = sample(session, dataset).frame, []
+    stored = {
+        own.feature: own
+        for own in scalar_variants(session, dataset).values()
+        if own.options.get("model") == question.model
+    }
+    for feature, value in (("uncertainty", answer.uncertainty), ("surprisal", answer.surprisal)):
+        if feature in stored:
+            values = frame.feature(session, stored[feature].id)[:, 0]
+            known = ~np.isnan(values)
+            histogram = analysis.histogram(values[known], frame.numbers("label")[known])
+            found.append(Place(feature, value, histogram, float(np.mean(values[known] < value))))
+    return found

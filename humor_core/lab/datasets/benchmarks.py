@@ -1,0 +1,113 @@
+"""Importing a public benchmark or the bundled sample, once, however many recipes ask for it."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from humor_core.base import downloads
+from humor_core.base.errors import HumorError, Unavailable, listed
+from humor_core.base.progress import Progress
+from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.published import BENCHMARKS
+from humor_core.corpus.reading import Reader
+from humor_core.corpus.reports import DatasetSummary, Origin, Pairing
+from humor_core.corpus.rows import Source
+from humor_core.lab import datasets
+from humor_core.lab.datasets import importing, pairing
+from humor_core.lab.store import db
+from humor_core.lab.store.settings import settings
+
+SAMPLE = "sample"
+SAMPLE_ORIGIN = Origin(
+    credit="Model-written and model-labelled for Humor Lab",
+    note="The sample is model-written and model-labelled, and only shows the workflow. For the real data, run "
+    "`humor reproduce xie2021`, which downloads SemEval-2021.",
+)
+
+
+def ensure_sample(progress: Progress) -> None:
+    if (existing := _existing(SAMPLE)) and existing.origin.credit != SAMPLE_ORIGIN.credit:
+        raise _taken(SAMPLE)
+    source = Source(Path(str(files("humor_core") / "recipes" / "sample.csv")), "sample.csv")
+    _store_missing(SAMPLE, {"train": source}, SAMPLE_ORIGIN, progress)
+
+
+def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> list[str]:
+    """From the given files, or else by download. Returns notes on the files that are not the published ones."""
+    benchmark, existing = BENCHMARKS[name], _existing(name)
+    published = {split: digest for split, (_, digest) in benchmark.files.items()}
+    sources = _by_split(name, given) if given or existing else _download(name, progress)
+    hashes = {split: sha256(source.path.read_bytes()).hexdigest() for split, source in sources.items()}
+    if existing:
+        stored = {split.split: split.files[0].sha256 if split.files else None for split in existing.splits}
+        is_ours = existing.origin.credit == benchmark.credit or stored.get("train") == published["train"]
+        if not is_ours or any(stored.get(split, digest) != digest for split, digest in hashes.items()):
+            raise _taken(name)
+    return [
+        f"{sources[split].name} differs from the published file, so results may differ too."
+        for split in _store_missing(name, sources, Origin(credit=benchmark.credit), progress)
+        if hashes[split] != published[split]
+    ]
+
+
+def ensure_pairs(wanted: Pairing, progress: Progress) -> None:
+    if existing := _existing(wanted.name):
+        if existing.origin.pairing != wanted:
+            raise _taken(wanted.name)
+        return
+    paired = pairing.make(wanted, progress)
+    with db.transaction() as session:
+        db.take_turns(session, wanted.name)
+        if _find(session, wanted.name) is None:
+            pairing.store(session, wanted, paired, progress)
+
+
+def _find(session: Session, name: str) -> DatasetSummary | None:
+    dataset = datasets.find(session, name)
+    return datasets.describe(session, dataset) if dataset else None
+
+
+def _existing(name: str) -> DatasetSummary | None:
+    return db.patiently(lambda session: _find(session, name))
+
+
+def _store_missing(name: str, sources: dict[str, Source], origin: Origin, progress: Progress) -> list[str]:
+    """Returns the splits that were new."""
+    with db.transaction() as session:
+        db.take_turns(session, name)
+        existing = _find(session, name)
+        stored = [split.split for split in existing.splits] if existing else []
+        missing = [split for split in sources if split not in stored]
+        for split in missing:
+            importing.store_files(session, name, Reader([sources[split]], ReadOptions(split=split)), origin, progress)
+    return missing
+
+
+def _by_split(source: str, given: Sequence[Source]) -> dict[str, Source]:
+    splits = {name: split for split, (name, _) in BENCHMARKS[source].files.items()}
+    found = {splits[own.name]: own for own in given if own.name in splits}
+    if given and "train" not in found:
+        raise HumorError(f"{source} needs its files under their own names: {listed(splits)}.")
+    return found
+
+
+def _download(source: str, progress: Progress) -> dict[str, Source]:
+    benchmark = BENCHMARKS[source]
+    base = f"{mirror.rstrip('/')}/{source}/" if (mirror := settings().mirror_url) else benchmark.url
+    try:
+        return {
+            split: Source(downloads.fetch(base + name, digest, settings().cache / source, name, progress), name)
+            for split, (name, digest) in benchmark.files.items()
+        }
+    except Unavailable as error:
+        names = ", ".join(name for name, _ in benchmark.files.values())
+        raise Unavailable(f"{error} Or get {names} from {benchmark.url}, and give them with ‹data›.") from error
+
+
+def _taken(name: str) -> HumorError:
+    return HumorError(
+        f"The lab has another dataset named {name!r}. Delete it, or choose it as the spec's dataset (‹dataset›)."
+    )

@@ -1,0 +1,97 @@
+"""An experiment's jobs: features, then the choice of examples, then each system's folds, then the report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+
+from sqlalchemy import delete, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from humor_core.evaluation.plan import FitKey, Plan, PlannedSystem
+from humor_core.lab import experiments
+from humor_core.lab.experiments import fitting
+from humor_core.lab.experiments.preparing import PREPARE
+from humor_core.lab.experiments.reporting import REPORT
+from humor_core.lab.features import computing
+from humor_core.lab.jobs import queue
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
+from humor_core.lab.store.tables import Dependency, Experiment, ExperimentJob, Job, Split
+
+
+def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[str, str]) -> None:
+    """The systems in `causes` fail at once, each with its cause."""
+    feature_jobs = _feature_jobs(session, experiment, plan.systems)
+    shared = set().union(*feature_jobs.values())
+    prepare = _own_job(session, experiment, PREPARE, "Choose the examples", shared)
+    fits: dict[FitKey, int] = {}
+    for system, seed, fold in product(plan.systems, plan.seeds, plan.evaluation.test_folds):
+        of_members = (fits[FitKey(member, seed, fold)] for member in system.own_members)
+        key = FitKey(system.name, seed, fold)
+        fits[key] = fitting.ensure(
+            session, experiment.id, plan, key, {prepare, *feature_jobs[system.name], *of_members}
+        )
+    report = _own_job(session, experiment, REPORT, "Compare the systems", [prepare, *fits.values()])
+    _link(session, experiment, [*shared, prepare, *fits.values(), report])
+    _fail(session, fits, causes)
+
+
+def revive(
+    session: Session, experiment: Experiment, repinned: Sequence[PlannedSystem], causes: Mapping[str, str]
+) -> None:
+    """Queue again what failed or was cancelled, and the report. Systems with new pins wait for new feature jobs."""
+    fits = {key: job.id for key, job in fitting.jobs_of(session, experiment.id).items()}
+    names = {system.name for system in repinned}
+    _drop_feature_jobs(
+        session, experiment, [job for key, job in fits.items() if key.system in names], list(fits.values())
+    )
+    feature_jobs = _feature_jobs(session, experiment, repinned)
+    for key, job in fits.items():
+        queue.add_needs(session, job, feature_jobs.get(key.system, ()))
+    shared = set().union(*feature_jobs.values())
+    _link(session, experiment, [*shared, _own_job(session, experiment, PREPARE, "Choose the examples", shared)])
+    jobs = experiments.job_list(session, experiment.id)
+    ended = select(Job.id).where(Job.id.in_([job.id for job in jobs]), Job.state.in_(("failed", "cancelled")))
+    queue.requeue(session, [*session.scalars(ended), *(job.id for job in jobs if job.kind == REPORT.name)])
+    _fail(session, fits, causes)
+
+
+def _feature_jobs(session: Session, experiment: Experiment, systems: Sequence[PlannedSystem]) -> dict[str, set[int]]:
+    """For each system, the jobs that compute the values that it still lacks."""
+    splits = [session.get_one(Split, split_id) for split_id in experiment.split_ids]
+    computed = {system.name: [own for own in system.features if own.version is not None] for system in systems}
+    uses = {feature.variant: feature.use for features in computed.values() for feature in features}
+    of_variant = {variant: computing.ensure_jobs(session, use, splits) for variant, use in uses.items()}
+    return {name: {job for own in features for job in of_variant[own.variant]} for name, features in computed.items()}
+
+
+def _drop_feature_jobs(session: Session, experiment: Experiment, of_fits: list[int], all_fits: list[int]) -> None:
+    """These fits stop waiting for features, and the experiment lets go of the feature jobs that no fit waits for."""
+    shared = [job.id for job in experiments.job_list(session, experiment.id) if job.kind == computing.COMPUTE.name]
+    session.execute(delete(Dependency).where(Dependency.job_id.in_(of_fits), Dependency.needs_id.in_(shared)))
+    unneeded = set(shared) - set(session.scalars(select(Dependency.needs_id).where(Dependency.job_id.in_(all_fits))))
+    own = select(Job.id).filter_by(experiment_id=experiment.id)
+    session.execute(delete(Dependency).where(Dependency.job_id.in_(own), Dependency.needs_id.in_(unneeded)))
+    session.execute(
+        delete(ExperimentJob).filter_by(experiment_id=experiment.id).where(ExperimentJob.job_id.in_(unneeded))
+    )
+
+
+def _own_job(
+    session: Session, experiment: Experiment, kind: Kind[Payload, Outcome], title: str, needs: Iterable[int]
+) -> int:
+    """One that runs even if some of those that it waits for fail, for the sake of the other systems."""
+    key = f"{kind.name}:{experiment.id}"
+    return queue.ensure(
+        session, kind, title, Payload(), key=key, needs=needs, experiment_id=experiment.id, tolerant=True
+    )
+
+
+def _link(session: Session, experiment: Experiment, job_ids: Iterable[int]) -> None:
+    links = [{"experiment_id": experiment.id, "job_id": job} for job in job_ids]
+    session.execute(insert(ExperimentJob).on_conflict_do_nothing(), links)
+
+
+def _fail(session: Session, fits: Mapping[FitKey, int], causes: Mapping[str, str]) -> None:
+    for name, cause in causes.items():
+        queue.fail_queued(session, [job for key, job in fits.items() if key.system == name], cause)
+    queue.fail_dependants(session)

@@ -1,0 +1,40 @@
+"""The job that chooses an experiment's examples, once its features are computed."""
+
+import numpy as np
+
+from humor_core.lab import experiments
+from humor_core.lab.experiments import rows
+from humor_core.lab.features.computing import COMPUTE
+from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
+from humor_core.lab.store import db
+
+
+def run(attempt: Attempt, _: Payload) -> None:
+    """Leave out, for all systems, each example that lacks a value that one of them needs."""
+    with db.transaction() as session:
+        experiment = experiments.get(session, attempt.experiment_id)
+        frame = rows.frame_of(session, experiment)
+        failed = {
+            variant
+            for job in experiments.job_list(session, experiment.id)
+            if job.kind == COMPUTE.name and job.state != "done"
+            for variant in COMPUTE.payload_of(job).variants.values()
+        }
+        lacking = np.zeros(len(frame.ids), dtype=bool)
+        for system in experiments.plan_of(experiment).systems:
+            if system.is_pinned and not any(feature.variant in failed for feature in system.features):
+                for feature in system.features:
+                    lacking |= np.isnan(rows.values_of(session, frame, feature)).any(axis=1)
+    with attempt.finishing() as session:
+        experiment = experiments.get(session, experiment.id)
+        experiment.excluded = [*experiment.excluded, *frame.ids[lacking].tolist()]
+        if experiment.excluded:
+            experiment.notes = [
+                *experiment.notes,
+                f"{len(experiment.excluded):,} examples lack a feature's value (a punchline too long for the model, "
+                "or an empty cell), and are left out for all systems.",
+            ]
+
+
+PREPARE = Kind("prepare", Payload, Outcome, run)

@@ -1,0 +1,88 @@
+"""An experiment's examples, where each went, and what its systems said about them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from humor_core.base.loaded import Recent
+from humor_core.evaluation import metrics
+from humor_core.evaluation.plan import Plan, PlannedFeature, PlannedSystem
+from humor_core.evaluation.predictions import Prediction, Predictions
+from humor_core.evaluation.targets import Target
+from humor_core.lab import experiments
+from humor_core.lab.features.frames import Frame
+from humor_core.lab.store import db
+from humor_core.lab.store.tables import Experiment, Partition
+
+
+class Placed(NamedTuple):
+    """Examples in the order of their ids, each with its part as `evaluation.folds` codes them."""
+
+    ids: np.ndarray
+    parts: np.ndarray
+
+
+_frames: Recent[Frame] = Recent(2)
+_partitions: Recent[Placed] = Recent(2)
+
+
+def frame_of(session: Session, experiment: Experiment) -> Frame:
+    """The examples on which all its systems are scored. A worker keeps the last ones for the next fold."""
+
+    def load() -> Frame:
+        planned = partition(session, experiment, experiments.plan_of(experiment).seeds[0])
+        return Frame.of_ids(session, np.setdiff1d(planned.ids, experiment.excluded))
+
+    return _frames.get((experiment.id, experiment.created_at, len(experiment.excluded)), load)
+
+
+def partition(session: Session, experiment: Experiment, seed: int) -> Placed:
+    """With the examples that were left out later, too."""
+
+    def load() -> Placed:
+        stored = session.get_one(Partition, (experiment.id, seed))
+        return Placed(np.array(stored.example_ids), np.array(stored.parts))
+
+    return _partitions.get((experiment.id, experiment.created_at, seed), load)
+
+
+def parts_of(session: Session, experiment: Experiment, seed: int, frame: Frame) -> np.ndarray:
+    planned = partition(session, experiment, seed)
+    return planned.parts[np.searchsorted(planned.ids, frame.ids)]
+
+
+def values_of(session: Session, frame: Frame, feature: PlannedFeature) -> np.ndarray:
+    """(examples, numbers)"""
+    if feature.variant is None:
+        return frame.numbers(feature.use.name)[:, None]
+    return frame.feature(session, feature.variant)
+
+
+def training_gold(frame: Frame, system: PlannedSystem, target: Target) -> np.ndarray:
+    gold = target.encode(frame)
+    return metrics.zero_filled(gold, frame.numbers("label")) if system.zero_fill and target.name == "rating" else gold
+
+
+def truths(frame: Frame, plan: Plan, target: Target) -> dict[str, np.ndarray]:
+    """What a target is scored against, by the suffix of the metrics."""
+    found = {"": target.encode(frame)}
+    if target.name == "rating" and plan.zero_fills:
+        found["_zero_filled"] = metrics.zero_filled(found[""], frame.numbers("label"))
+    return found
+
+
+def predictions_of(session: Session, experiment_id: int, system: PlannedSystem, seed: int, frame: Frame) -> Predictions:
+    """A system's stored predictions, with NaN where it has none."""
+    predictions = {}
+    for target in system.targets:
+        stored = db.raw(session).execute(
+            "select example_id, predicted, decision_value, probability from predictions"
+            " where (experiment_id, system, seed, target) = (%s, %s, %s, %s) order by example_id",
+            [experiment_id, system.name, seed, target],
+            binary=True,
+        )
+        ids, predicted, *scores = np.array(stored.fetchall(), dtype=float).reshape(-1, 4).T
+        own = Prediction(predicted, *(None if np.isnan(column).all() else column for column in scores))
+        predictions[target] = own.take(np.isin(ids, frame.ids)).placed_at(np.isin(frame.ids, ids))
+    return predictions

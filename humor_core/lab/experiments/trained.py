@@ -1,0 +1,138 @@
+"""A finished system's saved model, and what it says about new texts."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import HumorError
+from humor_core.base.loaded import Recent
+from humor_core.base.records import digest
+from humor_core.base.texts import Text
+from humor_core.corpus import pairing
+from humor_core.corpus.rows import Example
+from humor_core.evaluation import tasks
+from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan, PlannedSystem
+from humor_core.evaluation.predictions import Predictions
+from humor_core.lab import experiments
+from humor_core.lab.experiments import fitting
+from humor_core.lab.features import computing
+from humor_core.lab.jobs import queue
+from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.store import storage
+from humor_core.lab.store.tables import Experiment, Fit
+from humor_core.methods.base import Model, Rows, Run
+from humor_core.specs import catalog
+
+_models: Recent[dict[str, Model[Any]]] = Recent()
+"""One experiment's models stay loaded, so that the playground answers at once."""
+
+
+@dataclass
+class Trained:
+    """A system under one seed, with those that it combines."""
+
+    experiment: Experiment
+    plan: Plan
+    system: PlannedSystem
+    seed: int
+    members: list["Trained"]
+    model_path: str | None
+    """None while a cross-validated system has had no refit."""
+
+    @property
+    def all(self) -> list["Trained"]:
+        return [self, *(own for member in self.members for own in member.all)]
+
+    @property
+    def queue(self) -> str:
+        """The one on which all its models and features can run."""
+        methods = [catalog.method(own.system.method) for own in self.all]
+        features = [catalog.features().get(feature.use.name) for own in self.all for feature in own.system.features]
+        return "gpu" if any(entry and entry.queue == "gpu" for entry in (*methods, *features)) else "cpu"
+
+    def predict(self, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example] = ()) -> Predictions:
+        """NaN for a text that lacks a feature. Imported and `extra` features come from the examples' own columns."""
+        outputs = [member.predict(texts, attempt, examples) for member in self.members]
+        texts = pairing.as_read_by(self.plan.pairing_rule, texts)
+        inputs = self._inputs(texts, attempt, examples)
+        of_members = [own.predicted for member in outputs for own in member.values()]
+        known = np.isfinite(np.column_stack([inputs, *of_members])).all(axis=1)
+        if self.model_path is None or not known.any():
+            raise HumorError(f"{self.system.name!r} cannot judge these texts: none has all its features.")
+        rows = Rows(
+            [text for text, kept in zip(texts, known, strict=True) if kept],
+            inputs[known],
+            members=[{target: own.take(known) for target, own in member.items()} for member in outputs],
+        )
+        predictions = self._model(self.model_path, attempt).predict(rows)
+        return {target: own.placed_at(known) for target, own in predictions.items()}
+
+    def _inputs(self, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example]) -> np.ndarray:
+        computed: dict[str, computing.Values] = {}
+        columns = [np.empty((len(texts), 0))]
+        for feature in self.system.features:
+            use = feature.use
+            if feature.version is None:
+                columns.append(self._column(use.name.removeprefix("extra."), examples)[:, None])
+                continue
+            together = digest(catalog.feature(use.name, feature.version).compute, use.options)
+            if together not in computed:
+                computed[together] = computing.compute(use, [text.pair for text in texts], attempt)
+            columns.append(computed[together].by_feature[use.name].reshape(len(texts), -1))
+        return np.hstack(columns)
+
+    def _column(self, name: str, examples: Sequence[Example]) -> np.ndarray:
+        values = tasks.numeric(name, [json.loads(example.extra).get(name) for example in examples])
+        if np.isnan(values).all():
+            raise HumorError(f"{self.system.name!r} needs the column {name!r}, which these texts do not have.")
+        return values
+
+    def _model(self, path: str, attempt: Attempt) -> Model[Any]:
+        models = _models.get((self.experiment.id, self.experiment.created_at), dict)
+        run = Run(self.plan.targets_of(self.system), self.seed, device=attempt.device, progress=attempt.progress)
+        if path not in models:
+            attempt.progress(None, f"loading {self.system.name}")
+            model = catalog.method(self.system.method).load()(self.system.options(), run)
+            with storage.reading(path) as folder:
+                model.load(folder)
+            models[path] = model
+        models[path].run = run
+        return models[path]
+
+
+def find(session: Session, experiment_id: int, name: str | None, seed: int | None = None) -> Trained:
+    """By default the last system that is no control, under the first seed."""
+    experiment = experiments.get(session, experiment_id)
+    plan = experiments.plan_of(experiment)
+    system, seed = plan.system(name), plan.seed_for(seed)
+    fits = {
+        fold: session.get(Fit, (experiment_id, system.name, seed, fold))
+        for fold in (*plan.evaluation.test_folds, ALL_DATA)
+    }
+    if not all(fits[fold] for fold in plan.evaluation.test_folds):
+        raise HumorError(f"{system.name!r} of experiment {experiment_id} has not finished. Wait for it, or retry it.")
+    members = [find(session, member.experiment or experiment_id, member.system, seed) for member in system.members]
+    fit = fits[plan.fold_for_use]
+    return Trained(experiment, plan, system, seed, members, fit.model_path if fit else None)
+
+
+def ensure_models(session: Session, trained: Trained) -> set[int]:
+    """Queue the refit, on all its data, of each cross-validated system that has had none. Returns those jobs."""
+    queue.lock_graph(session)
+    return {
+        fitting.ensure(session, own.experiment.id, own.plan, FitKey(own.system.name, own.seed, ALL_DATA))
+        for own in trained.all
+        if own.model_path is None
+    }
+
+
+def export_model(trained: Trained, target: Path) -> None:
+    """Copy a system's saved model, once `ensure_models` has made it."""
+    with storage.reading(str(trained.model_path)) as folder:
+        shutil.copytree(folder, target, dirs_exist_ok=True)

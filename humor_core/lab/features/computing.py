@@ -1,0 +1,171 @@
+"""Computing each feature once: the jobs that fill a variant, shard by shard."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import JsonValue
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import HumorError, NotFound, listed
+from humor_core.base.records import Raw, digest
+from humor_core.base.texts import Pair
+from humor_core.features.context import Context, TokenValues
+from humor_core.lab import datasets
+from humor_core.lab.features import pins, variants
+from humor_core.lab.jobs import queue
+from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Work
+from humor_core.lab.store import db
+from humor_core.lab.store.settings import settings
+from humor_core.lab.store.tables import Split
+from humor_core.specs import catalog, parse_feature
+from humor_core.specs.options import FeatureUse
+
+SHARD_ROWS = 2000
+
+
+class Shard(Payload):
+    """Some rows of the job's split."""
+
+    variants: dict[str, int]
+    """Of the features that are computed together."""
+    options: dict[str, JsonValue]
+    first_row: int
+
+    def work(self) -> Work:
+        return Work(f"variants {sorted(self.variants.values())}")
+
+
+class Computed(Outcome):
+    computed: int
+    without_value: int
+    device: str
+
+
+class Values(NamedTuple):
+    by_feature: dict[str, np.ndarray]
+    """Each (pairs,) or (pairs, numbers), with NaN where there is no value."""
+    tokens: list[TokenValues]
+
+
+def request(session: Session, name: str, wanted: Sequence[str], options: Raw, *, paths: bool = False) -> list[int]:
+    """Queue features of a whole dataset. Each of `options` goes to the features that have it."""
+    dataset = datasets.get(session, name)
+    if unknown := [feature for feature in wanted if feature not in catalog.features()]:
+        raise NotFound(f"There is no feature {listed(unknown)}. Choose from: {', '.join(catalog.features())}.")
+    takes = {feature: options.keys() & catalog.features()[feature].options.model_fields for feature in wanted}
+    if unused := [key for key in options if not any(key in keys for keys in takes.values())]:
+        raise HumorError(f"None of {listed(wanted)} takes the option {listed(unused)}. Leave it out.")
+    pinner = pins.Pinner(session, dataset, paths=paths)
+    entries = [{"name": feature, **{key: options[key] for key in keys}} for feature, keys in takes.items()]
+    uses = [pinner.feature(parse_feature(entry)) for entry in entries]
+    queue.lock_graph(session)
+    splits = datasets.splits(session, dataset)
+    return sorted({job for use in uses for job in ensure_jobs(session, use, splits, standalone=True)})
+
+
+def ensure_jobs(session: Session, use: FeatureUse, splits: Sequence[Split], *, standalone: bool = False) -> list[int]:
+    """A job for each shard of the splits that still lacks a pinned feature's values."""
+    ids = variants.ensure(session, use)
+    job_ids = []
+    for split in splits:
+        lacking = db.sql(
+            session,
+            "select distinct (row_number - 1) / :size from examples e where split_id = :split and not exists ("
+            " select from feature_values v where v.variant_id = :variant and v.text_key = e.text_key) order by 1",
+            size=SHARD_ROWS,
+            split=split.id,
+            variant=ids[use.name],
+        )
+        for number in lacking.scalars().all():
+            shard = Shard(variants=ids, options=use.options, first_row=number * SHARD_ROWS + 1)
+            job_id = queue.ensure(
+                session,
+                COMPUTE,
+                f"{', '.join(list(ids)[:3])}, {split.name} part {number + 1}",
+                shard,
+                key=f"features:{split.id}:{digest(shard.as_json())}",
+                queue=catalog.features()[use.name].queue,
+                split_id=split.id,
+                standalone=standalone,
+            )
+            job_ids.append(job_id)
+    return job_ids
+
+
+def compute(use: FeatureUse, pairs: Sequence[Pair], attempt: Attempt) -> Values:
+    """The values of a pinned feature and its siblings."""
+    if (feature := catalog.features().get(use.name)) is None:
+        raise HumorError(
+            f"This worker does not have the feature {use.name!r}. Install its package there, and restart it."
+        )
+    context = context_for(use, attempt)
+    values = resolve_name(feature.compute)(list(pairs), context)
+    arrays = {}
+    for sibling in catalog.siblings(use.name):
+        arrays[sibling.name] = array = np.array(values[sibling.name], dtype=float)
+        if len(array) != len(pairs) or array.ndim != (2 if sibling.vector else 1):
+            raise HumorError(
+                f"{feature.compute} must return one {'vector' if sibling.vector else 'number'} for each pair."
+            )
+    return Values(arrays, context.token_values)
+
+
+def context_for(use: FeatureUse, attempt: Attempt) -> Context:
+    vectors = pins.vectors_path(str(use.options["vectors"]), attempt.progress) if "vectors" in use.options else None
+    options = catalog.features()[use.name].options(**use.options)
+    return Context(options, settings().cache, attempt.device, vectors, attempt.progress)
+
+
+def run(attempt: Attempt, shard: Shard) -> None:
+    with db.transaction() as session:
+        rows = db.sql(
+            session,
+            "select distinct on (text_key) text_key, coalesce(setup, '') as setup,"
+            " coalesce(punchline, text) as punchline"
+            " from examples e where split_id = :split and row_number between :first and :last and :wanted > ("
+            "  select count(*) from feature_values v where v.variant_id = any(:variants) and v.text_key = e.text_key)"
+            " order by text_key",
+            split=attempt.job.split_id,
+            first=shard.first_row,
+            last=shard.first_row + SHARD_ROWS - 1,
+            variants=list(shard.variants.values()),
+            wanted=len(shard.variants),
+        ).all()
+    if not rows:
+        attempt.finish(Computed(computed=0, without_value=0, device=attempt.device_name))
+        return
+    use = FeatureUse(name=next(iter(shard.variants)), **shard.options)
+    values = compute(use, [(row.setup, row.punchline) for row in rows], attempt)
+    lacking = int(np.isnan(values.by_feature[use.name]).reshape(len(rows), -1).any(axis=1).sum())
+    attempt.outcome = Computed(computed=len(rows), without_value=lacking, device=attempt.device_name)
+    stored = [
+        (variant, row.text_key, *_cells(value))
+        for name, variant in shard.variants.items()
+        for row, value in zip(rows, values.by_feature[name], strict=True)
+    ]
+    with attempt.finishing() as session:
+        _insert_new(session, "feature_values", stored)
+        if values.tokens:
+            tokens = zip(rows, values.tokens, strict=True)
+            _insert_new(
+                session, "token_scores", [(shard.variants["surprisal"], row.text_key, *own) for row, own in tokens]
+            )
+
+
+def _cells(value: Any) -> tuple[float | None, list[float] | None]:
+    if not np.isfinite(value).all():
+        return None, None
+    return (None, value.tolist()) if value.ndim else (float(value), None)
+
+
+def _insert_new(session: Session, table: str, rows: list[tuple[Any, ...]]) -> None:
+    """Another shard may hold the same text. Inserting in key order keeps the two from deadlocking."""
+    db.sql(session, f"create temporary table new_{table} (like {table}) on commit drop")
+    db.copy(session, f"new_{table}", rows)
+    db.sql(session, f"insert into {table} select * from new_{table} order by 1, 2 on conflict do nothing")
+
+
+COMPUTE = Kind("features", Shard, Computed, run, uneven=True)

@@ -1,0 +1,118 @@
+"""The kinds of job. Workers, progress and pages look a kind up here, and none of them names one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from humor_core.base.records import Record
+from humor_core.corpus.columns import ReadOptions
+from humor_core.lab.store.tables import Job
+from humor_core.lab.store.uploads import Upload
+
+if TYPE_CHECKING:
+    from humor_core.lab.jobs.attempts import Attempt
+
+KINDS = {
+    "import": "humor_core.lab.datasets.importing:IMPORT",
+    "pair": "humor_core.lab.datasets.pairing:PAIR",
+    "features": "humor_core.lab.features.computing:COMPUTE",
+    "import_features": "humor_core.lab.features.imported:IMPORT_FEATURES",
+    "prepare": "humor_core.lab.experiments.preparing:PREPARE",
+    "fit": "humor_core.lab.experiments.fitting:FIT",
+    "report": "humor_core.lab.experiments.reporting:REPORT",
+    "recipe": "humor_core.lab.experiments.recipes:RECIPE",
+    "predict": "humor_core.lab.experiments.predicting:PREDICT",
+    "playground": "humor_core.lab.experiments.playground:PLAYGROUND",
+}
+"""By the name that is stored with each job, so a name never changes."""
+
+
+class Work(NamedTuple):
+    """What a job's duration is estimated by. Jobs of one name take a time in proportion to their size."""
+
+    name: str
+    size: float = 1
+
+
+class Preview(NamedTuple):
+    """What the preview of an import needs."""
+
+    dataset: str
+    uploads: Sequence[Upload]
+    options: ReadOptions
+
+
+class Payload(Record):
+    """What a job is to do. Queued jobs outlive a release, so a new field needs a default."""
+
+    def files(self) -> Sequence[Upload]:
+        """The uploads that must be kept until it has run."""
+        return ()
+
+    def work(self) -> Work | None:
+        """By default it is like any job of its kind."""
+        return None
+
+    def preview(self) -> Preview | None:
+        """Where a user can put it right after a failure."""
+        return None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A finished job as a person is told of it."""
+
+    paragraphs: list[list[str]] = field(default_factory=list)
+    """Each is a heading and its details."""
+    dataset: str | None = None
+    features_of: str | None = None
+    experiment: int | None = None
+    file: str | None = None
+    """In the storage."""
+
+
+class Outcome(Record):
+    """What a job has done. The API shows it as the job's result."""
+
+    def summary(self) -> Summary:
+        return Summary()
+
+
+P = TypeVar("P", bound=Payload)
+Done = TypeVar("Done", bound=Outcome)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[P, Done]):
+    name: str
+    payload: type[P]
+    outcome: type[Done]
+    handler: Callable[["Attempt", P], None]
+    """It ends with `attempt.finish` or `attempt.finishing`."""
+    _: KW_ONLY
+    queue: str = "cpu"
+    """Unless the job is given another."""
+    trains: bool = False
+    uneven: bool = False
+    """Whether its jobs differ so much that one says nothing about how long another takes."""
+    fleeting: bool = False
+    """Whether its jobs are deleted after a day."""
+
+    def payload_of(self, job: Job) -> P:
+        return self.payload.model_validate(job.payload)
+
+    def outcome_of(self, job: Job) -> Done | None:
+        return None if job.result is None else self.outcome.model_validate(job.result)
+
+
+def named(name: str) -> Kind[Any, Any]:
+    return resolve_name(KINDS[name])
+
+
+def payload_of(job: Job) -> Payload:
+    return named(job.kind).payload_of(job)
+
+
+def outcome_of(job: Job) -> Outcome | None:
+    return named(job.kind).outcome_of(job)

@@ -1,0 +1,101 @@
+"""The built-in methods' options. Descriptions become the form's help texts."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator
+
+from humor_core.specs.options import TARGETS, Name, TargetName
+from humor_core.specs.systems import Ensemble, FeatureSystem, Member, Pins, Problem, System
+
+MAX_RBF_ROWS = 50_000
+
+
+class Standardized(FeatureSystem):
+    standardize: bool = Field(False, description="Scale each input by its training mean and spread")
+
+
+class Svm(Standardized):
+    kernel: Literal["rbf", "linear"] = Field("rbf", description="linear scales to any size")
+    C: float = Field(1.0, gt=0, description="The cost of an error")
+    gamma: Literal["auto", "scale"] | Annotated[float, Field(gt=0)] = Field(
+        "auto", description="auto (1 / inputs), scale, or a number"
+    )
+
+    def problems(self, training_rows: int) -> Iterator[Problem]:
+        if self.kernel == "rbf" and training_rows > MAX_RBF_ROWS:
+            cause = f"an RBF SVM's time grows with the square of its {training_rows:,} training rows"
+            yield "kernel", f'{cause}, and the limit is {MAX_RBF_ROWS:,}. Set kernel = "linear"'
+
+
+class Ridge(Standardized):
+    targets: list[TargetName] = Field(["rating"], min_length=1, description=TARGETS)
+    alpha: float = Field(1.0, gt=0, description="The strength of the penalty")
+
+
+class Tfidf(System):
+    C: float = Field(10.0, gt=0, description="Logistic regression's cost of an error")
+    alpha: float = Field(3.0, gt=0, description="Ridge regression's penalty")
+    naive_bayes: bool = Field(False, description="Weigh terms by their naive Bayes log-count ratio")
+
+
+class Bert(System):
+    model: Name = Field("google-bert/bert-base-multilingual-cased", description="An encoder on the hub")
+    revision: Name | None = Field(None, description="A branch, tag or commit. Submission pins it")
+    epochs: int = Field(3, ge=1, le=1000, description="Passes over the training data")
+    learning_rate: float = Field(2e-5, gt=0, description="The peak rate")
+    batch_size: int = Field(16, ge=1, le=4096, description="Examples in an update")
+    max_length: int = Field(256, ge=8, description="Longer texts are cut to this many tokens")
+    weight_decay: float = Field(0.01, ge=0, description="AdamW's decay")
+    warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps in which the rate rises")
+    regression_weight: float = Field(0.5, gt=0, description="A numeric head's weight beside a 0/1 head")
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto", description="auto: bfloat16 where the device has it"
+    )
+    freeze_embeddings: bool = Field(False, description="Leave the word embeddings as they are")
+    line_breaks: bool = Field(False, description="Show line breaks to the tokenizer as ¶")
+    cuda_graphs: bool = Field(False, description="Replay steps as CUDA graphs (experimental)")
+
+    @property
+    def watches_dev(self) -> bool:
+        return True
+
+    @property
+    def passes(self) -> int:
+        return self.epochs
+
+    def pinned(self, pins: Pins) -> Self:
+        model, revision = pins.model(self.model, self.revision)
+        return self.model_copy(update={"model": model, "revision": revision})
+
+
+class Stack(Ensemble):
+    cues: bool = Field(False, description="Add the surface cues to the members' outputs")
+    tune_threshold: bool = Field(False, description="Choose the threshold by F1 on the development split")
+
+    @property
+    def fits_on_dev(self) -> bool:
+        return True
+
+
+class Corrected(Ensemble):
+    members: list[Member] = Field(min_length=1, max_length=2, description="The classifier, then the regressor")
+    low: float = Field(0.2, description="A joke that scores under this becomes a non-joke")
+    high: float = Field(1.7, description="A non-joke that scores over this becomes a joke")
+    tune: bool = Field(False, description="Choose both thresholds by F1 on the development split")
+
+    @field_validator("targets")
+    @classmethod
+    def _label_only(cls, targets: list[str]) -> list[str]:
+        if targets != ["label"]:
+            raise ValueError("the rule corrects the label only")
+        return targets
+
+    @property
+    def fits_on_dev(self) -> bool:
+        return self.tune
+
+    def members_problem(self, their_targets: Sequence[Sequence[str]]) -> str | None:
+        if "label" in their_targets[0] and "rating" in their_targets[-1]:
+            return None
+        return "the first member must predict label, and the last one rating"
