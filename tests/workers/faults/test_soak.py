@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from tests.faults import blows
 from tests.labs import until
 from tests.samples import TFIDF, bert, spec, svm
+from tests.workers.faults import blows
 
 EXPERIMENTS, KILLS = 50, 100
 

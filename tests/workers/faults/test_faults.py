@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from tests import samples
-from tests.faults import blows
 from tests.labs import until
 from tests.samples import SPLITS, TFIDF, bert, spec, svm
+from tests.workers.faults import blows
 
 FAULTS = blows.KILLS | {
     "flushed Redis": blows.flush_redis,
