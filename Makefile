@@ -1,18 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt
+# The tests of the shared lab fill one process, and all the others about as much again.
+PYTEST_PROCESSES ?= 2
+PYTEST := $(BIN)/pytest --numprocesses $(PYTEST_PROCESSES) --dist loadgroup
 
-.PHONY: run test test-slow test-compose bench
+.PHONY: run test check-ruff check-types check-imports check-pytest test-quick test-slow test-compose bench
 
 run: .venv/installed
 	$(BIN)/humor up --demo
 
+# The checks run side by side. Each runs to its end, and any failure fails the whole.
 test: .venv/installed-test
+	@$(MAKE) --no-print-directory --jobs --keep-going check-ruff check-types check-imports check-pytest
+
+check-ruff: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+
+check-types: .venv/installed-test
 	$(BIN)/mypy
-	$(BIN)/lint-imports
-	$(BIN)/pytest
+
+check-imports: .venv/installed-test
+	$(BIN)/lint-imports --no-logo
+
+check-pytest: .venv/installed-test
+	$(PYTEST)
+
+test-quick: .venv/installed-test
+	$(PYTEST) -m 'not slow and not servers'
 
 test-slow: .venv/installed-test
 	$(BIN)/pytest -m slow --capture=no

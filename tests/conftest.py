@@ -1,22 +1,45 @@
 import asyncio
-import json
 import os
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from humor_core.base import downloads
 from humor_core.lab.store.settings import settings
 from tests import samples
-from tests.labs import PLUGIN, Lab
+from tests.labs import PLUGIN, Lab, invoke
 
 sys.path.append(str(PLUGIN))
 
 
 def pytest_addoption(parser):
     parser.addoption("--compose", action="store_true", help="run tests/e2e on `docker compose up`")
+
+
+def pytest_configure(config):
+    # The tests start well over a hundred Python processes, and each would compile the project again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    if config.getoption("numprocesses"):
+        # The processes already fill the cores, where more threads would only spin.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Sorts each test by the fixtures that it uses.
+
+    One that needs a lab gets the mark `servers`, which `make test-quick` leaves out. Under xdist the tests of the
+    shared lab go to one process, and the others go by file, so that no lab or model is set up twice.
+    """
+    for item in items:
+        if "new_lab" in item.fixturenames:
+            item.add_marker("servers")
+        item.add_marker(pytest.mark.xdist_group("lab" if "shared_lab" in item.fixturenames else item.path.stem))
 
 
 @pytest.fixture(scope="session")
@@ -27,9 +50,25 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def lab():
-    """One running lab that most tests share. This process is set to it too."""
-    with Lab(query_seconds=2, export_seconds=5) as own, pytest.MonkeyPatch.context() as patch:
+def new_lab():
+    """Makes a lab of the test's own, as in `with new_lab() as lab`. Starting one takes seconds, so prefer `lab`."""
+    return Lab
+
+
+@pytest.fixture(scope="session")
+def mirror_url(tmp_path_factory):
+    """A local server that stands in for the benchmarks' public addresses. Without the real data it has no files."""
+    folder = os.environ.get("HUMOR_TEST_DATA") or tmp_path_factory.mktemp("mirror")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def shared_lab(new_lab, mirror_url):
+    own = new_lab(query_seconds=2, export_seconds=5, mirror_url=mirror_url)
+    with own, pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("HUMOR_") and name != "HUMOR_TEST_DATA"]:
             patch.delenv(name)
         for name, value in own.environment.items():
@@ -39,16 +78,15 @@ def lab():
 
 
 @pytest.fixture(scope="session")
+def lab(shared_lab):
+    """One running lab that most tests share. This process is set to it too. A folder may put its own in its place."""
+    return shared_lab
+
+
+@pytest.fixture(scope="session")
 def humor(lab):
     """Runs a command on the shared lab, in this process, which spares the imports. With --json it is parsed."""
-    from humor_core.cli import humor
-
-    def run(*arguments, status=0):
-        done = CliRunner().invoke(humor, list(map(str, arguments)), catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done.stderr if status else json.loads(done.stdout) if "--json" in arguments else done.stdout
-
-    return run
+    return invoke
 
 
 @pytest.fixture(scope="session")
@@ -84,9 +122,10 @@ def program():
         import rattler
 
         prefix = settings().cache / f"test-{name}"
-        if not (prefix / "installed").exists():
-            asyncio.run(rattler.install(downloads.solve([name]), prefix, show_progress=False))
-            (prefix / "installed").touch()
+        with downloads.lock(prefix, name):
+            if not (prefix / "installed").exists():
+                asyncio.run(rattler.install(downloads.solve([name]), prefix, show_progress=False))
+                (prefix / "installed").touch()
         return next(path for path in prefix.rglob(name) if path.is_file())
 
     return install

@@ -31,22 +31,51 @@ AWAY = (psycopg.OperationalError, requests.ConnectionError, requests.exceptions.
 
 def until(condition, seconds=300):
     """The condition's first true value. A server or process that is away counts as false."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while True:
         try:
             if value := condition():
                 return value
         except AWAY:
             pass
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > seconds:
             raise TimeoutError(f"nothing came of {condition} in {seconds} s")
-        time.sleep(0.05)
+        time.sleep(min(0.02 + waited / 20, 0.1))
 
 
 def query(url, text, *values, **options):
-    with psycopg.connect(url, row_factory=namedtuple_row, autocommit=True, **options) as connection:
-        cursor = connection.execute(text, values or None)
-        return [] if cursor.description is None else cursor.fetchall()
+    with _connect(url, **options) as connection:
+        return _rows(connection, text, values)
+
+
+def _connect(url, **options):
+    return psycopg.connect(url, row_factory=namedtuple_row, autocommit=True, prepare_threshold=None, **options)
+
+
+def _rows(connection, text, values):
+    cursor = connection.execute(text, values or None)
+    return [] if cursor.description is None else cursor.fetchall()
+
+
+class KeptConnection:
+    """One connection for many queries. A login costs far more than a poll, and the tests poll all the time."""
+
+    def __init__(self, **options):
+        self.options, self.connection = options, None
+
+    def query(self, url, text, values):
+        if self.connection is not None:
+            try:
+                return _rows(self.connection, text, values)
+            except psycopg.OperationalError:
+                if not self.connection.closed:
+                    raise
+        self.connection = _connect(url, **self.options)  # for the first time, or after Postgres has restarted
+        return _rows(self.connection, text, values)
+
+    def close(self):
+        if self.connection is not None:
+            self.connection.close()
 
 
 def invoke(*arguments, status=0):
@@ -68,6 +97,7 @@ class Client:
 
     def __init__(self, url, token, reader_url):
         self.url, self.token, self.reader_url = url, token, reader_url
+        self.reader = KeptConnection()
 
     def request(self, method, path, headers=(), **options):
         headers = {"Authorization": f"Bearer {self.token}", **dict(headers)}
@@ -79,7 +109,7 @@ class Client:
         return response.json() if response.content else None
 
     def sql(self, text, *values):
-        return query(self.reader_url, text, *values)
+        return self.reader.query(self.reader_url, text, values)
 
     def finish_job(self, job):
         until(lambda: self.sql("select state from lab.jobs where job = %s", job["job"])[0].state in ENDED)
@@ -123,7 +153,8 @@ class Lab(Client):
     """A home folder of its own. Postgres's user cannot enter pytest's private folders, so it is not among them."""
 
     def __init__(self, executable=HUMOR, **settings):
-        self.executable = executable
+        super().__init__(url=None, token=None, reader_url=None)
+        self.executable, self.owner = executable, KeptConnection(options="-c search_path=store")
         self.home = Path(tempfile.mkdtemp(prefix="humor-lab-"))
         inherited = {key: value for key, value in os.environ.items() if key == "HUMOR_CACHE" or "HUMOR_" not in key}
         own = {f"HUMOR_{key.upper()}": str(value) for key, value in {"home": self.home, **settings}.items()}
@@ -133,6 +164,8 @@ class Lab(Client):
         return self
 
     def __exit__(self, *error):
+        self.reader.close()
+        self.owner.close()
         self.humor("down")
         shutil.rmtree(self.home)
 
@@ -169,6 +202,7 @@ class Lab(Client):
         return self.connect()
 
     def connect(self):
+        until(lambda: self._launcher_state().get("url"))  # far cheaper to poll than the command
         status = until(lambda: (found := self.json("status"))["url"] and found)
         self.url, self.token = status["url"], status["token"]
         return self.connect_reader()
@@ -203,17 +237,21 @@ class Lab(Client):
 
     def private(self, text, *values):
         """As the owner, on the private tables."""
-        return query(self.server_url("postgres"), text, *values, options="-c search_path=store")
+        return self.owner.query(self.server_url("postgres"), text, values)
 
     def process(self, name):
         """One of this lab's own processes, by its name in `humor status`."""
 
         def running():
-            state = json.loads((self.home / "run" / "state.json").read_text())
+            state = self._launcher_state()
             pid = state.get("launcher") if name == "launcher" else state.get("processes", {}).get(name, {}).get("pid")
             return pid and psutil.pid_exists(pid) and psutil.Process(pid)
 
         return until(running)
+
+    def _launcher_state(self):
+        path = self.home / "run" / "state.json"
+        return json.loads(path.read_text()) if path.exists() else {}
 
     def pool(self, queue):
         return [child for child in self.process(queue).children() if "spawn_main" in " ".join(child.cmdline())]

@@ -5,7 +5,12 @@ from tests.labs import Client
 
 
 def pytest_generate_tests(metafunc):
-    places = ["docker"] if metafunc.config.getoption("compose") else ["embedded", "compose-as-processes"]
+    if metafunc.config.getoption("compose"):
+        places = ["docker"]
+    else:
+        # `client` asks for the shared lab only as it runs, which is too late to sort these tests by their fixtures.
+        metafunc.fixturenames += ["new_lab", "shared_lab"]
+        places = ["embedded", "compose-as-processes"]
     metafunc.parametrize("client", places, indirect=True, scope="module")
 
 

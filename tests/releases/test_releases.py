@@ -32,9 +32,9 @@ class Opened:
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
-def opened(request):
+def opened(request, new_lab):
     record = json.loads(lzma.decompress((request.param / freeze.RECORD).read_bytes()))
-    with Lab() as lab, lab.commands() as run, lab.without_workers():
+    with new_lab() as lab, lab.commands() as run, lab.without_workers():
         (lab.home / "lab.tar").write_bytes(lzma.decompress((request.param / freeze.BACKUP).read_bytes()))
         lab.humor("db", "restore", lab.home / "lab.tar")
         lab.connect_reader()

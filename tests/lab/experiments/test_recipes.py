@@ -1,10 +1,4 @@
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
-
-from tests.labs import Lab
 
 TABLE_1 = ["Random", "lch", "wup", "path", "Alliteration", "Ambiguity", "U", "S", "U+S"]
 
@@ -34,13 +28,11 @@ def test_a_second_run_computes_no_feature_and_scores_the_same(lab, humor, demo):
     assert lab.outcome(again) == lab.outcome(demo["experiment"])
 
 
-def test_a_benchmark_is_downloaded_checked_and_paired_as_in_the_paper(real_data):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=real_data))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with server, Lab(mirror_url=f"http://127.0.0.1:{server.server_port}") as lab:
-        splits = lab.json("datasets", "fetch", "semeval2021")["splits"]
-        server.shutdown()
-        (paired,) = lab.json("datasets", "pair", "semeval2021", "--name", "pairs", "--split", "train")["splits"]
+def test_a_benchmark_is_downloaded_checked_and_paired_as_in_the_paper(humor, real_data):
+    splits = humor("datasets", "fetch", "semeval2021", "--json")["splits"]
+    (paired,) = humor("datasets", "pair", "semeval2021", "--name", "fetched", "--split", "train", "--json")["splits"]
+    for name in ("fetched", "semeval2021"):
+        humor("datasets", "delete", name)
     assert [(split["split"], split["examples"]) for split in splits] == [("train", 8000), ("dev", 1000), ("test", 1000)]
     assert (paired["pairing"]["jokes"], paired["pairing"]["non_jokes"]) == pytest.approx((1815, 1526), abs=10)
 

@@ -5,13 +5,13 @@ import pytest
 
 from humor_core.lab.stack.processes import is_alive
 from tests import samples
-from tests.labs import Lab, until
+from tests.labs import until
 
 
-def test_ctrl_c_leaves_no_process():
-    with Lab() as lab, lab.background("up") as command:
-        lab.connect()
+def test_ctrl_c_leaves_no_process(new_lab):
+    with new_lab() as lab, lab.background("up") as command:
         until(lambda: lab.pool("cpu"))
+        lab.connect()
         names = {process["name"] for process in lab.json("status")["processes"]}
         family = psutil.Process(command.pid).children(recursive=True)
         command.send_signal(signal.SIGINT)
@@ -21,9 +21,9 @@ def test_ctrl_c_leaves_no_process():
     assert not list(filter(is_alive, family))
 
 
-def test_work_queued_with_no_stack_waits_and_says_so(write):
+def test_work_queued_with_no_stack_waits_and_says_so(new_lab, write):
     path = write('name="x"\ndataset="data"\n[[systems]]\nname="a"\nmethod="tfidf"', "x.toml")
-    with Lab() as lab:
+    with new_lab() as lab:
         lab.humor("datasets", "import", write(samples.rows(40)), "--name", "data")
         assert "The work waits" in lab.humor("run", path, "--no-wait").stderr
         assert lab.json("status")["processes"] == []

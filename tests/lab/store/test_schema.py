@@ -89,8 +89,8 @@ def test_a_backup_restores_into_a_new_lab_with_its_models(lab, humor, trained, w
     assert "not empty" in humor("db", "restore", tmp_path / "lab.tar", status=1)
     predict = ["predict", experiment, new, "--system", "tfidf"]
     count = ["sql", "select count(*), sum(predicted::numeric) from lab.predictions"]
-    with Lab() as other:
+    with Lab() as other, other.commands() as run:
         other.humor("db", "restore", tmp_path / "lab.tar")
-        assert other.json(*count) == humor(*count, "--json")
-        assert other.json(*predict) == humor(*predict, "--json")
-        assert other.json("status")["processes"] == []
+        assert run(*count) == humor(*count, "--json")
+        assert run(*predict) == humor(*predict, "--json")
+        assert run("status")["processes"] == []

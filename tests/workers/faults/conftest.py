@@ -1,12 +1,12 @@
 import pytest
 
+from humor_core.lab.stack.processes import free_port
 from tests import samples
-from tests.labs import Lab
 
 
 @pytest.fixture(scope="package")
-def lab():
+def lab(new_lab):
     """A lab to break, with short leases. `humor up` holds it, as a user's terminal would."""
-    with Lab(lease_seconds=3, checkpoint_seconds=0.5) as own, own.background("up"):
+    with new_lab(lease_seconds=3, checkpoint_seconds=0.5) as own, own.background("up", "--port", free_port()):
         own.connect().upload(samples.with_splits(samples.rows(400)), "data")
         yield own
