@@ -2,27 +2,39 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import EntryPoint
 from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType
 
 import click
+import numpy as np
 import pandas
 import pytest
 
 import humor_core
-from humor_core import specs
+from humor_core import Prediction, Rows, specs
+from humor_core.base.texts import Text
 from humor_core.cli import humor
+from humor_core.evaluation.targets import Binary
 from humor_core.lab.store.settings import Settings
+from humor_core.methods.base import Run
 from humor_core.specs import catalog
 from tests import samples
 from tests.labs import ROOT
 
-
-def page(*names):
-    return "\n".join((ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8") for name in names)
+PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")}
 
 
-def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+def blocks(name, language, heading=None):
+    text = PAGES[name].split(f"\n## {heading}\n")[1].split("\n## ")[0] if heading else PAGES[name]
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.+)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 def commands(group, prefix="humor"):
@@ -38,29 +50,90 @@ def keys(*models):
     return [f"`{key}" for model in models for key in model.model_fields]
 
 
-@pytest.mark.parametrize(
-    ("pages", "names"),
-    [
-        (["commands", "datasets"], list(commands(humor))),
-        (["commands"], [f"`HUMOR_{name.upper()}`" for name in Settings.model_fields]),
-        (["experiments"], keys(specs.Evaluation, *(method.options for method in catalog.BUILT_IN_METHODS))),
-        (["experiments"], [f"`{method.name}`" for method in catalog.BUILT_IN_METHODS]),
-        (["features"], [name for own in catalog.BUILT_IN_FEATURES for name in (f"`{own.name}`", *keys(own.options))]),
-        (["api"], [f"`{name}" for name in humor_core.__all__]),
-    ],
-)
-def test_the_public_surface_is_documented(pages, names):
-    assert [name for name in names if name not in page(*pages)] == []
+SURFACE = {
+    "commands": list(commands(humor)),
+    "settings": [f"`HUMOR_{name.upper()}`" for name in Settings.model_fields],
+    "keys": keys(specs.Evaluation, *(method.options for method in catalog.BUILT_IN_METHODS)),
+    "methods": [f"`{method.name}`" for method in catalog.BUILT_IN_METHODS],
+    "features": [name for own in catalog.BUILT_IN_FEATURES for name in (f"`{own.name}`", *keys(own.options))],
+}
 
 
-def test_links_lead_to_files():
+@pytest.fixture
+def example(monkeypatch):
+    """Runs the code under a heading of extending.md as an importable module."""
+
+    def define(heading, name):
+        module = ModuleType(name)
+        monkeypatch.setitem(sys.modules, name, module)
+        exec(blocks("extending", "python", heading)[0], vars(module))
+        return module
+
+    return define
+
+
+def entry_point(heading, group):
+    ((name, value),) = tomllib.loads(blocks("extending", "toml", heading)[0])["project"]["entry-points"][group].items()
+    return EntryPoint(name, value, group).load()
+
+
+@pytest.mark.parametrize("part", SURFACE)
+def test_the_public_surface_is_documented(part):
+    assert [name for name in SURFACE[part] if not any(name in text for text in PAGES.values())] == []
+
+
+def test_the_api_page_lists_every_export():
+    assert [name for name in humor_core.__all__ if not re.search(rf"`{name}\b", PAGES["api"])] == []
+
+
+def test_links_lead_to_files_and_headings():
     for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for target in re.findall(r"\]\(([^)#]+)", path.read_text(encoding="utf-8")):
-            assert (path.parent / target).exists(), (path, target)
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+            target = path.parent / file if file else path
+            assert target.exists(), (path, file)
+            assert not anchor or anchor in anchors(target), (path, file, anchor)
+
+
+def test_the_architecture_names_modules_that_exist():
+    named = re.findall(r"`([\w/]+\.py)`", PAGES["architecture"])
+    assert named
+    assert [name for name in named if not (ROOT / name).exists() and not (ROOT / "humor_core" / name).exists()] == []
 
 
 def test_the_example_spec_is_valid():
     assert len(specs.parse(specs.read_toml(blocks("experiments", "toml")[0])).systems) == 3
+
+
+def test_the_example_feature_computes(example):
+    example("A feature", "my_features")
+    feature = entry_point("A feature", "humor_lab.features")
+    assert resolve_name(feature.compute)([("Why?", "Because.")], None) == {feature.name: [8]}
+
+
+def test_the_example_method_fits_its_spec_and_predicts_after_storage(example, monkeypatch, tmp_path):
+    example("A method", "my_methods")
+    method = entry_point("A method", "humor_lab.methods")
+    installed = catalog.methods() | {method.name: method}
+    monkeypatch.setattr(catalog, "methods", lambda: installed)
+    system = specs.parse(specs.read_toml(blocks("extending", "toml", "A method")[1])).systems[-1]
+    assert system.fits_on_dev
+    assert system.members_problem([["label"], ["label", "rating"]]) is None
+    assert system.members_problem([["label"], ["rating"]])
+
+    right = np.array([1.0, 0, 1, 0])
+    texts, members = [Text("Any text")] * 4, [{"label": Prediction(1 - right)}, {"label": Prediction(right)}]
+    dev = Rows(texts, targets={"label": np.array([1, 0, 1, np.nan])}, members=members)
+    fitted, loaded = (method.load()(system, Run([Binary(name="label")])) for _ in range(2))
+    fitted.fit(Rows([]), dev)
+    fitted.save(tmp_path)
+    loaded.load(tmp_path)
+    np.testing.assert_array_equal(loaded.predict(Rows(texts, members=members))["label"].predicted, right)
+
+
+def test_the_example_job_kind_is_defined(example):
+    kind = example("A job kind", "counting").COUNT
+    assert kind.payload(dataset="jokes").as_json() == {"dataset": "jokes"}
+    assert kind.outcome(dataset="jokes", words=1200).summary().paragraphs == [["jokes has 1,200 words"]]
 
 
 def test_help_and_the_package_root_load_nothing_heavy():
