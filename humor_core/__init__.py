@@ -17,10 +17,13 @@ _HOMES = {
     "Scorer": "humor_core.features.scorer",
     "System": "humor_core.specs.systems",
 }
-__all__ = list(_HOMES)
+_MODULES = {"hub": "humor_core.base.hub"}
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(_MODULES[name])
     if name not in _HOMES:
         raise AttributeError(f"module 'humor_core' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

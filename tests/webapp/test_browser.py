@@ -6,8 +6,8 @@ import tomllib
 import pytest
 from playwright.sync_api import expect
 
+from humor_core import specs
 from humor_core.lab.experiments import recipes
-from humor_core.specs import spec as specs
 from tests import browsing, samples
 
 pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")
@@ -92,7 +92,7 @@ def test_progress_is_live_and_work_can_be_cancelled_and_retried(page, lab, texts
 def test_a_preset_comes_out_of_the_form_as_it_went_in(page, name):
     page.goto(f"/experiments/new?preset={name}")
     raw = tomllib.loads(downloaded(page, "Download as TOML").decode())
-    found, shipped = (specs.parse(own).as_dict() for own in (raw, specs.read_toml(recipes.spec_text(name))))
+    found, shipped = (specs.parse(own).as_raw() for own in (raw, specs.read_toml(recipes.spec_text(name))))
     for system in (*found["systems"], *shipped["systems"]):
         system.get("features", []).sort(key=str)
     assert found == shipped

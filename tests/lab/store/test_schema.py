@@ -1,4 +1,5 @@
 import subprocess
+from collections import defaultdict
 
 import pytest
 from alembic import command
@@ -45,20 +46,20 @@ def test_migrations_have_one_head_and_match_the_tables(empty_database):
 def test_a_database_filled_at_the_first_revision_upgrades_with_every_row(lab, trained, empty_database):
     with db.transaction() as session:
         schema.upgrade(session, schema.revisions()[-1])
-    tables = query(
-        empty_database,
-        "select table_name, string_agg(quote_ident(column_name), ', ') from information_schema.columns"
+    stored = (
+        "select table_name, column_name from information_schema.columns"
         " where table_schema = 'store' and is_generated = 'NEVER' and table_name not in ('alembic_version', 'logins')"
-        " group by 1",
     )
+    tables = defaultdict(list)
+    for table, column in sorted(set(query(empty_database, stored)) & set(lab.private(stored))):
+        tables[table].append(f'"{column}"')
     filled = {}
     with db.transaction() as session:
         db.sql(session, "set local session_replication_role = replica")  # any order of tables will do
-        for table, columns in tables:
-            filled[table] = (
-                f"select array[{', '.join(f'{name}::text' for name in columns.split(', '))}] from store.{table}"
-            )
-            db.copy(session, f"{table} ({columns})", (row[0] for row in lab.private(filled[table])))
+        db.sql(session, "alter table experiments alter binary_targets set default '{}', alter inputs set default '{}'")
+        for table, columns in tables.items():
+            filled[table] = f"select array[{', '.join(f'{name}::text' for name in columns)}] from store.{table}"
+            db.copy(session, f"{table} ({', '.join(columns)})", (row[0] for row in lab.private(filled[table])))
     before = {table: query(empty_database, f"{text} order by 1") for table, text in filled.items()}
     with db.transaction() as session:
         schema.upgrade(session)
