@@ -68,6 +68,11 @@ def score_ids(
     ordered = np.empty((2, sizes.sum()), np.float32)
     for positions, values in results:
         ordered[:, positions] = values.cpu().numpy()
+    if not np.isfinite(ordered).all():
+        raise HumorError(
+            "The model gave values that are not finite, as it does when it overflows float16. "
+            "Set precision to bfloat16 or float32. If it fails in those too, its weights are damaged."
+        )
     return ordered
 
 
@@ -95,16 +100,16 @@ class AnyCausalModel:
 
     packs = False
 
-    def __init__(self, model: Any, dtype: torch.dtype = torch.float32) -> None:
+    def __init__(self, model: Any, dtype: torch.dtype = torch.float32, *, device: torch.device | None = None) -> None:
         head = model.get_output_embeddings()
         if dtype != torch.float32:
             # Logits can be large, where half precision is coarse, so the output layer keeps its own weights.
-            exact = {name: weight.detach().clone() for name, weight in head.named_parameters()}
+            exact = {name: weight.detach().to(torch.float32, copy=True) for name, weight in head.named_parameters()}
             for weight in model.parameters():
                 weight.data = weight.data.to(dtype)
             for name, weight in exact.items():
                 setattr(head, name, torch.nn.Parameter(weight))
-        self.model, self.head = model, head
+        self.model, self.head = model.to(device or model.device), head  # once it is cast, so that it fits
         self.batch_tokens = 8192 if model.device.type == "cuda" else 1024
 
     @torch.inference_mode()

@@ -16,10 +16,10 @@ GPU_BATCH_TOKENS = 65536
 class Linear:
     """x Wᵀ + b. On the CPU it calls oneDNN with weights packed once, which is faster than torch's BLAS on AMD."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
-        self.weight = weight.detach().to(dtype).contiguous()
-        self.bias = None if bias is None else bias.detach().to(dtype)
-        self.packed = weight.device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available()
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, device: torch.device) -> None:
+        self.weight = weight.detach().to(dtype).contiguous().to(device)
+        self.bias = None if bias is None else bias.detach().to(dtype).to(device)
+        self.packed = device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available()
         if self.packed:
             self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
         self.dtype = dtype
@@ -59,16 +59,23 @@ class PackedGpt2:
 
     packs = True
 
-    def __init__(self, model: Any, dtype: torch.dtype = torch.float32, *, triton: bool = False) -> None:
+    def __init__(
+        self,
+        model: Any,
+        dtype: torch.dtype = torch.float32,
+        *,
+        device: torch.device | None = None,
+        triton: bool = False,
+    ) -> None:
         body = model.transformer
-        self.device, self.heads = model.device, model.config.n_head
-        self.words, self.positions, self.final_norm = body.wte, body.wpe, body.ln_f
+        self.device, self.heads = device or model.device, model.config.n_head
+        self.words, self.positions, self.final_norm = (part.to(self.device) for part in (body.wte, body.wpe, body.ln_f))
         self.blocks = [
             (
-                block.ln_1,
-                block.ln_2,
+                block.ln_1.to(self.device),
+                block.ln_2.to(self.device),
                 [
-                    Linear(layer.weight.T, layer.bias, dtype)
+                    Linear(layer.weight.T, layer.bias, dtype, self.device)
                     for layer in (block.attn.c_attn, block.attn.c_proj, block.mlp.c_fc, block.mlp.c_proj)
                 ],
             )
@@ -78,11 +85,11 @@ class PackedGpt2:
         self.batch_tokens = GPU_BATCH_TOKENS if on_gpu else 1024
         self.reduce = resolve_name("humor_core.features.kernels:chunk_sums") if triton else chunk_sums
         # GPT-2's logits average about -117, where floats are coarse. Centring leaves the softmax as it is.
-        self.output = model.lm_head.weight.detach()
+        self.output = model.lm_head.weight.detach().to(self.device)
         self.centre = self.output.mean(dim=0)
         # A chunk of logits should stay in the CPU's cache. On a GPU it only bounds the memory.
         chunks = (self.output - self.centre).split(16384 if on_gpu else 1024)
-        self.vocabulary = [Linear(chunk, None, dtype) for chunk in chunks]
+        self.vocabulary = [Linear(chunk, None, dtype, self.device) for chunk in chunks]
 
     @staticmethod
     def fits(config: Any) -> bool:
@@ -122,4 +129,5 @@ class PackedGpt2:
         return self.final_norm(x), rows
 
     def _on_device(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        # Only CUDA copies the array before it returns. MPS could read it after it was freed.
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")

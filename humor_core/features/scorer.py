@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, AutoTokenizer
 
 from humor_core.base import hub
 from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
+from humor_core.base.pretrained import load_causal, load_config, load_tokenizer, position_limit
 from humor_core.base.progress import Progress, no_progress
 from humor_core.base.texts import Pair
 from humor_core.features.causal import AnyCausalModel, Network, score_ids
 from humor_core.features.gpt2 import PackedGpt2
 
-PRECISIONS = {"float32": torch.float32, "float16": torch.float16}
+PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
+UNSTATED_CONTEXT = 2048
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class PairScore:
 class Scorer:
     """Scores punchlines after their set-ups.
 
-    `model` is a causal language model's name on the hub, or its folder. `device` defaults to CUDA where
-    there is one. `precision` is "float32" or, for speed on a GPU, "float16".
+    `model` is a causal language model's name on the hub, or its folder. `device` defaults to a GPU where
+    one works. `precision` is "float32" or, for speed and half the memory on a GPU, "float16" or "bfloat16".
     """
 
     def __init__(
@@ -60,16 +61,11 @@ class Scorer:
             raise HumorError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
         place = choose_device(device)
         folder = hub.fetch(model, revision)
-        try:
-            loaded = AutoModelForCausalLM.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
-        except ValueError as error:
-            raise _not_causal(model) from error
-        # transformers gives a masked model a causal head too, under which it sees the very token to predict.
-        if type(loaded.config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(loaded.config, "is_decoder", False):
-            raise _not_causal(model)
-        self._encoder = Encoder(AutoTokenizer.from_pretrained(folder), loaded.config)
-        kind = PackedGpt2 if PackedGpt2.fits(loaded.config) else AnyCausalModel
-        self._network: Network = kind(loaded.to(place).eval(), PRECISIONS[precision])
+        dtype, packed = PRECISIONS[precision], PackedGpt2.fits(load_config(folder, model))
+        # A large model is read as it was saved, since float32 would double the host's memory for nothing.
+        loaded = load_causal(folder, model, torch.float32 if packed or dtype == torch.float32 else "auto")
+        self._encoder = Encoder(load_tokenizer(folder, model), position_limit(loaded) or UNSTATED_CONTEXT)
+        self._network: Network = (PackedGpt2 if packed else AnyCausalModel)(loaded, dtype, device=place)
 
     def score(self, pairs: Iterable[Pair]) -> list[PairScore]:
         """Score (set-up, punchline) pairs, in order. Give an empty set-up to score a whole text."""
@@ -79,9 +75,9 @@ class Scorer:
 class Encoder:
     """Turns pairs into the token ids of a prefix and a punchline."""
 
-    def __init__(self, tokenizer: Any, config: Any) -> None:
+    def __init__(self, tokenizer: Any, context: int) -> None:
         self.tokenizer = tokenizer
-        self.context = getattr(config.get_text_config(), "max_position_embeddings", None) or 2048
+        self.context = context
         self.start = tokenizer.bos_token_id if tokenizer.bos_token_id is not None else tokenizer.eos_token_id
         self.opening = [self.start] if tokenizer("a")["input_ids"][0] == self.start else []
         # A SentencePiece tokenizer puts a space before every text by itself.
@@ -169,7 +165,3 @@ def expectations(scorer: Scorer, pair: Pair, count: int = 5) -> list[list[tuple[
         [(scorer._encoder.spell([token])[0], chance) for token, chance in zip(tokens, chances, strict=True)]
         for tokens, chances in zip(top.indices.tolist(), top.values.tolist(), strict=True)
     ]
-
-
-def _not_causal(model: str) -> HumorError:
-    return HumorError(f"{model!r} is not a causal language model. Choose one such as openai-community/gpt2.")

@@ -9,7 +9,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
 from humor_core.methods.bert.layers import CpuDropout, CpuLinear
-from humor_core.methods.bert.network import Head, Tokens, infer, rescale, with_heads
+from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, with_heads, with_saved_heads
 from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
 from tests import samples
 from tests.twins import plain_losses, stock, without_dropout
@@ -80,6 +80,26 @@ def test_a_rescaled_model_answers_in_the_targets_units(examples, tmp_path, famil
     standardised = infer(model, heads, examples[:8])
     rescale(model, heads, mean, spread)
     assert infer(model, heads, examples[:8]) == pytest.approx(standardised * spread + mean, abs=1e-4)
+
+
+@pytest.mark.parametrize(("family", "heads"), [("bert", HEADS), ("roberta", HEADS), ("distilbert", [Head("rating")])])
+def test_a_fine_tuned_classifier_keeps_its_encoder_and_gets_a_new_head(tmp_path, family, heads):
+    old = AutoModelForSequenceClassification.from_pretrained(tiny(family, tmp_path)).state_dict()
+    new = with_heads(tmp_path, heads).state_dict()
+    redrawn = {name for name in old if old[name].ndim == 2 and not torch.equal(old[name], new[name])}
+    assert redrawn == {name for name in old if old[name].ndim == 2 and "classifier" in name}
+
+
+def test_bfloat16_does_not_round_the_ratings(examples, tmp_path):
+    heads = [Head("rating")]
+    rescale(model := fresh(heads), heads, np.array([50.0]), np.array([1.0]))
+    model.save_pretrained(tmp_path)
+    exact = infer(model, heads, examples[:40])
+    for own in (model, with_saved_heads(tmp_path, "saved")):
+        with mixed_precision(own, "bfloat16"):
+            mixed = infer(own, heads, examples[:40])
+        assert len(np.unique(mixed)) == 40
+        assert mixed == pytest.approx(exact, abs=0.02)
 
 
 def test_a_decoder_is_refused_before_training(tmp_path):

@@ -17,6 +17,8 @@ class GraphedBackward:
     def __init__(self, backward: Callable[[Batch], Tensor], weights: Sequence[Tensor]) -> None:
         self.backward, self.weights = backward, weights
         self.pool = torch.cuda.graph_pool_handle()
+        # torch lets graphs share a pool only if one stream captures them all.
+        self.stream = torch.cuda.Stream(weights[0].device)
         self.captured: dict[torch.Size, tuple[Any, Batch, Tensor]] = {}
         for weight in weights:
             weight.grad = torch.zeros_like(weight)
@@ -38,13 +40,12 @@ class GraphedBackward:
         inputs["weights"].zero_()
         # transformers drops a mask that hides nothing, and the graph would then never apply one.
         inputs["attention_mask"][0, -1] = 0
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+        self.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream):
             for _ in range(WARM_UP_PASSES):
                 self.backward(inputs)
-        torch.cuda.current_stream().wait_stream(stream)
+        torch.cuda.current_stream().wait_stream(self.stream)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=self.pool, stream=stream):
+        with torch.cuda.graph(graph, pool=self.pool, stream=self.stream):
             loss = self.backward(inputs)
         return graph, inputs, loss

@@ -1,4 +1,4 @@
-"""Quicker stand-ins for torch's layers, which keep the weights' names and the results."""
+"""Quicker or more exact stand-ins for torch's layers, which keep the weights' names."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -35,6 +35,14 @@ class CpuLinear(nn.Linear):
         if not x.is_cpu or torch.is_autocast_enabled("cpu"):
             return super().forward(x)
         return _Product.apply(x, self.weight, self.bias)
+
+
+class Float32Linear(nn.Linear):
+    """Stays out of mixed precision. Between 2 and 4, bfloat16 has only 128 values for a rating to take."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.float())
 
 
 class CpuDropout(nn.Dropout):

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from humor_core.base import hub
 from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
+from humor_core.base.pretrained import load_tokenizer, token_limit
 from humor_core.base.texts import Text
 from humor_core.evaluation.metrics import figure_name
 from humor_core.evaluation.predictions import Predictions
 from humor_core.methods.base import Model, Rows
-from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, quickened, rescale, with_heads
+from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, with_heads, with_saved_heads
 from humor_core.methods.bert.training import Schedule, Trainer
 from humor_core.specs import methods
 
@@ -42,14 +42,13 @@ class Bert(Model[methods.Bert]):
         run.progress(None, f"loading {options.model}")
         torch.manual_seed(run.seed)
         try:
-            self.model = with_heads(folder, self.heads).to(choose_device(run.device))
+            self.model = with_heads(folder, self.heads, options.model).to(choose_device(run.device))
         except ValueError as error:
             raise HumorError(f"{options.model!r} is not an encoder that transformers can fine-tune.") from error
-        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        self.tokenizer = load_tokenizer(folder, options.model)
         if self.tokenizer.pad_token_id is None:
             raise HumorError(f"{options.model!r} has no padding token. Choose an encoder such as BERT.")
-        positions = getattr(self.model.config, "max_position_embeddings", options.max_length)
-        self.tokenizer.model_max_length = min(options.max_length, self.tokenizer.model_max_length, positions)
+        self.tokenizer.model_max_length = token_limit(self.model, self.tokenizer, options.max_length)
 
         targets = np.column_stack([train.targets[head.target] for head in self.heads])
         useful = np.flatnonzero(~np.isnan(targets).all(axis=1))
@@ -116,5 +115,6 @@ class Bert(Model[methods.Bert]):
         self.tokenizer.save_pretrained(folder)
 
     def load(self, folder: Path) -> None:
-        model = quickened(AutoModelForSequenceClassification.from_pretrained(folder, use_safetensors=True))
-        self.model, self.tokenizer = model.to(choose_device(self.run.device)), AutoTokenizer.from_pretrained(folder)
+        model = with_saved_heads(folder, self.options.model)
+        self.model = model.to(choose_device(self.run.device))
+        self.tokenizer = load_tokenizer(folder, self.options.model)

@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModelForSequenceClassification
 
-from humor_core.methods.bert.layers import use_cpu_layers
+from humor_core.base.pretrained import is_pooler, load_model
+from humor_core.methods.bert.layers import Float32Linear, use_cpu_layers
 
 Batch = dict[str, Tensor]
 BERT_FAMILY = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
@@ -45,28 +46,61 @@ class Head:
         return (values - targets) ** 2
 
 
-def with_heads(folder: Path, heads: Sequence[Head]) -> Any:
-    """The pretrained encoder under a new output layer, which torch's random state initialises."""
-    names = [name for head in heads for name in head.outputs]
-    model = AutoModelForSequenceClassification.from_pretrained(
+def with_heads(folder: Path, heads: Sequence[Head], name: str | None = None) -> Any:
+    """The pretrained encoder under a new head, which torch's random state initialises."""
+    outputs = [output for head in heads for output in head.outputs]
+    model, missing = load_model(
+        AutoModelForSequenceClassification,
         folder,
-        id2label=dict(enumerate(names)),
-        label2id={name: index for index, name in enumerate(names)},
+        name or str(folder),
+        _is_above_encoder,
+        id2label=dict(enumerate(outputs)),
+        label2id={output: index for index, output in enumerate(outputs)},
         # Stops a pipeline from applying a softmax across the outputs of unrelated heads.
         problem_type="single_label_classification" if len(heads) == 1 and heads[0].classes else "regression",
-        ignore_mismatched_sizes=True,
-        use_safetensors=True,
-        dtype=torch.float32,
     )
-    if output_layer(model).bias is None:
+    layer = output_layer(model)
+    if layer.bias is None:
         raise ValueError("A decoder's output layer has no bias to hold a target's mean.")
+    output_weight = next(key for key, weight in model.named_parameters() if weight is layer.weight)
+    if output_weight not in missing:  # the folder holds a classifier for some other task
+        _reset_head(model)
+    return _prepared(model)
+
+
+def with_saved_heads(folder: Path, name: str) -> Any:
+    """A model that was trained here."""
+    return _prepared(load_model(AutoModelForSequenceClassification, folder, name).model)
+
+
+def _is_above_encoder(model: Any, weight: str) -> bool:
+    return not weight.startswith(f"{model.base_model_prefix}.") or is_pooler(model, weight)
+
+
+def _head_modules(model: Any) -> list[Any]:
+    encoder = set(model.base_model.modules())
+    return [module for module in model.modules() if module not in encoder]
+
+
+def _reset_head(model: Any) -> None:
+    """Draw its weights as BERT does."""
+    for module in _head_modules(model):
+        if isinstance(module, torch.nn.Linear):
+            torch.nn.init.normal_(module.weight, std=getattr(model.config, "initializer_range", 0.02))
+            if module.bias is not None:
+                torch.nn.init.zeros_(module.bias)
+        elif isinstance(module, torch.nn.LayerNorm):
+            module.reset_parameters()
+
+
+def _prepared(model: Any) -> Any:
+    output_layer(model).__class__ = Float32Linear
     return quickened(model)
 
 
 def output_layer(model: Any) -> Any:
     """The last linear layer outside the encoder, which some families list after their head."""
-    encoder = set(model.base_model.modules())
-    return [module for module in model.modules() if isinstance(module, torch.nn.Linear) and module not in encoder][-1]
+    return [module for module in _head_modules(model) if isinstance(module, torch.nn.Linear)][-1]
 
 
 def quickened(model: Any) -> Any:
@@ -83,7 +117,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether it has instructions for it. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def mixed_precision(model: Any, precision: str) -> torch.autocast:
@@ -109,10 +143,12 @@ def collate(model: Any, examples: Sequence[Tokens], multiple: int = 1) -> Batch:
     length = -(-max(len(example.ids) for example in examples) // multiple) * multiple
     columns = np.zeros((3, len(examples), length), dtype=np.int64)
     columns[0] = model.config.pad_token_id or 0
+    reads_last = getattr(model.config, "summary_type", None) == "last"  # as XLNet does, so it is padded on the left
     for row, (ids, segments) in enumerate(examples):
-        columns[0, row, : len(ids)] = ids
-        columns[1, row, : len(ids)] = 1
-        columns[2, row, : len(ids)] = segments or 0
+        own = slice(length - len(ids), None) if reads_last else slice(len(ids))
+        columns[0, row, own] = ids
+        columns[1, row, own] = 1
+        columns[2, row, own] = segments or 0
     names = ["input_ids", "attention_mask", "token_type_ids"][: 2 if examples[0].segments is None else 3]
     return dict(zip(names, torch.from_numpy(columns).to(model.device), strict=False))
 
@@ -144,6 +180,6 @@ def rescale(model: Any, heads: Sequence[Head], mean: np.ndarray, spread: np.ndar
     """Make a model that was trained on standardised targets answer in the targets' own units."""
     layer = output_layer(model)
     widths = [len(head.outputs) for head in heads]
-    scale, shift = (torch.from_numpy(np.repeat(values, widths)).to(layer.weight) for values in (spread, mean))
+    scale, shift = (torch.from_numpy(np.repeat(values, widths)).float().to(layer.weight) for values in (spread, mean))
     layer.weight.mul_(scale[:, None])
     layer.bias.mul_(scale).add_(shift)

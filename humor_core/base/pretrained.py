@@ -1,0 +1,168 @@
+"""The one place that loads models and tokenizers.
+
+It never runs a model's own code, gives the real cause of a failure, and refuses what transformers would fill in with
+noise. `folder` comes from `hub.fetch`, and `name` is what the user calls the model. Models arrive on the CPU, in
+evaluation mode.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from humor_core.base.errors import HumorError, Unavailable, listed, shortened
+
+Dispensable = Callable[[Any, str], bool]
+"""Given the model and a weight's name: whether the folder may lack that weight."""
+
+
+class WrongKind(HumorError, ValueError):
+    """A sound model, of a kind that cannot do what was asked."""
+
+
+class Loaded(NamedTuple):
+    model: Any
+    missing: set[str]
+    """The dispensable weights that the folder does not have at all. They are random."""
+
+
+def load_config(folder: Path, name: str) -> Any:
+    try:
+        stated = json.loads((folder / "config.json").read_bytes())
+        architecture = stated.get("model_type")
+    except (OSError, ValueError, AttributeError) as error:
+        raise Unavailable(
+            f"The model {name!r} has no readable config.json ({_cause(error)}). Save it with save_pretrained."
+        ) from error
+    if not isinstance(architecture, str) or architecture not in transformers.CONFIG_MAPPING:
+        if "auto_map" in stated:
+            raise Unavailable(
+                f"The model {name!r} needs code of its own, which the lab never runs. "
+                "Choose a model whose architecture is part of transformers."
+            )
+        raise Unavailable(
+            f"The model {name!r} has the architecture {architecture!r} (model_type in its config.json), which "
+            f"transformers {transformers.__version__} does not know. Upgrade transformers, or choose another model."
+        )
+    return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
+
+def load_model(
+    kind: Any,
+    folder: Path,
+    name: str,
+    dispensable: Dispensable | None = None,
+    dtype: torch.dtype | str = torch.float32,
+    **config: Any,
+) -> Loaded:
+    """`kind` is one of transformers' Auto classes. The `dtype` "auto" is the one that the weights were saved in."""
+    stated = load_config(folder, name)
+    if type(stated) not in kind._model_mapping:
+        raise WrongKind(f"{name!r} is a {stated.model_type} model, which {kind.__name__} cannot load. Choose another.")
+    try:
+        model, report = kind.from_pretrained(
+            folder,
+            use_safetensors=True,
+            trust_remote_code=False,
+            dtype=dtype,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+            **config,
+        )
+    except (SafetensorError, OSError) as error:
+        raise Unavailable(
+            f"The weights of the model {name!r} are incomplete or damaged, as after a download that was cut "
+            f"({_cause(error)}). Delete them from {folder}, and fetch or copy them again."
+        ) from error
+    except ImportError as error:
+        raise Unavailable(f"The model {name!r} needs a package that is not installed ({_cause(error)}).") from error
+    missing = set(report["missing_keys"])
+    random = missing | {weight for weight, *_ in report["mismatched_keys"]}
+    if needed := sorted(weight for weight in random if not (dispensable and dispensable(model, weight))):
+        unused = sorted(report["unexpected_keys"])
+        instead = f" It has others that nothing reads: {listed(unused, 2)}." if unused else ""
+        raise Unavailable(
+            f"The model {name!r} lacks weights, or has them in another shape than its config.json says, so they "
+            f"would be random: {listed(needed, 3)}.{instead} Save the whole model with save_pretrained, "
+            "without a wrapper such as DataParallel, or choose another."
+        )
+    return Loaded(model, missing)
+
+
+def is_pooler(model: Any, weight: str) -> bool:
+    """Masked-word training has no use for a pooler, so many sound encoders come without one."""
+    return "pooler" in weight.split(".")
+
+
+def load_encoder(folder: Path, name: str) -> Any:
+    """A model that gives `last_hidden_state`. Of an encoder-decoder model it is the encoder alone."""
+    if not load_config(folder, name).is_encoder_decoder:
+        return load_model(transformers.AutoModel, folder, name, is_pooler).model
+    whole = load_model(transformers.AutoModel, folder, name, lambda _, weight: weight.startswith("decoder."))
+    return whole.model.get_encoder()
+
+
+def is_causal(config: Any) -> bool:
+    """Whether it predicts each token from the earlier ones alone."""
+    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
+        return False
+    # transformers gives these a causal head too, under which they see the very token to predict.
+    if config.model_type == "xlnet":
+        return config.attn_type == "uni"
+    if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        return bool(getattr(config, "is_decoder", False))
+    return True
+
+
+def load_causal(folder: Path, name: str, dtype: torch.dtype | str = torch.float32) -> Any:
+    if not is_causal(load_config(folder, name)):
+        raise WrongKind(f"{name!r} is not a causal language model. Choose one such as openai-community/gpt2.")
+    return load_model(transformers.AutoModelForCausalLM, folder, name, dtype=dtype).model
+
+
+def load_encoder_decoder(folder: Path, name: str, dtype: torch.dtype | str = torch.float32) -> Any:
+    if type(load_config(folder, name)) not in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
+        raise WrongKind(f"{name!r} is not an encoder-decoder language model. Choose one such as google/flan-t5-base.")
+    return load_model(transformers.AutoModelForSeq2SeqLM, folder, name, dtype=dtype).model
+
+
+def load_tokenizer(folder: Path, name: str) -> Any:
+    load_config(folder, name)
+    fix = "Save its tokenizer into the same folder with save_pretrained, or choose another model."
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # the tokenizers library raises a bare Exception for a damaged file
+        cause = "it needs code of its own, which the lab never runs" if "custom code" in str(error) else _cause(error)
+        raise Unavailable(f"The tokenizer of the model {name!r} cannot be loaded ({cause}). {fix}") from error
+    # Without its files, transformers builds a tokenizer of special tokens alone.
+    ordinary = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys() - set(tokenizer.all_special_tokens)
+    if not any(character.isalnum() for token in ordinary for character in token):
+        raise Unavailable(
+            f"The model {name!r} has no tokenizer files with a vocabulary, so it could not read any word. {fix}"
+        )
+    return tokenizer
+
+
+def position_limit(model: Any) -> int | None:
+    """How many tokens the model has positions for. None if it states no limit, as T5 and XLNet do."""
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    if positions is None or positions <= 0:
+        return None
+    # RoBERTa and its relatives number the positions from the one after their padding token's id.
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return positions if padding is None else positions - padding - 1
+
+
+def token_limit(model: Any, tokenizer: Any, wanted: int) -> int:
+    """`wanted`, or fewer tokens if the model or its tokenizer takes no more."""
+    limits = (wanted, position_limit(model), tokenizer.model_max_length)
+    return int(min(limit for limit in limits if limit is not None and limit > 0))
+
+
+def _cause(error: Exception) -> str:
+    return shortened(" ".join(str(error).split()), 200) or type(error).__name__
