@@ -309,11 +309,20 @@ class Worker(Base):
     queue: Mapped[str]
     devices: Mapped[Raw]
     processes: Mapped[int]
+    notes: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
+    """Why it does not use a GPU that its host has."""
     seen_at: Mapped[Created]
 
     @classmethod
     def is_live(cls) -> ColumnElement[bool]:
         return cls.seen_at > func.now() - WORKER_SILENCE
+
+
+class Lock(Base):
+    """A row for each name that transactions take turns on. Any login could take an advisory lock, and keep it."""
+
+    __tablename__ = "locks"
+    key: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
 
 
 class Login(Base):
