@@ -30,7 +30,7 @@ def matrix_rate(dtype):
     rates = []
     for rows, inner, outer in [(2048, 768, 3072), (2048, 2048, 2048), *[(8192,) * 3] * (DEVICE.type == "cuda")]:
         x, weight = (torch.randn(size, inner, device=DEVICE, dtype=dtype) for size in (rows, outer))
-        for product in (Linear(weight, None, dtype), lambda x, weight=weight: x @ weight.T):
+        for product in (Linear(weight, None, dtype, DEVICE), lambda x, weight=weight: x @ weight.T):
             rates.append(2 * rows * inner * outer / median_seconds(finish, product, x))
     return max(rates)
 

@@ -1,60 +1,107 @@
 """Models on the Hugging Face hub or in a folder: which revision, and where its files are."""
 
+import errno
 import hashlib
 import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import (
+    _CACHED_NO_EXIST,
+    constants,
+    errors,
+    hf_hub_download,
+    snapshot_download,
+    try_to_load_from_cache,
+)
 from huggingface_hub.utils import tqdm
 
-from humor_core.base.errors import Unavailable
+from humor_core.base.errors import HumorError, Unavailable, shortened
 from humor_core.base.progress import Progress, no_progress
 
 # Weights as safetensors only, because the other formats can run code when they are loaded.
-MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+COMMON_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+MODEL_FILES = [*COMMON_FILES, "*.spm", "*.codes", "*.jinja"]
+"""Also Marian's and BERTweet's tokenizers, and chat templates."""
+MODULE_FILES = ["[0-9]_*/config.json", "[0-9]_*/model.safetensors"]
+"""What sentence-transformers adds to an encoder, in folders such as 1_Pooling."""
+OWNERS = {
+    r"gpt2(-medium|-large|-xl)?|openai-gpt": "openai-community",
+    r"distil(gpt2|bert-base-[\w-]+|roberta-base)": "distilbert",
+    r"bert-(base|large)-[\w-]+": "google-bert",
+    r"(xlm-)?roberta-(base|large|large-mnli)": "FacebookAI",
+    r"albert-(base|large|xlarge|xxlarge)-v[12]": "albert",
+    r"xlnet-(base|large)-cased": "xlnet",
+    r"t5-(small|base|large|3b|11b)": "google-t5",
+    r"camembert-base": "almanach",
+}
+"""The hub's oldest models had names with no owner, which it still redirects."""
+CHECK_NAME = "Check the name; a private model needs HF_TOKEN."
+
+
+class NoSuchFile(Unavailable):
+    """The model is there, without the file that was asked for."""
+
+
+def full_name(model: str) -> str:
+    """The one name of a model on the hub: "gpt2" is "openai-community/gpt2"."""
+    return next((f"{owner}/{model}" for names, owner in OWNERS.items() if re.fullmatch(names, model)), model)
 
 
 def resolve(model: str, revision: str | None = None, small_file: str = "config.json") -> str:
     """The commit that `revision` names, or for a folder a hash of its files."""
     if Path(model).is_dir():
-        digest = hashlib.sha256()
-        for path in sorted({path for pattern in MODEL_FILES for path in Path(model).glob(pattern)}):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()[:40]
+        return _hash(Path(model), MODEL_FILES + MODULE_FILES)
     return fetch_file(model, small_file, revision).parent.name
 
 
 def fetch(model: str, revision: str | None = None, progress: Progress = no_progress) -> Path:
     """The model's folder, downloaded if need be."""
-    if Path(model).is_dir():
-        if revision not in (None, resolve(model)):
+    if (folder := Path(model)).is_dir():
+        # The first release pinned a folder by its common files alone.
+        if revision and not any(
+            revision == _hash(folder, files) for files in (MODEL_FILES + MODULE_FILES, COMMON_FILES)
+        ):
             raise Unavailable(f"The files in {model} have changed since submission. Submit the spec again.")
-        folder = Path(model)
     else:
         commit = resolve(model, revision)
-        try:
-            found = snapshot_download(
-                model,
-                revision=commit,
-                allow_patterns=MODEL_FILES,
-                ignore_patterns=["*/*"],
-                tqdm_class=download_bar(model, progress),
-            )
-        except (OSError, ValueError) as error:
-            raise _unavailable(model, revision, error) from error
-        folder = Path(found)
+        download = partial(
+            snapshot_download, _repository(model), revision=commit, tqdm_class=download_bar(model, progress)
+        )
+        with _explaining(model, revision):
+            folder = Path(download(allow_patterns=MODEL_FILES, ignore_patterns=["*/*"]))
+            if (folder / "modules.json").exists():
+                # With no network the encoder still serves. Whatever needs a module says that it is missing.
+                with suppress(errors.LocalEntryNotFoundError):
+                    download(allow_patterns=MODULE_FILES)
     if not any(folder.glob("model*.safetensors")):
         raise Unavailable(f"The model {model!r} has no safetensors weights. Choose one that has, or convert it.")
     return folder
 
 
 def fetch_file(model: str, name: str, revision: str | None = None, progress: Progress = no_progress) -> Path:
-    try:
-        return Path(hf_hub_download(model, name, revision=revision, tqdm_class=download_bar(name, progress)))
-    except (OSError, ValueError) as error:
-        raise _unavailable(model, revision, error) from error
+    with _explaining(model, revision, name):
+        bar = download_bar(name, progress)
+        return Path(hf_hub_download(_repository(model), name, revision=revision, tqdm_class=bar))
+
+
+def pools_by_mean(model: str, revision: str) -> bool:
+    """Whether its sentence vector is the mean of its last states. sentence-transformers' files can say otherwise."""
+    for module in _stated(model, "modules.json", revision) or []:
+        kind = module["type"].rpartition(".")[2]
+        if kind == "Pooling":
+            config = _stated(model, f"{module['path']}/config.json", revision) or {}
+            modes = config.get("pooling_mode") or [key for key in config if "pooling_mode_" in key and config[key]]
+            if modes not in ([], "mean", ["mean"], ["pooling_mode_mean_tokens"]):
+                return False
+        elif kind not in ("Transformer", "Normalize"):
+            return False
+    return True
 
 
 def download_bar(name: str, progress: Progress) -> type[tqdm]:
@@ -71,9 +118,88 @@ def download_bar(name: str, progress: Progress) -> type[tqdm]:
     return Bar
 
 
-def _unavailable(model: str, revision: str | None, error: Exception) -> Unavailable:
-    at = f" at revision {revision!r}" if revision else ""
-    return Unavailable(
-        f"The model {model!r}{at} was not found on the hub or in its local cache ({type(error).__name__}). "
-        "Check the name and the network; a private model needs HF_TOKEN."
+def _stated(model: str, name: str, commit: str) -> Any:
+    """The content of one of the model's JSON files. None if it has no such file."""
+    if Path(model).is_dir():
+        path = Path(model, name)
+    elif try_to_load_from_cache(_repository(model), name, revision=commit) is _CACHED_NO_EXIST:
+        return None
+    else:
+        try:
+            path = fetch_file(model, name, commit)
+        except NoSuchFile:
+            return None
+    try:
+        return json.loads(path.read_bytes()) if path.is_file() else None
+    except ValueError as error:
+        raise Unavailable(f"The file {name} of the model {model!r} is not JSON ({error}). Repair it.") from error
+
+
+def _hash(folder: Path, patterns: Sequence[str]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted({path for pattern in patterns for path in folder.glob(pattern)}):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]
+
+
+def _repository(model: str) -> str:
+    """Its full name, unless this host has already downloaded it under the short one."""
+    if full_name(model) != model and isinstance(try_to_load_from_cache(model, "config.json"), str):
+        return model
+    return full_name(model)
+
+
+@contextmanager
+def _explaining(model: str, revision: str | None, file: str = "file") -> Iterator[None]:
+    try:
+        yield
+    except HumorError:
+        raise
+    except errors.RemoteEntryNotFoundError as error:
+        raise NoSuchFile(f"The model {model!r} has no {file}. Choose one that transformers can load.") from error
+    except Exception as error:  # the HTTP client's and Xet's errors share no base class with the hub's
+        raise Unavailable(_cause(error, model, revision)) from error
+
+
+def _cause(error: Exception, model: str, revision: str | None) -> str:
+    said = shortened(" ".join(str(error).split()), 200)
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
+        return (
+            f"The disk is full, so the model {model!r} cannot be downloaded into {constants.HF_HUB_CACHE}. "
+            "Make room, or set HF_HOME to a folder on a larger disk, and then retry."
+        )
+    if isinstance(error, PermissionError):
+        return f"The model {model!r} cannot be written to {error.filename}. Set HF_HOME to a folder of your own."
+    if isinstance(error, errors.GatedRepoError):
+        return (
+            f"The model {model!r} is gated. Accept its terms on its page on the hub, "
+            "and set HF_TOKEN to a token of that account wherever the lab runs."
+        )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return (
+            f"The revision {revision!r} of the model {model!r} was not found on the hub. Give a branch, tag or commit."
+        )
+    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+        return f"The model {model!r} was not found on the hub. {CHECK_NAME}"
+    if isinstance(error, errors.IncompleteSnapshotError):
+        return (
+            f"Only part of the model {model!r} has been downloaded, and the hub cannot be reached. Check the network."
+        )
+    if isinstance(error, errors.LocalEntryNotFoundError | errors.HfHubHTTPError | errors.OfflineModeIsEnabled):
+        refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+        status = refusal.response.status_code if isinstance(refusal, errors.HfHubHTTPError) else None
+        if status in (401, 403, 404):
+            return f"The model {model!r} was not found on the hub, or is not open to you ({status}). {CHECK_NAME}"
+        if status:
+            why = f"the hub answered {status}. Retry later"
+        elif constants.HF_HUB_OFFLINE:
+            why = "HF_HUB_OFFLINE is set. Unset it, or give the model's folder"
+        else:
+            why = "the hub cannot be reached. Check the network"
+        at = f" at revision {revision!r}" if revision else ""
+        return f"The model {model!r}{at} was not found in this host's cache, and {why}."
+    return (
+        f"The download of the model {model!r} was cut short ({type(error).__name__}: {said}). "
+        "Check the network, and retry."
     )

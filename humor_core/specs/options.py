@@ -23,7 +23,7 @@ class ModelOptions(Options):
 
 class LanguageModelOptions(ModelOptions):
     model: Name = Field(GPT2, description="A causal language model on the hub")
-    precision: Literal["float32", "float16"] = Field("float32", description="float16 is for GPUs")
+    precision: Literal["float32", "float16", "bfloat16"] = Field("float32", description="The halves are for GPUs")
 
 
 class EmbeddingOptions(ModelOptions):

@@ -45,7 +45,7 @@ class LocalFiles:
         if not self.paths:
             check_hub_name(name)
         folder = Path(name).expanduser()
-        return str(folder.resolve()) if folder.is_dir() else name, revision
+        return str(folder.resolve()) if folder.is_dir() else hub.full_name(name), revision
 
     def feature(self, use: FeatureUse) -> FeatureUse:
         options: dict[str, Any] = dict(use.options)
@@ -92,7 +92,7 @@ class Pinner(LocalFiles):
         self, session: Session, dataset: Dataset, *, paths: bool = False, kept: Mapping[str, str] = {}
     ) -> None:
         super().__init__(session, paths=paths)
-        self.dataset, self.kept = dataset, kept
+        self.dataset, self.kept = dataset, {hub.full_name(model): revision for model, revision in kept.items()}
 
     def model(self, name: str, revision: str | None) -> tuple[str, str]:
         name, _ = super().model(name, revision)
