@@ -15,7 +15,7 @@ from humor_core.base.wording import for_api, for_page
 from humor_core.corpus.table import MAX_BYTES
 from humor_core.lab.experiments.deleting import InUse
 from humor_core.lab.store import db
-from humor_core.render import findings, reports, tables
+from humor_core.render import reports, tables
 from webapp import access, api, charts, pages, schemas
 from webapp.views import console, datasets, experiments, home, playground, results, uploads
 
@@ -52,7 +52,7 @@ def create_app() -> Flask:
     app.jinja_env.globals.update(
         charts=charts,
         reports=reports,
-        p_value=findings.p_value,
+        p_value=reports.p_value,
         tables=tables,
         here=pages.here,
         max_megabytes=MAX_BYTES // 10**6,

@@ -80,7 +80,7 @@ def with_mark(chart: Figure, value: float) -> Figure:
             "x": value,
             "y": 0,
             "yref": "paper",
-            "text": "<b>this pair</b>",
+            "text": "<b>yours</b>",
             "ax": 0,
             "ay": -170,
             "arrowhead": 2,
@@ -143,7 +143,7 @@ def dot_plot(systems: Sequence[SystemRow], metric: str) -> Figure | None:
     series.append({"name": "published", "x": list(published.values()), "y": list(published), "marker": marker})
     names = {
         "tickvals": list(range(len(systems))),
-        "ticktext": [label(s.name) for s in systems],
+        "ticktext": [label(s.name) + tables.if_partial(s, metric) for s in systems],
         "range": [len(systems) - 0.5, -0.5],
     }
     data = [own | {"mode": "markers", "hoverinfo": "x+name"} for own in series if own["x"]]
@@ -182,7 +182,8 @@ def matrix(compared: Matrix) -> Figure:
     cells = {
         "type": "heatmap",
         "z": [[row.values.get(dataset) for dataset in datasets] for row in rows],
-        "texttemplate": "%{z:.3f}",
+        "text": [[row.if_partial(dataset) for dataset in datasets] for row in rows],
+        "texttemplate": "%{z:.3f}%{text}",
         "colorscale": [[0, "#eef2ff"], [1, INDIGO]],
         "showscale": False,
         "hoverinfo": "z",

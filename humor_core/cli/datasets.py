@@ -231,6 +231,8 @@ def _show(lab: "Lab", name: str, wants_json: bool) -> None:
         return
     say(": ".join(filter(None, [name, found.origin.credit])))
     output.print_paragraphs(map(reports.of_split, found.splits))
+    for line in reports.of_dataset(found):
+        say(line)
     for shortcut in found.shortcuts:
         say(f"Shortcut: {reports.of_shortcut(shortcut)}")
     for feature in found.features:

@@ -62,7 +62,7 @@ def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> N
         counts = {"jobs": len(done), "computed": computed, "without_value": without_value}
         output.print_json({"dataset": dataset, "features": names, **counts})
     elif done:
-        lacking = f" {without_value:,} texts are too long to get a value." if without_value else ""
+        lacking = f" {without_value:,} texts get no value, as when one is too long." if without_value else ""
         output.say(f"Computed {', '.join(names)} in {len(done)} jobs.{lacking} The values are in lab.features.")
     else:
         output.say("Every value was there already, so nothing was computed.")

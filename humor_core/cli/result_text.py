@@ -43,7 +43,7 @@ def _rows(result: Result, metrics: list[str]) -> Iterator[list[str]]:
         yield [name, *(tables.cell(system, metric) for metric in metrics), seconds]
         if published := system.published:
             yield [
-                "  paper",
+                f"  {system.published_by}",
                 *(tables.figure(published[metric]) if metric in published else "" for metric in metrics),
                 "",
             ]
@@ -63,7 +63,7 @@ def print_matrix(matrix: comparing.Matrix) -> None:
                 row.experiment,
                 row.system,
                 row.trained_on,
-                *(tables.figure(row.values.get(name)) for name in matrix.datasets),
+                *(tables.figure(row.values.get(name)) + row.if_partial(name) for name in matrix.datasets),
             ]
             for row in matrix.rows
         ),

@@ -1,9 +1,13 @@
 """What a dataset's surface gives away, and how one feature relates to labels and ratings."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import stats
 
+from humor_core.evaluation.cuts import best_cut
 from humor_core.evaluation.metrics import correlation
+from humor_core.evaluation.significance import holm
 from humor_core.evaluation.summaries import (
     ClassCounts,
     Correlation,
@@ -19,7 +23,9 @@ from humor_core.features import surface
 
 BINS = 40
 POINTS = 600
-MIN_ROWS = 10
+MIN_GROUPS = 10
+"""With fewer, the normal approximations of ranks do not hold."""
+SHUFFLES = 2000
 
 
 def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[Shortcut]:
@@ -35,7 +41,9 @@ def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[Shor
         distinct.setdefault(column.tobytes(), cue)
     found = []
     for cue in distinct.values():
-        accuracy, threshold, above = surface.best_cut(cues[:, cue], labels)
+        if (cut := best_cut(cues[:, cue], labels)) is None:
+            continue
+        accuracy, threshold, above = cut
         rule = surface.describe_cut(cue, threshold, above)
         found.append(
             Shortcut(rule=rule, accuracy=accuracy, majority=majority, cue=cue, threshold=threshold, above=above)
@@ -74,12 +82,35 @@ def describe_feature(feature: str, name: str, values: np.ndarray, examples: Exam
     )
 
 
+def as_one_family(features: Iterable[FeatureSummary]) -> list[FeatureSummary]:
+    """Among many features some follow the rating by chance, so those p-values get Holm's correction."""
+    features = list(features)
+    relations = [feature.rating for feature in features if feature.rating]
+    for relation, p in zip(relations, holm([own.p for own in relations]), strict=True):
+        relation.p = p
+    return features
+
+
 def separation(values: np.ndarray, examples: Examples) -> Separation | None:
-    jokes, others = values[examples.labels == 1], values[examples.labels == 0]
-    if min(len(jokes), len(others)) < 2:
+    """The examples of a group are not independent, so in the test each group counts once, with its mean rank."""
+    labelled = ~np.isnan(examples.labels)
+    ranks, is_joke, groups = stats.rankdata(values[labelled]), examples.labels[labelled] == 1, examples.groups[labelled]
+    if min(is_joke.sum(), (~is_joke).sum()) < 2:
         return None
-    test = stats.mannwhitneyu(jokes, others, method="asymptotic")
-    return Separation(auc=float(test.statistic / len(jokes) / len(others)), p=float(np.nan_to_num(test.pvalue, nan=1)))
+    auc = float(ranks[is_joke].mean() - (is_joke.sum() + 1) / 2) / int((~is_joke).sum())
+    jokes, others = (_group_means(ranks[rows], groups[rows]) for rows in (is_joke, ~is_joke))
+    if min(len(jokes), len(others)) < 2:
+        return Separation(auc=auc, p=1)
+    few = min(len(jokes), len(others)) < MIN_GROUPS and len(jokes) + len(others) <= SHUFFLES
+    method = stats.PermutationMethod(n_resamples=SHUFFLES, rng=0) if few else "asymptotic"
+    test = stats.mannwhitneyu(jokes, others, method=method)
+    agrees = (test.statistic / len(jokes) / len(others) - 0.5) * (auc - 0.5) > 0
+    return Separation(auc=auc, p=float(np.nan_to_num(test.pvalue, nan=1)) if agrees else 1)
+
+
+def _group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.bincount(group_of, values) / sizes
 
 
 def _without_shortcut(values: np.ndarray, examples: Examples) -> SeparationWithout | None:
@@ -91,11 +122,15 @@ def _without_shortcut(values: np.ndarray, examples: Examples) -> SeparationWitho
 
 
 def rating_relation(values: np.ndarray, examples: Examples) -> RatingRelation | None:
-    """Spearman with its 95% interval (Bonett and Wright), and with the word counts held fixed."""
+    """Spearman with its 95% interval (Bonett and Wright), and with the word counts held fixed.
+
+    The sample's size is taken as Kish's effective one, as if the examples of a group said the same.
+    """
     rated = ~np.isnan(examples.ratings)
     x, y, lengths = values[rated], examples.ratings[rated], examples.cues[rated, surface.LENGTHS]
-    size = len(x)
-    if size < MIN_ROWS:
+    sizes = np.unique(examples.groups[rated], return_counts=True)[1]
+    size = len(x) ** 2 / max(int((sizes**2).sum()), 1)
+    if size < MIN_GROUPS:
         return None
     ranks = stats.rankdata(np.column_stack([x, y]), axis=0)
     if (spearman := _with_interval(ranks, size - 3)) is None:
@@ -107,14 +142,24 @@ def rating_relation(values: np.ndarray, examples: Examples) -> RatingRelation | 
         examples=len(x),
         pearson=correlation(x, y),
         spearman=spearman,
+        p=float(2 * stats.norm.sf(abs(_fisher(spearman.value)) / _error(spearman.value, size - 3))),
         length_fixed=_with_interval(residuals, size - 3 - lengths.shape[1]),
         points=(x[shown].round(4).tolist(), y[shown].tolist()),
     )
 
 
-def _with_interval(columns: np.ndarray, freedom: int) -> Correlation | None:
+def _with_interval(columns: np.ndarray, freedom: float) -> Correlation | None:
     value = correlation(columns[:, 0], columns[:, 1])
     if np.isnan(value):
         return None
-    centre, reach = np.arctanh(np.clip(value, -0.999999, 0.999999)), 1.96 * np.sqrt((1 + value**2 / 2) / freedom)
+    centre, reach = _fisher(value), 1.96 * _error(value, freedom)
     return Correlation(value=value, low=float(np.tanh(centre - reach)), high=float(np.tanh(centre + reach)))
+
+
+def _fisher(value: float) -> float:
+    return float(np.arctanh(np.clip(value, -0.999999, 0.999999)))
+
+
+def _error(value: float, freedom: float) -> float:
+    """Of Fisher's z for Spearman's correlation."""
+    return float(np.sqrt((1 + value**2 / 2) / freedom))

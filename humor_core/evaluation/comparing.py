@@ -16,6 +16,12 @@ class MatrixRow(Record):
     system: str
     trained_on: str
     values: dict[str, float | None]
+    runs: int
+    partial: dict[str, int]
+    """For each dataset whose value rests on fewer than all runs, on how many."""
+
+    def if_partial(self, dataset: str) -> str:
+        return f" ({self.partial[dataset]} of {self.runs} runs)" if dataset in self.partial else ""
 
 
 class Matrix(Record):
@@ -26,19 +32,21 @@ class Matrix(Record):
 
 def matrix(results: Sequence[Result], metric: str) -> Matrix:
     """With a row for each system that has the metric and is no control."""
-    rows = [
-        MatrixRow(
-            experiment=result.experiment,
-            system=system.name,
-            trained_on=result.dataset,
-            values={
-                name: own.metrics.get(metric) for name, own in {result.dataset: system, **system.other_datasets}.items()
-            },
-        )
-        for result in results
-        for system in result.systems
-        if not system.control and metric in system.metrics
-    ]
+    rows = []
+    for result in results:
+        for system in result.systems:
+            if not system.control and metric in system.metrics:
+                tested = {result.dataset: system, **system.other_datasets}
+                rows.append(
+                    MatrixRow(
+                        experiment=result.experiment,
+                        system=system.name,
+                        trained_on=result.dataset,
+                        values={name: own.metrics.get(metric) for name, own in tested.items()},
+                        runs=system.runs,
+                        partial={name: own.partial[metric] for name, own in tested.items() if metric in own.partial},
+                    )
+                )
     datasets = [*(row.trained_on for row in rows), *(name for row in rows for name in row.values)]
     return Matrix(metric=metric, datasets=list(dict.fromkeys(datasets)), rows=rows)
 

@@ -1,15 +1,15 @@
 """What a table supports, and what it does not. Findings are data, and `render.findings` words them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from humor_core.evaluation import metrics
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.report import Report
-from humor_core.evaluation.result import Comparison, Support, Verdict
-from humor_core.evaluation.significance import LEVEL, holm
-from humor_core.evaluation.summaries import RatingRelation, Separation, SeparationWithout
+from humor_core.evaluation.result import LEVEL, Comparison, Support, Verdict
+from humor_core.evaluation.significance import holm
+from humor_core.evaluation.summaries import FeatureSummary, RatingRelation, Separation, SeparationWithout
 from humor_core.specs import Claim
 
 SUPPORT: dict[Verdict, Support] = {
@@ -42,6 +42,16 @@ class Standing:
 
     reference: Reference
     comparisons: list[Comparison]
+    groups: int
+
+
+@dataclass(frozen=True)
+class OneAnswer:
+    """These systems give every test row the same answer. It is None if it differs between their runs."""
+
+    target: str
+    answer: str | None
+    systems: list[str]
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,7 @@ class RatingTrend:
     relation: RatingRelation
 
 
-Observation = CueWins | Addition | ReflectsShortcut | RatingTrend
+Observation = OneAnswer | CueWins | Addition | ReflectsShortcut | RatingTrend
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,8 @@ class Judgement:
     support: Support
     comparisons: list[Comparison] = field(default_factory=list)
     weakest: Comparison | None = None
-    separation: Separation | None = None
+    feature: FeatureSummary | None = None
+    """With its separation's p-value adjusted."""
 
 
 class Findings:
@@ -96,24 +107,27 @@ class Findings:
         """For each target, one family of tests of all systems but the controls."""
         standings = []
         for target in self._targets():
-            if reference := self._reference(target, chosen):
+            if candidates := self._references(target, chosen):
+                reference = self._best(target, candidates)
                 matchups = [Matchup(target, system.name, reference) for system in self.plan.real_systems]
-                if comparisons := list(self._compare(matchups).values()):
-                    standings.append(Standing(self._as_reference(target, reference), comparisons))
+                best_of = dict.fromkeys(matchups, len(candidates))
+                if comparisons := list(self._compare(matchups, best_of).values()):
+                    groups = self.report.evidence[target].groups
+                    standings.append(Standing(self._as_reference(target, reference), comparisons, groups))
         return standings
 
     def observations(self) -> list[Observation]:
         """What a reviewer would ask, whether or not the user did."""
         trends = [RatingTrend(feature.name, feature.rating) for feature in self.report.features if feature.rating]
-        return [*self._cue_wins(), *self._additions(), *self._reflections(), *trends]
+        return [*self._one_answers(), *self._cue_wins(), *self._additions(), *self._reflections(), *trends]
 
     def judgements(self) -> list[Judgement]:
         """A verdict on each claim. The claims on systems are one family of tests, and those on features another."""
         claims = self.plan.claims
         tested = self._compare([matchup for claim in claims for matchup in self._matchups(claim)])
-        separations = self._separations([claim.feature for claim in claims if claim.feature])
+        features = self._claimed_features([claim.feature for claim in claims if claim.feature])
         return [
-            _judge_feature(claim, separations.get(claim.feature))
+            _judge_feature(claim, features.get(claim.feature))
             if claim.feature
             else _judge_system(claim, [tested.get(matchup) for matchup in self._matchups(claim)])
             for claim in claims
@@ -123,52 +137,63 @@ class Findings:
         return [target.name for target in self.plan.targets if target.name in self.report.evidence]
 
     def _scored(self, target: str) -> list[PlannedSystem]:
-        return [system for system in self.plan.systems if system.name in self.report.evidence[target].systems]
+        return [system for system in self.plan.systems if system.name in self.report.evidence[target].means]
 
     def _best(self, target: str, systems: Sequence[PlannedSystem]) -> str:
         evidence = self.report.evidence[target]
-        return max(systems, key=lambda system: metrics.gain(evidence.metric) * evidence.mean(system.name)).name
+        return max(systems, key=lambda system: metrics.gain(evidence.metric) * evidence.means[system.name]).name
 
-    def _compare(self, matchups: Sequence[Matchup]) -> dict[Matchup, Comparison]:
-        """Paired tests, as one family. A matchup with no result is left out."""
-        estimates = {
-            matchup: estimate
-            for matchup in matchups
-            if (estimate := self.report.evidence[matchup.target].difference(matchup.system, matchup.reference))
-        }
+    def _compare(self, matchups: Sequence[Matchup], best_of: Mapping[Matchup, int] = {}) -> dict[Matchup, Comparison]:
+        """Paired tests, as one family. A matchup with no result is left out.
+
+        A reference that was picked as the best of several is flattered by its luck. So where a system is behind it,
+        the p-value is multiplied by their number, which `best_of` gives.
+        """
+        found, p_values = {}, []
+        for matchup in dict.fromkeys(matchups):
+            evidence = self.report.evidence.get(matchup.target)
+            if evidence and (difference := evidence.difference(matchup.system, matchup.reference)):
+                behind = difference.mean * metrics.gain(evidence.metric) < 0
+                found[matchup] = evidence.metric, difference, behind
+                p_values.append(difference.p * best_of.get(matchup, 1) if behind else difference.p)
         comparisons = {}
-        for (matchup, estimate), p in zip(estimates.items(), holm([own.p for own in estimates.values()]), strict=True):
-            metric = self.report.evidence[matchup.target].metric
-            ahead: Verdict = "better" if estimate.mean * metrics.gain(metric) > 0 else "worse"
+        for (matchup, (metric, difference, behind)), p in zip(found.items(), holm(p_values), strict=True):
+            direction: Verdict = "worse" if behind else "better"
             comparisons[matchup] = Comparison(
                 **matchup._asdict(),
                 metric=metric,
-                difference=estimate.mean,
-                low=estimate.low,
-                high=estimate.high,
+                difference=difference.mean,
+                low=difference.low,
+                high=difference.high,
                 p=p,
-                verdict=ahead if p < LEVEL else "no clear difference",
+                verdict=direction if p < LEVEL else "no clear difference",
+                differing_groups=difference.differing_groups,
+                runs=difference.runs,
+                planned_runs=self.plan.runs,
             )
         return comparisons
 
-    def _reference(self, target: str, chosen: str | None) -> str | None:
-        """The chosen system if it has this target; else the control that reads one cue; else the first system."""
+    def _references(self, target: str, chosen: str | None) -> list[PlannedSystem]:
+        """Those whose best is the reference: the chosen system if it has this target, the controls, or the first."""
         scored = self._scored(target)
-        names = [system.name for system in scored]
-        candidates = [
-            chosen,
-            self.plan.evaluation.reference,
-            *(own.name for own in scored if own.reads_one_cue),
-            *names,
-        ]
-        return next((name for name in candidates if name in names), None)
+        for name in (chosen, self.plan.evaluation.reference):
+            if named := [system for system in scored if system.name == name]:
+                return named
+        return [system for system in scored if system.control] or scored[:1]
 
     def _as_reference(self, target: str, name: str) -> Reference:
         evidence, system = self.report.evidence[target], self.plan.system(name)
         described = system.control and target == system.targets[0]
         return Reference(
-            name, evidence.metric, evidence.mean(name), self.report.descriptions.get(name) if described else None
+            name, evidence.metric, evidence.means[name], self.report.descriptions.get(name) if described else None
         )
+
+    def _one_answers(self) -> Iterator[OneAnswer]:
+        for target in self._targets():
+            constant = self.report.evidence[target].constant
+            real = [system.name for system in self.plan.real_systems if system.name in constant]
+            for answer in dict.fromkeys(constant[name] for name in real):
+                yield OneAnswer(target, answer, [name for name in real if constant[name] == answer])
 
     def _cue_wins(self) -> Iterator[CueWins]:
         for target in self._targets():
@@ -178,15 +203,15 @@ class Findings:
                     yield CueWins(self._as_reference(target, control.name), beaten)
 
     def _additions(self) -> list[Addition]:
-        matchups = []
+        best_of = {}
         for target in self._targets():
             scored = self._scored(target)
             parts = {system.name: [other for other in scored if system.extends(other)] for system in scored}
             for system in sorted(scored, key=lambda system: -len(system.features)):
                 own = parts[system.name]
                 if smallest := [part for part in own if not any(other in own for other in parts[part.name])]:
-                    matchups.append(Matchup(target, system.name, self._best(target, smallest)))
-        return [Addition(comparison) for comparison in self._compare(matchups).values()]
+                    best_of[Matchup(target, system.name, self._best(target, smallest))] = len(smallest)
+        return [Addition(comparison) for comparison in self._compare(list(best_of), best_of).values()]
 
     def _reflections(self) -> Iterator[ReflectsShortcut]:
         for feature in self.report.features:
@@ -201,19 +226,22 @@ class Findings:
         matchups = []
         for other in dict.fromkeys(claim.beats):
             shared = [
-                name for name in self._targets() if {claim.system, other} <= self.report.evidence[name].systems.keys()
+                name for name in self._targets() if {claim.system, other} <= self.report.evidence[name].means.keys()
             ]
             matchups.append(Matchup(shared[0] if shared else self.plan.targets[0].name, claim.system, other))
         return matchups
 
-    def _separations(self, claimed: Sequence[str]) -> dict[str, Separation]:
-        """Of the features that are claimed to be higher in jokes, with Holm-adjusted p-values."""
-        found: dict[str, Separation] = {}
+    def _claimed_features(self, claimed: Sequence[str]) -> dict[str, FeatureSummary]:
+        """The first variant of each feature that is claimed to be higher in jokes, with Holm-adjusted p-values."""
+        found: dict[str, tuple[FeatureSummary, Separation]] = {}
         for summary in self.report.features:
             if summary.feature in claimed and summary.separation:
-                found.setdefault(summary.feature, summary.separation)
-        adjusted = holm([separation.p for separation in found.values()])
-        return {name: own.model_copy(update={"p": p}) for (name, own), p in zip(found.items(), adjusted, strict=True)}
+                found.setdefault(summary.feature, (summary, summary.separation))
+        adjusted = holm([separation.p for _, separation in found.values()])
+        return {
+            summary.feature: summary.model_copy(update={"separation": Separation(auc=separation.auc, p=p)})
+            for (summary, separation), p in zip(found.values(), adjusted, strict=True)
+        }
 
 
 def _judge_system(claim: Claim, tests: Sequence[Comparison | None]) -> Judgement:
@@ -224,9 +252,9 @@ def _judge_system(claim: Claim, tests: Sequence[Comparison | None]) -> Judgement
     return Judgement(claim, SUPPORT[weakest.verdict], comparisons, weakest)
 
 
-def _judge_feature(claim: Claim, separation: Separation | None) -> Judgement:
-    if separation is None:
+def _judge_feature(claim: Claim, feature: FeatureSummary | None) -> Judgement:
+    if feature is None or feature.separation is None:
         return Judgement(claim, "not tested")
-    if separation.p >= LEVEL:
-        return Judgement(claim, "not supported", separation=separation)
-    return Judgement(claim, "supported" if separation.auc > 0.5 else "contradicted", separation=separation)
+    if feature.separation.p >= LEVEL:
+        return Judgement(claim, "not supported", feature=feature)
+    return Judgement(claim, "supported" if feature.separation.auc > 0.5 else "contradicted", feature=feature)

@@ -1,34 +1,58 @@
 """How much of the test data a system has in effect seen."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
+from pydantic import Field
 
-from humor_core.evaluation.folds import training_rows
-from humor_core.specs import Evaluation
-
-
-def overlap(parts: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Whether each example is tested by a model whose training rows include its key: (examples,)."""
-    codes = np.unique(keys, return_inverse=True)[1]
-    seen = np.zeros(len(parts), dtype=bool)
-    for fold in np.unique(parts[parts >= 0]):
-        seen[parts == fold] = np.isin(codes[parts == fold], codes[training_rows(parts, fold)])
-    return seen
+from humor_core.base.records import Record
 
 
-def describe(
-    evaluation: Evaluation, parts: np.ndarray, groups: np.ndarray, texts: np.ndarray, datasets: np.ndarray, own: str
-) -> list[str]:
-    same_text, same_group = overlap(parts, texts.astype(str)), overlap(parts, groups)
-    notes = []
-    for dataset in dict.fromkeys([own, *datasets]):
-        tested = (parts >= 0) & (datasets == dataset)
-        rows = f"{tested.sum():,} test rows" + ("" if dataset == own else f" of {dataset}")
-        if (same_group & tested).any():
-            cause = " The folds are not grouped." if evaluation.folds else ""
-            notes.append(
-                f"Leak: of {rows}, {(same_text & tested).sum():,} have their text in the training data, and "
-                f"{(same_group & tested).sum():,} share a text or a group with it.{cause}"
-            )
-        else:
-            notes.append(f"None of the {rows} shares a text or a group with the training data.")
-    return notes
+class Leaks(Record):
+    """How many test rows have a counterpart among the rows that any system learned from, under any seed."""
+
+    test_rows: int
+    same_text: int = Field(description="The same text, but for case, white space and signs")
+    similar_text: int = Field(description="A near copy. It includes same_text")
+    same_group: int = Field(description="The same group_id, or the text that a pair was cut from")
+
+    @classmethod
+    def total(cls, parts: Iterable["Leaks"]) -> "Leaks":
+        counts = [dict(own) for own in parts]
+        return cls(**{name: sum(own[name] for own in counts) for name in cls.model_fields})
+
+
+class Sides(NamedTuple):
+    """One seed's and fold's rows, as masks: (examples,)."""
+
+    learned: np.ndarray
+    tested: np.ndarray
+
+
+class Exposure(NamedTuple):
+    """Which examples each count of `Leaks` holds: (examples,)."""
+
+    test_rows: np.ndarray
+    same_text: np.ndarray
+    similar_text: np.ndarray
+    same_group: np.ndarray
+
+    def count(self, rows: np.ndarray) -> Leaks:
+        return Leaks(**{name: int(mask[rows].sum()) for name, mask in self._asdict().items()})
+
+
+def exposure(runs: Iterable[Sides], texts: np.ndarray, groups: np.ndarray) -> Exposure:
+    """`texts` and `groups` number the examples' identities and groups from 0."""
+    tested, same_text, same_group = np.zeros((3, len(texts)), dtype=bool)
+    for sides in runs:
+        tested |= sides.tested
+        same_text |= _shares_a_key(sides, texts)
+        same_group |= _shares_a_key(sides, groups)
+    return Exposure(tested, same_text, same_text, same_group)
+
+
+def _shares_a_key(sides: Sides, keys: np.ndarray) -> np.ndarray:
+    learned = np.zeros(len(keys), dtype=bool)
+    learned[keys[sides.learned]] = True
+    return sides.tested & learned[keys]

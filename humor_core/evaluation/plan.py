@@ -54,6 +54,10 @@ class PlannedSystem(Record):
         return catalog.method(self.method).options.model_validate(self.entry)
 
     @property
+    def published_by(self) -> str:
+        return str(self.entry.get("published_by", "paper"))
+
+    @property
     def is_pinned(self) -> bool:
         """False while one of its features needs a model or a resource that cannot be had."""
         return all(feature.variant or feature.use.is_column for feature in self.features)
@@ -77,7 +81,8 @@ class PlannedSystem(Record):
         return bool(theirs) and theirs < ours and self._settings() == other._settings()
 
     def _settings(self) -> dict[str, JsonValue]:
-        return {key: value for key, value in self.entry.items() if key not in ("name", "published", "features")}
+        ignored = ("name", "published", "published_by", "features")
+        return {key: value for key, value in self.entry.items() if key not in ignored}
 
 
 class Plan(Record):

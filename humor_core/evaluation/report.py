@@ -1,36 +1,48 @@
 """What an experiment's last job stores, so that its findings can be read at once."""
 
-import numpy as np
-
 from humor_core.base.records import Record
-from humor_core.evaluation.significance import Estimate, Evidence
 from humor_core.evaluation.summaries import FeatureSummary
 
+VERSION = 2
+"""A stored report of an earlier version is made again, from its predictions, when it is next read."""
 
-class StoredEvidence(Record):
-    runs: list[list[float | None]]
-    resamples: list[float | None]
 
-    def load(self) -> Evidence:
-        return Evidence(np.array(self.runs, dtype=float), np.array(self.resamples, dtype=float))
+class Difference(Record):
+    """One system's metric less another's. An end of the 95% interval is None where the data sets no limit."""
+
+    mean: float
+    low: float | None
+    high: float | None
+    p: float
+    differing_groups: int
+    """The test groups on which the two do not score the same."""
+    runs: int
+    """Those in which the metric is defined for both."""
+
+    def __neg__(self) -> "Difference":
+        low, high = (None if end is None else -end for end in (self.high, self.low))
+        return self.model_copy(update={"mean": -self.mean, "low": low, "high": high})
 
 
 class TargetEvidence(Record):
     """One target's main metric, for each system that has finished."""
 
     metric: str
-    systems: dict[str, StoredEvidence]
+    groups: int
+    means: dict[str, float]
+    differences: dict[str, dict[str, Difference]]
+    """Each pair of systems is here once."""
+    constant: dict[str, str | None] = {}
+    """The systems that give all test rows one answer, with that answer. It is None if it differs between runs."""
 
-    def mean(self, system: str) -> float:
-        return float(self.systems[system].load().runs.mean())
-
-    def difference(self, system: str, reference: str) -> Estimate | None:
-        if system == reference or not {system, reference} <= self.systems.keys():
-            return None
-        return (self.systems[system].load() - self.systems[reference].load()).estimate()
+    def difference(self, system: str, reference: str) -> Difference | None:
+        if reverse := self.differences.get(reference, {}).get(system):
+            return -reverse
+        return self.differences.get(system, {}).get(reference)
 
 
 class Report(Record):
+    version: int = VERSION
     intervals: dict[str, dict[str, dict[str, tuple[float, float]]]] = {}
     """By system, test dataset and metric."""
     evidence: dict[str, TargetEvidence] = {}

@@ -6,6 +6,12 @@ from pydantic import Field, JsonValue
 
 from humor_core.base.records import Message, Record
 from humor_core.corpus.reports import Origin
+from humor_core.evaluation.leaks import Leaks
+
+LEVEL = 0.05
+"""A p-value under this is a finding."""
+FEWEST_GROUPS = 6
+"""On fewer groups than this, even a system that wins in each of them may owe that to chance, at the level."""
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 Verdict = Literal["better", "worse", "no clear difference"]
@@ -18,6 +24,8 @@ class Figures(Record):
     metrics: dict[str, float | None] = Field({}, description="Means over folds and seeds; null where undefined")
     spread: dict[str, float | None] = Field({}, description="Standard deviations over folds and seeds")
     intervals: dict[str, tuple[float, float]] = Field({}, description="95% intervals")
+    runs: int = Field(description="One for each seed and fold")
+    partial: dict[str, int] = Field({}, description="For each metric that rests on fewer than all runs, on how many")
 
 
 class SystemRow(Figures):
@@ -25,10 +33,10 @@ class SystemRow(Figures):
     method: str
     control: bool
     published: dict[str, float]
+    published_by: str = Field(description="The source of the published figures")
     other_datasets: dict[str, Figures]
     description: str | None = Field(description="What it learned, where a few words can say it")
     done: int = Field(description="How many of its runs have finished")
-    runs: int = Field(description="One for each seed and fold")
     error: Message | None
     seconds: float | None
 
@@ -41,10 +49,13 @@ class Comparison(Record):
     target: str
     metric: str
     difference: float
-    low: float
-    high: float
+    low: float | None = Field(description="Null where the data sets no limit")
+    high: float | None
     p: float
     verdict: Verdict
+    differing_groups: int = Field(description="The test groups on which the two do not score the same")
+    runs: int = Field(description="Those in which the metric is defined for both")
+    planned_runs: int
 
 
 class ClaimRow(Record):
@@ -82,6 +93,8 @@ class Result(Record):
     claims: list[ClaimRow]
     observations: list[str]
     notes: list[Message]
+    leaks: Leaks | None = Field(description="Over all test datasets. Null until the examples have been chosen")
+    leaks_by_dataset: dict[str, Leaks]
     provenance: Provenance
 
 

@@ -13,6 +13,7 @@ class Examples(NamedTuple):
     labels: np.ndarray
     ratings: np.ndarray
     cues: np.ndarray
+    groups: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Examples":
         return Examples(*(column[rows] for column in self))
@@ -40,7 +41,7 @@ class Histogram(Record):
 
 
 class Separation(Record):
-    """How well a feature tells jokes from non-jokes: its ROC AUC, with the Mann-Whitney test's p-value."""
+    """How well a feature tells jokes from non-jokes: its ROC AUC, and the p-value of a Mann-Whitney test on groups."""
 
     auc: float
     p: float
@@ -64,6 +65,8 @@ class RatingRelation(Record):
     examples: int
     pearson: float
     spearman: Correlation
+    p: float
+    """Of Spearman's, Holm-adjusted for the features that are shown together."""
     length_fixed: Correlation | None
     points: tuple[list[float], list[float]]
     """A sample of the feature's values, and their ratings."""

@@ -38,17 +38,8 @@ def cues(texts: Sequence[Text]) -> np.ndarray:
     return np.array([[cue(text) for cue in CUES.values()] for text in texts], dtype=float).reshape(-1, len(CUES))
 
 
-def best_cut(values: np.ndarray, labels: np.ndarray) -> tuple[float, float, bool]:
-    """The most accurate rule on one cue: its accuracy, its threshold, and whether jokes lie above it."""
-    levels, level_of = np.unique(values, return_inverse=True)
-    jokes_below, all_below = np.bincount(level_of, labels).cumsum(), np.bincount(level_of).cumsum()
-    accuracy = (all_below - 2 * jokes_below + labels.sum()) / len(labels)
-    best = int(np.abs(accuracy - 0.5).argmax())
-    return float(max(accuracy[best], 1 - accuracy[best])), float(levels[best]), bool(accuracy[best] >= 0.5)
-
-
 def describe_cut(cue: int, threshold: float, above: bool) -> str:
     """The rule's condition for a joke, in words."""
     if cue < FLAGS:
         return NAMES[cue] if above else f"not: {NAMES[cue]}"
-    return f"{NAMES[cue]} {'>' if above else '≤'} {threshold:.3g}"
+    return f"{NAMES[cue]} {'>' if above else '≤'} {threshold:{'.0f' if threshold >= 1 else '.3g'}}"

@@ -14,6 +14,7 @@ from humor_core.base.texts import Text
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.features import surface
+from humor_core.specs import Evaluation
 from humor_core.specs.systems import System
 
 Options = TypeVar("Options", bound=System)
@@ -50,6 +51,8 @@ class Run:
     checkpoint: Callable[[int, Callable[[Path], None]], None] = lambda step, write: None
     """Offered a step and a function that writes a checkpoint. It decides whether one is due."""
     resume_from: Path | None = None
+    evaluation: Evaluation = field(default_factory=lambda: Evaluation.model_validate({}))
+    """The experiment's, for a method that chooses something by its metric."""
 
 
 class Model(ABC, Generic[Options]):

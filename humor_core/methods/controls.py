@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from humor_core.evaluation.cuts import best_cut
 from humor_core.evaluation.predictions import Prediction
 from humor_core.features import surface
 from humor_core.methods.base import Rows, TargetByTarget
@@ -45,22 +46,26 @@ class Random(Always):
 
 
 class BestCue(TargetByTarget[System]):
-    """The one cue and threshold that are most accurate on the training rows."""
+    """The one cue and threshold that do best on the training rows, by the experiment's metric."""
 
     def inputs(self, rows: Rows) -> np.ndarray:
         return rows.cues
 
     def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> tuple[int, float, bool]:
-        cuts = [surface.best_cut(column, y) for column in x.T]
-        cue = int(np.argmax([accuracy for accuracy, _, _ in cuts]))
-        return cue, *cuts[cue][1:]
+        metric = self.run.evaluation.metric
+        cuts = {cue: cut for cue, column in enumerate(x.T) if (cut := best_cut(column, y, metric))}
+        if not cuts:
+            return 0, -1.0, bool(y.mean() > 0.5)  # every value is above it, so this is the commoner class
+        cue = max(cuts, key=lambda cue: cuts[cue].score)
+        return cue, cuts[cue].threshold, cuts[cue].above
 
     def classify(self, learned: tuple[int, float, bool], x: np.ndarray) -> Prediction:
         cue, threshold, above = learned
         return Prediction(((x[:, cue] > threshold) == above).astype(float))
 
     def describe(self) -> str:
-        return surface.describe_cut(*self.state[self.options.targets[0]])
+        cue, threshold, above = self.state[self.options.targets[0]]
+        return "no cue varies" if threshold < 0 else surface.describe_cut(cue, threshold, above)
 
 
 class AllCues(LinearModel[System]):

@@ -7,13 +7,16 @@ from humor_core.evaluation.findings import (
     CueWins,
     Judgement,
     Observation,
+    OneAnswer,
     RatingTrend,
     Reference,
     ReflectsShortcut,
     Standing,
 )
-from humor_core.evaluation.result import ClaimRow, Comparison, Verdict
-from humor_core.render.reports import of_rating
+from humor_core.evaluation.leaks import Leaks
+from humor_core.evaluation.plan import Plan
+from humor_core.evaluation.result import FEWEST_GROUPS, ClaimRow, Comparison, Verdict
+from humor_core.render.reports import of_rating, p_value
 
 STANDINGS: dict[Verdict, str] = {"better": "better", "worse": "worse", "no clear difference": "not clearly different"}
 ADDITIONS: dict[Verdict, str] = {
@@ -29,11 +32,19 @@ def of_standing(standing: Standing) -> str:
         for verdict, words in STANDINGS.items()
         if (names := [test.system for test in standing.comparisons if test.verdict == verdict])
     ]
-    return f"Against {_title(standing.reference)}, {'; '.join(clauses)}."
+    sentence = f"Against {_title(standing.reference)}, {'; '.join(clauses)}."
+    if standing.groups < FEWEST_GROUPS:
+        return f"{sentence} With {_groups(standing.groups)}, the data cannot tell any two systems apart."
+    return sentence
 
 
 def of_observation(observation: Observation) -> str:
     match observation:
+        case OneAnswer(target, answer, systems):
+            says = f"{_listed(systems, 12)} {'predicts' if len(systems) == 1 else 'predict'}"
+            if answer is None:
+                return f"{says} one {target} for all test rows of a run, whatever their texts."
+            return f"{says} one {target}, “{answer}”, for every test row."
         case CueWins(control, beaten):
             return f"A surface cue alone, {_title(control)}, beats {_listed(beaten, 12)}."
         case Addition(test):
@@ -56,21 +67,46 @@ def of_judgement(judgement: Judgement) -> ClaimRow:
     )
 
 
-def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+def of_leaks(plan: Plan, dataset: str, leaks: Leaks) -> str:
+    rows = f"{leaks.test_rows:,} test rows" + ("" if dataset == plan.dataset else f" of {dataset}")
+    if not (leaks.same_text or leaks.same_group):
+        return f"None of the {rows} shares a text or a group with the training data, even ignoring case and signs."
+    ungrouped = not plan.evaluation.grouped and plan.evaluation.test is None and dataset == plan.dataset
+    cause = f" The {'folds' if plan.evaluation.folds else 'test rows'} are not grouped." if ungrouped else ""
+    return (
+        f"Leak: of {rows}, {leaks.same_text:,} have their text in the training data, ignoring case and signs, and "
+        f"{leaks.same_group:,} share a group with it.{cause}"
+    )
 
 
 def _reason(judgement: Judgement) -> str:
-    if separation := judgement.separation:
-        return f"ROC AUC {separation.auc:.3f}, Mann-Whitney p = {separation.p:.2g}."
+    if (feature := judgement.feature) and (separation := feature.separation):
+        which = "" if feature.name == feature.feature else f"For {feature.name}: "
+        return f"{which}ROC AUC {separation.auc:.3f}, Mann-Whitney {p_value(separation.p)}."
     if weakest := judgement.weakest:
         which = ", its weakest case" if len(judgement.comparisons) > 1 else ""
         return f"Against {weakest.reference}{which}: {_figures(weakest)}."
-    return "A result that it needs is missing."
+    if judgement.claim.feature:
+        return "It needs a finished system with this feature, as one number for two or more examples of each class."
+    return "It needs these systems to differ, to share a target, and to have finished."
 
 
 def _figures(test: Comparison) -> str:
-    return f"{test.metric} {test.difference:+.3f}, 95% interval {test.low:+.3f} to {test.high:+.3f}, {p_value(test.p)}"
+    parts = [f"{test.metric} {test.difference:+.3f}"]
+    if test.low is not None and test.high is not None:
+        parts.append(f"95% interval {test.low:+.3f} to {test.high:+.3f}")
+    parts.append(p_value(test.p))
+    if test.runs < test.planned_runs:
+        parts.append(f"from {test.runs} of {test.planned_runs} runs")
+    if test.differing_groups == 0:
+        parts.append("with the same score on every test group")
+    elif test.differing_groups < FEWEST_GROUPS:
+        parts.append(f"from a difference on {_groups(test.differing_groups)}, which is too little to tell")
+    return ", ".join(parts)
+
+
+def _groups(count: int) -> str:
+    return "only one test group" if count == 1 else f"only {count} test groups"
 
 
 def _title(reference: Reference) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from humor_core.base.errors import listed
-from humor_core.corpus.reports import FileReport, SplitSummary
+from humor_core.corpus.reports import DatasetSummary, FileReport, SplitSummary
+from humor_core.evaluation.result import LEVEL
 from humor_core.evaluation.summaries import Correlation, FeatureSummary, RatingRelation, Shortcut
 
 
@@ -41,6 +42,12 @@ def of_split(split: SplitSummary) -> Iterator[str]:
     yield from of_mixed_pairs(split.with_setup, split.examples)
 
 
+def of_dataset(dataset: DatasetSummary) -> Iterator[str]:
+    """What holds for the splits together, though it may hold for none of them alone."""
+    if len(dataset.splits) > 1:
+        yield from (f"Over all splits, {line}" for line in of_mixed_pairs(dataset.with_setup, dataset.examples))
+
+
 def of_mixed_pairs(with_setup: int, examples: int) -> Iterator[str]:
     if 0 < with_setup < examples:
         yield (
@@ -66,16 +73,21 @@ def of_feature(feature: FeatureSummary) -> str:
 
 def of_rating(name: str, relation: RatingRelation) -> str:
     spearman, fixed = relation.spearman, relation.length_fixed
-    if spearman.low > 0:
-        direction = "rises with"
-    elif spearman.high < 0:
-        direction = "falls with"
-    else:
+    if relation.p >= LEVEL:
         direction = "shows no clear relation to"
+    else:
+        direction = "rises with" if spearman.value > 0 else "falls with"
     return (
         f"The rating {direction} {name} on {relation.examples:,} rated examples: Spearman {_figure(spearman)}, "
-        f"Pearson {relation.pearson:+.2f}; with length held fixed, {_figure(fixed) if fixed else 'nothing is left'}."
+        f"{p_value(relation.p)}, Pearson {relation.pearson:+.2f}; with length held fixed, "
+        f"{_figure(fixed) if fixed else 'nothing is left'}."
     )
+
+
+def p_value(p: float) -> str:
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p = {p:.4g}" if float(f"{p:.2g}") == LEVEL else f"p = {p:.2g}"
 
 
 def _figure(correlation: Correlation) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from humor_core.evaluation.result import Figures, Result
+from humor_core.evaluation.result import Figures, Result, SystemRow
 
 TITLES = {
     "precision_macro": "P (macro)",
@@ -45,9 +45,13 @@ class Figure(NamedTuple):
     low: float | None
     high: float | None
     published: float | None
+    runs: int
+    """Those that the mean rests on."""
+    planned_runs: int
+    published_by: str | None
 
 
-FIGURE_TYPES = ["string", "bool", "string", "string", *["float64"] * 5]
+FIGURE_TYPES = ["string", "bool", "string", "string", *["float64"] * 5, "int64", "int64", "string"]
 
 
 def title(metric: str) -> str:
@@ -70,19 +74,47 @@ def figure(value: float | None) -> str:
 
 def cell(figures: Figures, metric: str) -> str:
     mean, spread = figures.metrics.get(metric), figures.spread.get(metric)
-    return figure(mean) if mean is None or spread is None else f"{figure(mean)} ± {spread:.3f}"
+    text = figure(mean) if mean is None or spread is None else f"{figure(mean)} ± {spread:.3f}"
+    return text + if_partial(figures, metric)
+
+
+def if_partial(figures: Figures, metric: str) -> str:
+    """What must follow a figure that rests on fewer than all runs."""
+    return f" ({figures.partial[metric]} of {figures.runs} runs)" if metric in figures.partial else ""
 
 
 def as_cells(result: Result) -> list[list[str]]:
-    """The header, then a row for each system. A metric with published figures is followed by a column of them."""
-    systems = result.systems
-    columns = [["System", *(f"{system.name} (control)" if system.control else system.name for system in systems)]]
+    """The header, then a row for each system and test dataset. A metric is followed by its published figures."""
+    others = dict.fromkeys(dataset for system in result.systems for dataset in system.other_datasets)
+    tested: list[tuple[SystemRow, str, Figures]] = [
+        *((system, result.dataset, system) for system in result.systems),
+        *((system, dataset, system.other_datasets[dataset]) for dataset in others for system in result.systems),
+    ]
+    columns = [["System", *(f"{system.name} (control)" if system.control else system.name for system, _, _ in tested)]]
+    if others:
+        columns.append(["Tested on", *(dataset for _, dataset, _ in tested)])
+    blanks = [figure(None)] * (len(tested) - len(result.systems))
     for metric in shown_metrics(result):
-        columns.append([title(metric), *(cell(system, metric) for system in systems)])
-        if any(metric in system.published for system in systems):
-            columns.append(["Paper", *(figure(system.published.get(metric)) for system in systems)])
-    columns.append(["Seconds", *("–" if system.seconds is None else f"{system.seconds:.1f}" for system in systems)])
+        columns.append([title(metric), *(cell(own, metric) for _, _, own in tested)])
+        if any(metric in system.published for system in result.systems):
+            columns.append([*_published(result.systems, metric), *blanks])
+    seconds = ["–" if system.seconds is None else f"{system.seconds:.1f}" for system in result.systems]
+    columns.append(["Seconds", *seconds, *blanks])
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _published(systems: Sequence[SystemRow], metric: str) -> list[str]:
+    """A column that is headed by its source. With several sources, each cell names its own."""
+    source, *more = dict.fromkeys(system.published_by for system in systems if metric in system.published)
+    if not more:
+        return [source[0].upper() + source[1:], *(figure(system.published.get(metric)) for system in systems)]
+    return [
+        "Published",
+        *(
+            f"{figure(own.published[metric])} ({own.published_by})" if metric in own.published else "–"
+            for own in systems
+        ),
+    ]
 
 
 def as_figures(result: Result) -> list[Figure]:
@@ -93,7 +125,20 @@ def as_figures(result: Result) -> list[Figure]:
                 low, high = own.intervals.get(metric, (None, None))
                 published = system.published.get(metric) if own is system else None
                 rows.append(
-                    Figure(system.name, system.control, dataset, metric, mean, own.spread[metric], low, high, published)
+                    Figure(
+                        system=system.name,
+                        control=system.control,
+                        test_dataset=dataset,
+                        metric=metric,
+                        mean=mean,
+                        spread=own.spread[metric],
+                        low=low,
+                        high=high,
+                        published=published,
+                        runs=0 if mean is None else own.partial.get(metric, own.runs),
+                        planned_runs=own.runs,
+                        published_by=None if published is None else system.published_by,
+                    )
                 )
     return rows
 

@@ -36,6 +36,11 @@ class Feature:
     resource: str | None = None
     """The English resource that it rests on. Results say when that hardly covers a dataset."""
 
+    @property
+    def versioned_name(self) -> str:
+        """Queued jobs hold this, so its form must not change."""
+        return f"{self.name} version {self.version}"
+
 
 @dataclass(frozen=True)
 class Control:
@@ -157,7 +162,9 @@ BUILT_IN_METHODS = [
     ),
     _method("random", "A fair coin", "controls:Random", kinds=_BINARY, control=Control("Random")),
     _method("majority", "The commoner class", "controls:Majority", kinds=_BINARY, control=Control("Majority")),
-    _method("always", "Always humorous", "controls:Always", kinds=_BINARY, control=Control("Always", added_for=())),
+    _method(
+        "always", "Always humorous", "controls:Always", kinds=_BINARY, control=Control("Always", added_for=("f1",))
+    ),
     _method(
         "best_cue",
         "The best single surface cue",
@@ -217,7 +224,16 @@ def feature(name: str, version: int) -> Feature:
         raise HumorError(
             f"The feature {name!r} is not installed on this host. Install its package, and restart the lab."
         )
+    if (installed := features()[name].version) != version:
+        raise HumorError(
+            f"The system was trained on version {version} of the feature {name!r}, and this host has version "
+            f"{installed}, whose values differ. Install version {version}, or run the experiment again."
+        )
     return features()[name]
+
+
+def installed_versions() -> list[str]:
+    return [feature.versioned_name for feature in features().values()]
 
 
 def controls() -> list[tuple[Method, Control]]:

@@ -38,6 +38,7 @@ class System(Options):
     name: Name
     method: str
     published: dict[Name, float] = Field({}, description="Published figures by metric, shown beside ours")
+    published_by: Name | None = Field(None, description="The source of those figures. Default: paper")
     targets: list[TargetName] = Field(["label"], min_length=1, description=TARGETS)
     zero_fill: bool | None = Field(None, description="Train with non-jokes rated 0. Default: as the evaluation")
 

@@ -69,7 +69,9 @@ def test_quantum_entropies_of_orthogonal_words(write):
     assert found["qe_incongruity"] == [pytest.approx(math.log(2) / 2)]
 
 
-@pytest.mark.parametrize("feature", {f.compute: f for f in catalog.BUILT_IN}.values(), ids=lambda feature: feature.name)
+@pytest.mark.parametrize(
+    "feature", {f.compute: f for f in catalog.BUILT_IN_FEATURES}.values(), ids=lambda feature: feature.name
+)
 def test_every_feature_gives_each_pair_a_value_of_its_own(feature, write, reader):
     from pkgutil import resolve_name
 

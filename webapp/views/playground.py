@@ -43,7 +43,7 @@ def index() -> Any:
             answer=answer,
             datasets=[own.name for own in datasets.describe_all(session)],
             judges=playground.judges(session),
-            places=overview.places(session, dataset, question, answer) if answer and dataset else [],
+            placing=overview.places(session, dataset, question, answer) if answer and dataset else None,
         )
 
 

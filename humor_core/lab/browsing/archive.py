@@ -13,11 +13,18 @@ from humor_core.lab.store import db
 from humor_core.render import tables
 
 EXAMPLE = "e.dataset, e.split as source_split, e.row_number, e.source_id"
+SLICES = r"""
+    select experiment, system, slice,
+        case when slice like 'extra.%' and level !~ '^(Q\d: \S+ to \S+|[-+.\de]+|True|False|\((empty|other)\))$'
+            then 'value ' || dense_rank() over (partition by experiment, slice order by level) else level end as level,
+        target, metric, examples, value
+    from lab.slices"""
+"""A column's values may be texts, so all but its numbers and truth values are replaced by their ranks."""
 QUERIES = {
     "folds.csv": f"select f.*, {EXAMPLE} from lab.folds f join lab.examples e using (example_id)",
     "predictions.csv": f"select p.*, {EXAMPLE} from lab.predictions p join lab.examples e using (example_id)",
     "scores.csv": "select * from lab.scores",
-    "slices.csv": "select * from lab.slices",
+    "slices.csv": f"select * from ({SLICES}) slices",
     "curves.csv": "select * from lab.curves",
 }
 

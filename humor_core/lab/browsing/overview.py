@@ -45,12 +45,13 @@ class Sample:
 
 @dataclass
 class Place:
-    """Where a value falls among a dataset's."""
+    """Where a value falls among those of a dataset's like examples: its pairs, or its whole texts."""
 
     feature: str
     value: float
     histogram: Histogram
     share_below: float
+    with_value: int
 
 
 _samples: Recent[Sample] = Recent(8)
@@ -93,10 +94,10 @@ def feature_jobs(session: Session, dataset: Dataset, since: int | None) -> list[
 
 def describe_features(session: Session, dataset: Dataset) -> list[FeatureSummary]:
     frame = sample(session, dataset).frame
-    return [
+    return analysis.as_one_family(
         analysis.describe_feature(variant.feature, name, frame.feature(session, variant.id)[:, 0], frame.against())
         for name, variant in scalar_variants(session, dataset).items()
-    ]
+    )
 
 
 def of_dataset(session: Session, name: str) -> Overview:
@@ -108,10 +109,24 @@ def of_dataset(session: Session, name: str) -> Overview:
     )
 
 
-def places(session: Session, name: str, question: Question, answer: Answer) -> list[Place]:
-    """Where the playground's pair falls among a dataset's values under the same model."""
-    dataset = datasets.get(session, name)
+@dataclass
+class Placing:
+    dataset: str
+    is_pair: bool
+    alike: int
+    """How many of the dataset's examples, or of its sample, have the same form."""
+    sampled: bool
+    places: list[Place]
+
+
+def places(session: Session, name: str, question: Question, answer: Answer) -> Placing:
+    """Where the playground's text falls among a dataset's values under the same model.
+
+    A pair's values are those of its punchline alone, so it is placed among pairs only, and a whole text among texts.
+    """
+    dataset, is_pair = datasets.get(session, name), bool(question.setup.strip())
     frame, found = sample(session, dataset).frame, []
+    alike = np.array([bool(text.pair[0].strip()) == is_pair for text in frame.texts])
     stored = {
         own.feature: own
         for own in scalar_variants(session, dataset).values()
@@ -120,7 +135,8 @@ def places(session: Session, name: str, question: Question, answer: Answer) -> l
     for feature, value in (("uncertainty", answer.uncertainty), ("surprisal", answer.surprisal)):
         if feature in stored:
             values = frame.feature(session, stored[feature].id)[:, 0]
-            known = ~np.isnan(values)
-            histogram = analysis.histogram(values[known], frame.numbers("label")[known])
-            found.append(Place(feature, value, histogram, float(np.mean(values[known] < value))))
-    return found
+            if (known := alike & ~np.isnan(values)).any():
+                histogram = analysis.histogram(values[known], frame.numbers("label")[known])
+                found.append(Place(feature, value, histogram, float(np.mean(values[known] < value)), int(known.sum())))
+    sampled = datasets.describe(session, dataset).examples > len(frame.ids)
+    return Placing(name, is_pair, int(alike.sum()), sampled, found)

@@ -37,13 +37,14 @@ class Stored(Outcome):
     dataset: str
     files: list[FileReport] = []
     splits: list[SplitSummary]
+    notes: list[str] = []
+    """On the whole dataset, with the splits that it had before."""
 
     def summary(self) -> Summary:
         of_files = [list(reports.of_file(file)) for file in self.files]
         of_splits = [list(reports.of_split(split)) for split in self.splits]
-        return Summary(
-            [*of_files, *([f"{self.dataset}, {first}", *rest] for first, *rest in of_splits)], dataset=self.dataset
-        )
+        headed = [[f"{self.dataset}, {first}", *rest] for first, *rest in of_splits]
+        return Summary([*of_files, *headed, *([note] for note in self.notes)], dataset=self.dataset)
 
 
 def request(session: Session, wanted: Import) -> int:
@@ -66,6 +67,7 @@ def store_files(session: Session, name: str, reader: Reader, origin: Origin, pro
     stored = Stored(dataset=name, files=reader.reports, splits=[datasets.summary(split) for split in splits])
     for split in splits:
         storing.add_to_report(split, reader.reports)
+    stored.notes = list(reports.of_dataset(datasets.describe(session, datasets.get(session, name))))
     return stored
 
 

@@ -180,6 +180,7 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
             log=partial(_log, attempt, key),
             checkpoint=attempt.checkpoint,
             resume_from=attempt.last_checkpoint(stack),
+            evaluation=fold.plan.evaluation,
         )
         model = implementation(options, surroundings)
         model.fit(fold.to_learn(fold.training), fold.to_learn(fold.dev) if sees_dev else None)

@@ -32,6 +32,12 @@ class Located:
             plan = experiments.plan_of(experiments.get(session, member.experiment)) if member.experiment else self.plan
             yield Located(member.experiment or self.experiment_id, plan, plan.system(member.system))
 
+    def all(self, session: Session) -> Iterator["Located"]:
+        """Itself, its members, theirs, and so on."""
+        yield self
+        for member in self.members(session):
+            yield from member.all(session)
+
     def has_seen_dev(self, session: Session) -> bool:
         return self.system.fits_on_dev or any(member.has_seen_dev(session) for member in self.members(session))
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, listed
-from humor_core.evaluation import folds, leaks, targets
+from humor_core.evaluation import folds, targets
 from humor_core.evaluation.targets import AnyTarget, Target
 from humor_core.lab import datasets
 from humor_core.lab.features.frames import Frame
@@ -45,18 +45,16 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset) -> Division:
         scored |= everything.numbers("label") == 0
     frame = everything.take(scored)
     at_home = frame.datasets == dataset.name
-    strata, split_names = _strata(kinds, frame)[at_home], frame.column("split")[at_home]
+    home = frame.take(at_home)  # its groups owe nothing to the other datasets, so neither do its test rows
+    strata, split_names = _strata(kinds, home), home.column("split")
     parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
-        parts[seed][at_home] = folds.assign(evaluation, split_names, frame.groups[at_home], strata, seed)
+        parts[seed][at_home] = folds.assign(evaluation, split_names, home.groups, strata, seed)
     division = Division(splits, frame, parts, kinds, _pairing_rule(dataset, own_splits, evaluation), [])
     if problems := dict([*islice(_thin_parts(spec, division), 1), *_problems(spec, division)]):
         raise SpecError(problems)
 
     notes = division.notes
-    notes += leaks.describe(
-        evaluation, parts[spec.seeds[0]], frame.groups, frame.column("text_key"), frame.datasets, dataset.name
-    )
     if not scored.all():
         notes.append(f"{(~scored).sum():,} examples have no value for {' or '.join(spec.targets)}, and are left out.")
     if evaluation.folds and len(own_splits) > 1:

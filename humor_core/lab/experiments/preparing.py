@@ -3,7 +3,7 @@
 import numpy as np
 
 from humor_core.lab import experiments
-from humor_core.lab.experiments import rows
+from humor_core.lab.experiments import leaking, rows
 from humor_core.lab.features.computing import COMPUTE
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
@@ -11,7 +11,7 @@ from humor_core.lab.store import db
 
 
 def run(attempt: Attempt, _: Payload) -> None:
-    """Leave out, for all systems, each example that lacks a value that one of them needs."""
+    """Leave out, for all systems, each example that lacks a value that one of them needs. Then look for leaks."""
     with db.transaction() as session:
         experiment = experiments.get(session, attempt.experiment_id)
         frame = rows.frame_of(session, experiment)
@@ -26,9 +26,14 @@ def run(attempt: Attempt, _: Payload) -> None:
             if system.is_pinned and not any(feature.variant in failed for feature in system.features):
                 for feature in system.features:
                     lacking |= np.isnan(rows.values_of(session, frame, feature)).any(axis=1)
+        session.expunge(experiment)  # so that its row is not locked during the search for leaks
+        experiment.excluded = excluded = [*experiment.excluded, *frame.ids[lacking].tolist()]
+        attempt.progress(None, "looking for leaks")
+        db.allow_slow_work(session)
+        leaks = leaking.measure(session, experiment)
     with attempt.finishing() as session:
         experiment = experiments.get(session, experiment.id)
-        experiment.excluded = [*experiment.excluded, *frame.ids[lacking].tolist()]
+        experiment.excluded, experiment.leaks = excluded, leaks
         if experiment.excluded:
             experiment.notes = [
                 *experiment.notes,

@@ -3,16 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from humor_core.base.progress import Progress, no_progress
 from humor_core.evaluation import metrics, slices
 from humor_core.evaluation.plan import Plan, PlannedFeature
-from humor_core.evaluation.report import Report, StoredEvidence, TargetEvidence
-from humor_core.evaluation.significance import Evidence, bootstrap_weights
+from humor_core.evaluation.report import Difference, Report, TargetEvidence
+from humor_core.evaluation.resampling import Contest
 from humor_core.evaluation.summaries import FeatureSummary
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
@@ -24,6 +26,9 @@ from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment, Fit, Score, Variant
 from humor_core.specs import catalog
+
+MIN_FOLD_ROWS = 5
+"""In a smaller fold any system may well give all rows one answer."""
 
 
 class Figure(NamedTuple):
@@ -48,6 +53,14 @@ class Scored(NamedTuple):
         return {metric + self.suffix: np.mean([own[metric] for own in found], axis=0) for metric in found[0]}
 
 
+class Truth(NamedTuple):
+    """What systems are scored against."""
+
+    test_dataset: str
+    target: Target
+    suffix: str
+
+
 class Input(NamedTuple):
     feature: PlannedFeature
     name: str
@@ -60,7 +73,8 @@ class Material:
 
     plan: Plan
     frame: Frame
-    tested: np.ndarray
+    parts: list[np.ndarray]
+    """Under each seed."""
     scored: list[Scored]
     runs: dict[Figure, np.ndarray]
     """Each (seeds, folds)."""
@@ -85,7 +99,8 @@ class Material:
                 )
                 inputs[feature.variant or name] = Input(feature, name, rows.values_of(session, frame, feature))
         descriptions: dict[str, list[str | None]] = {system.name: [] for system in finished}
-        for fit in session.scalars(select(Fit).where(Fit.experiment_id == experiment.id, Fit.fold >= 0)):
+        fits = select(Fit).where(Fit.experiment_id == experiment.id, Fit.fold >= 0)
+        for fit in session.scalars(fits.order_by(Fit.seed, Fit.fold)):
             descriptions.get(fit.system, []).append(fit.description)
         shape = len(plan.seeds), len(plan.evaluation.test_folds)
         runs: dict[Figure, np.ndarray] = defaultdict(lambda: np.full(shape, np.nan))
@@ -93,8 +108,12 @@ class Material:
         for score in session.scalars(scores.where(Score.system.in_(descriptions))):
             figure = Figure(score.system, score.test_dataset, score.target, score.metric)
             runs[figure][plan.seeds.index(score.seed), score.fold] = score.value
-        tested = rows.parts_of(session, experiment, plan.seeds[0], frame) >= 0
-        return cls(plan, frame, tested, scored, runs, list(inputs.values()), descriptions)
+        parts = [rows.parts_of(session, experiment, seed, frame) for seed in plan.seeds]
+        return cls(plan, frame, parts, scored, dict(runs), list(inputs.values()), descriptions)
+
+    @property
+    def tested(self) -> np.ndarray:
+        return self.parts[0] >= 0
 
     @property
     def at_home(self) -> np.ndarray:
@@ -104,17 +123,8 @@ class Material:
 def run(attempt: Attempt, _: Payload) -> None:
     with db.transaction() as session:
         material = Material.load(session, experiments.get(session, attempt.experiment_id))
-    attempt.progress(None, "resampling")
-    resamples = {} if material.plan.evaluation.folds else _resamples(material)
-    evidence = {figure: Evidence(runs, resamples.get(figure, np.empty(0))) for figure, runs in material.runs.items()}
-    attempt.progress(None, "describing the features")
-    report = Report(
-        intervals=_intervals(evidence),
-        evidence={target.name: _main_evidence(material.plan, target, evidence) for target in material.plan.targets},
-        descriptions={system: Counter(own).most_common(1)[0][0] for system, own in material.descriptions.items()},
-        features=_features(material),
-        notes=list(_coverage_notes(material, attempt)),
-    )
+    report = conclude(material, attempt.progress)
+    report.notes = list(_coverage_notes(material, attempt))
     slice_rows = [(attempt.experiment_id, *row) for row in _slices(material)]
     with attempt.finishing() as session:
         experiments.get(session, attempt.experiment_id).report = report.as_json()
@@ -122,46 +132,107 @@ def run(attempt: Attempt, _: Payload) -> None:
         db.copy(session, "slice_scores", slice_rows)
 
 
-def _resamples(material: Material) -> dict[Figure, np.ndarray]:
-    frame, chunks = material.frame, defaultdict(list)
-    for dataset in set(frame.datasets[material.tested]):
+def conclude(material: Material, progress: Progress = no_progress) -> Report:
+    plan, report = material.plan, Report()
+    for truth, contest in _contests(material):
+        progress(None, f"resampling {truth.target.name} on {truth.test_dataset}")
+        runs = _runs_of(material, truth, contest)
+        _add_intervals(report, truth, contest, runs)
+        for metric, by_system in runs.items():
+            if (truth.test_dataset, metric + truth.suffix) == (plan.dataset, truth.target.main_metric(plan.evaluation)):
+                report.evidence[truth.target.name] = TargetEvidence(
+                    metric=plan.main_figure(truth.target),
+                    groups=contest.groups,
+                    means={name: float(np.nanmean(own)) for name, own in by_system.items() if np.isfinite(own).any()},
+                    differences=_differences(contest, metric, by_system, progress),
+                    constant=dict(_constant_systems(material, truth)),
+                )
+    progress(None, "describing the features")
+    report.descriptions = {system: _commonest(own) for system, own in material.descriptions.items()}
+    report.features = _features(material)
+    return report
+
+
+def _contests(material: Material) -> Iterator[tuple[Truth, Contest]]:
+    frame, rivals = material.frame, defaultdict(list)
+    for own in material.scored:
+        rivals[own.target.name, own.suffix].append(own)
+    for dataset in dict.fromkeys(frame.datasets[material.tested]):
         chosen = material.tested & (frame.datasets == dataset)
-        for weights in bootstrap_weights(frame.groups[chosen]):
-            for own in material.scored:
-                for metric, values in own.weighted(chosen, weights).items():
-                    chunks[Figure(own.system, dataset, own.target.name, metric)].append(values)
-    return {figure: np.concatenate(parts) for figure, parts in chunks.items()}
+        for scored in rivals.values():
+            target, gold = scored[0].target, scored[0].gold[chosen]
+            if target.known(gold).any():
+                predictions = {own.system: [predicted[chosen] for predicted in own.by_seed] for own in scored}
+                yield Truth(dataset, target, scored[0].suffix), Contest(target, gold, frame.groups[chosen], predictions)
 
 
-def _intervals(evidence: dict[Figure, Evidence]) -> dict[str, dict[str, dict[str, tuple[float, float]]]]:
-    intervals: dict[str, dict[str, dict[str, tuple[float, float]]]] = defaultdict(lambda: defaultdict(dict))
-    for figure, own in evidence.items():
-        if estimate := own.estimate():
-            least, most = metrics.bounds(figure.metric)
-            name = metrics.figure_name(figure.target, figure.metric)
-            intervals[figure.system][figure.test_dataset][name] = max(estimate.low, least), min(estimate.high, most)
-    return intervals
+def _runs_of(material: Material, truth: Truth, contest: Contest) -> dict[str, dict[str, np.ndarray]]:
+    """The stored scores against one truth, by metric without its suffix, and by system."""
+    runs: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for metric, system in product(contest.metrics, contest.tallies):
+        figure = Figure(system, truth.test_dataset, truth.target.name, metric + truth.suffix)
+        if figure in material.runs:
+            runs[metric][system] = material.runs[figure]
+    return runs
 
 
-def _main_evidence(plan: Plan, target: Target, evidence: dict[Figure, Evidence]) -> TargetEvidence:
-    main = plan.dataset, target.name, target.main_metric(plan.evaluation)
-    systems = {
-        figure.system: StoredEvidence(runs=own.runs.round(7).tolist(), resamples=own.resamples.round(7).tolist())
-        for figure, own in evidence.items()
-        if figure[1:] == main
-    }
-    return TargetEvidence(metric=plan.main_figure(target), systems=systems)
+def _add_intervals(report: Report, truth: Truth, contest: Contest, runs: dict[str, dict[str, np.ndarray]]) -> None:
+    for metric, by_system in runs.items():
+        least, most = metrics.bounds(metric)
+        name = metrics.figure_name(truth.target.name, metric + truth.suffix)
+        for system, own in by_system.items():
+            estimate = contest.evidence(system, metric, own).estimate()
+            if estimate and np.isfinite(estimate.low):
+                intervals = report.intervals.setdefault(system, {}).setdefault(truth.test_dataset, {})
+                intervals[name] = max(estimate.low, least), min(estimate.high, most)
+
+
+def _differences(
+    contest: Contest, metric: str, runs: dict[str, np.ndarray], progress: Progress
+) -> dict[str, dict[str, Difference]]:
+    """Of every pair, since a reader may choose any system as the reference."""
+    found: dict[str, dict[str, Difference]] = defaultdict(dict)
+    for first, second in combinations(runs, 2):
+        progress(None, f"comparing {first} with the others")
+        if difference := contest.difference(first, second, metric, runs):
+            found[first][second] = difference
+    return found
+
+
+def _constant_systems(material: Material, truth: Truth) -> Iterator[tuple[str, str | None]]:
+    folds = material.plan.evaluation.test_folds
+    for own in material.scored:
+        if (own.target.name, own.suffix) == (truth.target.name, truth.suffix):
+            runs = [
+                predicted[(parts == fold) & material.at_home]
+                for predicted, parts in zip(own.by_seed, material.parts, strict=True)
+                for fold in folds
+            ]
+            if not all((run == run[:1]).all() for run in runs):
+                continue
+            answers = np.unique(np.concatenate([run[:1] for run in runs]), axis=0)
+            if len(answers) == 1:
+                yield own.system, own.target.show(answers[0])
+            elif min(map(len, runs)) >= MIN_FOLD_ROWS:
+                yield own.system, None
+
+
+def _commonest(descriptions: list[str | None]) -> str | None:
+    description, count = Counter(descriptions).most_common(1)[0]
+    if description is None or count == len(descriptions):
+        return description
+    return f"{description}, in {count} of {len(descriptions)} runs"
 
 
 def _features(material: Material) -> list[FeatureSummary]:
     from humor_core.evaluation import analysis  # SciPy is slow to import, and submitting needs only this module's kind
 
     examples = material.frame.against().take(material.at_home)
-    return [
+    return analysis.as_one_family(
         analysis.describe_feature(own.feature.use.name, own.name, own.values[material.at_home, 0], examples)
         for own in material.inputs
         if own.values.shape[1] == 1
-    ]
+    )
 
 
 def _slices(material: Material) -> Iterator[tuple[Any, ...]]:

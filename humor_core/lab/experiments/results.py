@@ -5,12 +5,13 @@ from collections import defaultdict
 from sqlalchemy.orm import Session
 
 from humor_core.evaluation.findings import Findings
+from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.metrics import figure_name
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.report import Report
 from humor_core.evaluation.result import Figures, Provenance, Result, SliceLevel, SystemRow
 from humor_core.lab import experiments
-from humor_core.lab.experiments import fitting
+from humor_core.lab.experiments import fitting, leaking, upgrading
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment
 from humor_core.render import findings as sentences
@@ -22,10 +23,13 @@ def result(session: Session, experiment_id: int, reference: str | None = None) -
     plan = experiments.plan_of(experiment)
     if reference:
         plan.system(reference)
-    # The state first, so that a result that says "done" has its report.
+    # The state first, so that a result that says "done" has its report and its notes.
     overview = db.sql(
         session, "select state, provenance from lab.experiments where experiment = :id", id=experiment_id
     ).one()
+    session.expire(experiment, ["leaks", "notes", "excluded", "report"])
+    upgrading.bring_up_to_date(session, experiment)
+    leaks = leaking.stored(experiment)
     provenance, report = Provenance.model_validate(overview.provenance), report_of(experiment)
     findings = Findings(plan, report)
     standings = findings.standings(reference)
@@ -40,7 +44,14 @@ def result(session: Session, experiment_id: int, reference: str | None = None) -
         comparisons=[comparison for standing in standings for comparison in standing.comparisons],
         claims=[sentences.of_judgement(own) for own in findings.judgements()] if experiment.report else [],
         observations=[sentences.of_observation(own) for own in findings.observations()],
-        notes=[*filter(None, [provenance.origin.note]), *experiment.notes, *report.notes],
+        notes=[
+            *filter(None, [provenance.origin.note]),
+            *(sentences.of_leaks(plan, dataset, own) for dataset, own in leaks.items()),
+            *experiment.notes,
+            *report.notes,
+        ],
+        leaks=Leaks.total(leaks.values()) if leaks else None,
+        leaks_by_dataset=leaks,
         provenance=provenance,
     )
 
@@ -51,7 +62,7 @@ def report_of(experiment: Experiment) -> Report:
 
 
 def _rows(session: Session, experiment_id: int, plan: Plan, report: Report) -> list[SystemRow]:
-    figures = _figures(session, experiment_id, report)
+    figures = _figures(session, experiment_id, plan, report)
     done = experiments.runs_done(session, experiment_id)
     errors = {key.system: job.error for key, job in fitting.jobs_of(session, experiment_id).items() if job.error}
     spent = "select system, sum(seconds) from fits where experiment_id = :id and fold >= 0 group by 1"
@@ -63,10 +74,10 @@ def _rows(session: Session, experiment_id: int, plan: Plan, report: Report) -> l
             control=system.control,
             **dict(figures[system.name, plan.dataset]),
             published=system.published,
+            published_by=system.published_by,
             other_datasets={dataset: figures[system.name, dataset] for dataset in plan.other_datasets},
             description=report.descriptions.get(system.name),
             done=done.get(system.name, 0),
-            runs=plan.runs,
             error=errors.get(system.name),
             seconds=seconds.get(system.name),
         )
@@ -74,17 +85,20 @@ def _rows(session: Session, experiment_id: int, plan: Plan, report: Report) -> l
     ]
 
 
-def _figures(session: Session, experiment_id: int, report: Report) -> dict[tuple[str, str], Figures]:
+def _figures(session: Session, experiment_id: int, plan: Plan, report: Report) -> dict[tuple[str, str], Figures]:
     """By system and test dataset."""
-    figures: dict[tuple[str, str], Figures] = defaultdict(Figures)
+    figures: dict[tuple[str, str], Figures] = defaultdict(lambda: Figures(runs=plan.runs))
     for row in db.sql(
         session,
-        "select system, test_dataset, target, metric, avg(value) as mean, stddev_samp(value) as spread from scores"
-        " where experiment_id = :id and split = 'test' group by 1, 2, 3, 4 order by 1, 2, 3, 4",
+        "select system, test_dataset, target, metric, avg(value) as mean, stddev_samp(value) as spread,"
+        " count(value) as runs from scores where experiment_id = :id and split = 'test'"
+        " group by 1, 2, 3, 4 order by 1, 2, 3, 4",
         id=experiment_id,
     ):
         own, name = figures[row.system, row.test_dataset], figure_name(row.target, row.metric)
         own.metrics[name], own.spread[name] = row.mean, row.spread
+        if 0 < row.runs < plan.runs:
+            own.partial[name] = row.runs
         own.intervals = report.intervals.get(row.system, {}).get(row.test_dataset, {})
     return figures
 

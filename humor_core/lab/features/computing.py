@@ -90,6 +90,7 @@ def ensure_jobs(session: Session, use: FeatureUse, splits: Sequence[Split], *, s
                 queue=catalog.features()[use.name].queue,
                 split_id=split.id,
                 standalone=standalone,
+                requires=[sibling.versioned_name for sibling in catalog.siblings(use.name)],
             )
             job_ids.append(job_id)
     return job_ids

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.base.texts import Text
 from humor_core.corpus import cells
+from humor_core.corpus.identity import identity
 from humor_core.evaluation import folds
 from humor_core.evaluation.summaries import Examples
 from humor_core.features import surface
@@ -73,10 +74,15 @@ class Frame:
         return surface.cues(self.texts)
 
     @cached_property
+    def identities(self) -> list[str]:
+        return [identity(" ".join(text.pair)) for text in self.texts]
+
+    @cached_property
     def groups(self) -> np.ndarray:
         """Examples that share a `group_id` or a text, directly or through others, share a number."""
         own = [row.group_id and (row.dataset, row.group_id) for row in self.rows]
-        return folds.join_groups(own, [row.text_key for row in self.rows])
+        # Exact copies are joined first, since the groups' numbers, and so the folds, depend on the order of joins.
+        return folds.join_groups(own, [row.text_key for row in self.rows], self.identities)
 
     def numbers(self, name: str) -> np.ndarray:
         """`label`, `rating`, `extra.COLUMN` or `share.COLUMN`, with NaN where a value is missing."""
@@ -116,4 +122,4 @@ class Frame:
 
     def against(self) -> Examples:
         """What a feature's values are set against."""
-        return Examples(self.numbers("label"), self.numbers("rating"), self.cues)
+        return Examples(self.numbers("label"), self.numbers("rating"), self.cues, self.groups)

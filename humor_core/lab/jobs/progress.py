@@ -56,6 +56,7 @@ def _outlook(session: Session, ids: Select[Any]) -> Outlook:
     active = [job for job in jobs if job.state in queue.ACTIVE]
     running = [job for job in active if job.state == "running"]
     waiting = workers.unserved(session, [job.queue for job in active])
+    waiting += workers.unable(session, [job for job in active if job.state == "queued"])
     if active and not running and not waiting:
         waiting = ["Waiting for a worker to finish other work."]
     left = _time_left(session, jobs) if active else _TimeLeft(None, None)

@@ -14,6 +14,7 @@ from humor_core.lab.jobs.kinds import Kind, P
 from humor_core.lab.store import db
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Dependency, Job
+from humor_core.specs import catalog
 
 GRAPH_LOCK = 4_857_002
 MAX_CRASHES = 3
@@ -38,11 +39,12 @@ def ensure(
     tolerant: bool = False,
     experiment_id: int | None = None,
     split_id: int | None = None,
+    requires: Iterable[str] = (),
 ) -> int:
     """The job with this work key. It is made if it is new, and queued again if it failed or was cancelled.
 
     A job with no key is a request of its own. With a key or `needs`, call `lock_graph` first. `tables.Job` explains
-    the last four arguments.
+    the last five arguments.
     """
     new = insert(Job).values(
         key=key or uuid.uuid4().hex,
@@ -54,6 +56,7 @@ def ensure(
         tolerant=tolerant,
         experiment_id=experiment_id,
         split_id=split_id,
+        requires=list(requires),
     )
     merged = new.on_conflict_do_update(
         index_elements=["key"], set_={"standalone": Job.standalone | new.excluded.standalone}
@@ -89,11 +92,13 @@ def get(session: Session, job_id: int) -> Job:
 
 def claim(session: Session, queue: str, worker: str) -> Job | None:
     """Take a ready job: one that someone asked for directly, or else one of the experiment that has waited longest."""
-    free = f"j.queue = :queue and {broker.READY} order by j.id limit 1 for no key update of j skip locked"
-    job_id = db.sql(session, f"select j.id from jobs j where j.standalone and {free}", queue=queue).scalar()
+    able = "j.queue = :queue and j.requires <@ cast(:provides as text[])"
+    free = f"{able} and {broker.READY} order by j.id limit 1 for no key update of j skip locked"
+    ours = {"queue": queue, "provides": catalog.installed_versions()}
+    job_id = db.sql(session, f"select j.id from jobs j where j.standalone and {free}", **ours).scalar()
     for turn in () if job_id else _turns(session, queue):
         own = "select j.id from jobs j join experiment_jobs link on link.job_id = j.id where link.experiment_id = :turn"
-        if job_id := db.sql(session, f"{own} and {free}", queue=queue, turn=turn).scalar():
+        if job_id := db.sql(session, f"{own} and {free}", **ours, turn=turn).scalar():
             db.sql(
                 session,
                 "update experiments set served_at = clock_timestamp()"

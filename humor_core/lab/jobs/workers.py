@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.records import Record
 from humor_core.lab.jobs import queue
-from humor_core.lab.store.tables import Worker
+from humor_core.lab.store.tables import Job, Worker
+from humor_core.specs import catalog
 
 
 class Identity(Record):
@@ -21,7 +22,7 @@ class Identity(Record):
 
 
 def announce(session: Session, worker: Identity) -> None:
-    new = insert(Worker).values(worker.model_dump())
+    new = insert(Worker).values(**worker.model_dump(), provides=catalog.installed_versions())
     session.execute(new.on_conflict_do_update(index_elements=["name"], set_={"seen_at": func.now()}))
 
 
@@ -50,3 +51,16 @@ def unserved(session: Session, queues: Iterable[str]) -> list[str]:
         f"No {name} worker is running; start one with `humor up`, or on its own with `humor worker`."
         for name in sorted(set(queues) - served)
     ]
+
+
+def unable(session: Session, jobs: Iterable[Job]) -> list[str]:
+    """For the jobs that need a version of a feature that no worker of their queue has, what to do about it."""
+    running, reasons = live(session), []
+    for name, requires in dict.fromkeys((job.queue, tuple(job.requires)) for job in jobs if job.requires):
+        lacks = [set(requires) - set(worker.provides) for worker in running if worker.queue == name]
+        if lacks and all(lacks):
+            reasons.append(
+                f"No {name} worker has {' and '.join(sorted(min(lacks, key=len)))}, which was submitted. Install that "
+                "version where the workers run and restart them, or cancel this and submit it again."
+            )
+    return reasons

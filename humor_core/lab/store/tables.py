@@ -177,6 +177,8 @@ class Experiment(Base):
     """An `evaluation.plan.Plan`."""
     excluded: Mapped[list[int]] = mapped_column(server_default="{}")
     notes: Mapped[list[str]] = mapped_column(server_default="{}")
+    leaks: Mapped[Raw | None]
+    """An `evaluation.leaks.Leaks` for each test dataset."""
     provenance: Mapped[Raw]
     report: Mapped[Raw | None] = mapped_column(deferred=True)
     created_at: Mapped[Created]
@@ -274,6 +276,8 @@ class Job(Base):
     """Whether it runs even if a job that it waits for fails."""
     experiment_id: Mapped[int | None] = belongs_to("experiments.id", index=True)
     split_id: Mapped[int | None] = belongs_to("splits.id")
+    requires: Mapped[list[str]] = mapped_column(server_default="{}")
+    """Only a worker that provides all of these may take it."""
     state: Mapped[str] = mapped_column(server_default="queued")
     attempt: Mapped[Count]
     crashes: Mapped[Count]
@@ -309,6 +313,8 @@ class Worker(Base):
     queue: Mapped[str]
     devices: Mapped[Raw]
     processes: Mapped[int]
+    provides: Mapped[list[str]] = mapped_column(server_default="{}")
+    """Its features, each with its version."""
     notes: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
     """Why it does not use a GPU that its host has."""
     seen_at: Mapped[Created]

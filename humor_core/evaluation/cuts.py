@@ -1,0 +1,30 @@
+"""Rules that read one surface cue."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from humor_core.evaluation.targets import Binary
+
+
+class Cut(NamedTuple):
+    """Says 1 if a value is above the threshold, or else if it is not."""
+
+    score: float
+    threshold: float
+    above: bool
+
+
+def best_cut(values: np.ndarray, labels: np.ndarray, metric: str = "accuracy") -> Cut | None:
+    """The best rule by a metric of a 0/1 target, of those that have values on both sides. None for a constant cue."""
+    levels, level_of = np.unique(values, return_inverse=True)
+    if len(levels) < 2:
+        return None
+    ones_below, zeros_below = (np.bincount(level_of, own).cumsum()[:-1] for own in (labels, 1 - labels))
+    ones_above, zeros_above = labels.sum() - ones_below, (1 - labels).sum() - zeros_below
+    if_above = np.column_stack([zeros_below, zeros_above, ones_below, ones_above])
+    if_below = np.column_stack([zeros_above, zeros_below, ones_above, ones_below])
+    tallies = np.stack([if_above, if_below], axis=1).reshape(-1, 4)
+    scores = np.nan_to_num(Binary(name="label").metrics_of(tallies)[metric])
+    level, below = divmod(int(scores.argmax()), 2)
+    return Cut(float(scores.max()), float(levels[level]), not below)
