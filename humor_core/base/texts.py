@@ -1,21 +1,42 @@
 """What every feature and method reads."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Pair = tuple[str, str]
 """A set-up and a punchline. A text that is not a pair has an empty set-up."""
 
+Span = tuple[int, int]
+
 
 class Text(NamedTuple):
-    """An example's words. `setup` and `punchline` are None unless it is a pair."""
+    """An example's words. `setup` and `punchline` are None unless it is a pair.
+
+    `span` marks some words, as the start and the end of a slice of `text`. `alternative` could stand in their place.
+    """
 
     text: str
     setup: str | None = None
     punchline: str | None = None
+    span: Span | None = None
+    alternative: str | None = None
 
     @property
     def pair(self) -> Pair:
         return ("", self.text) if self.punchline is None else (self.setup or "", self.punchline)
+
+    @property
+    def around_span(self) -> tuple[str, str, str] | None:
+        """The text before the span, the span, and the text after it."""
+        if self.span is None:
+            return None
+        start, end = self.span
+        return self.text[:start], self.text[start:end], self.text[end:]
+
+    @classmethod
+    def of_example(cls, example: Any) -> "Text":
+        """From anything that has the columns of `lab.examples` as its attributes."""
+        span = None if example.span_start is None else (example.span_start, example.span_end)
+        return cls(example.text, example.setup, example.punchline, span, example.alternative)
 
     @classmethod
     def of_pair(cls, setup: str, punchline: str) -> "Text":

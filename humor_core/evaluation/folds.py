@@ -1,6 +1,7 @@
 """Dividing examples into folds, or into train, dev and test."""
 
 import heapq
+import warnings
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -36,7 +37,7 @@ def deal(groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: 
     scikit-learn's StratifiedGroupKFold has the same aim, but takes minutes for a million groups.
     """
     _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    stratum = np.rint(np.bincount(group_of, strata) / sizes)
+    stratum = _commonest(group_of, strata)
     order = np.random.default_rng(seed).permutation(len(sizes))
     order = order[np.argsort(-sizes[order], kind="stable")]
     part_of = np.empty(len(sizes), dtype=int)
@@ -52,11 +53,20 @@ def deal(groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: 
     return part_of[group_of]
 
 
+def _commonest(group_of: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Each group's commonest stratum, and of equally common ones the lowest: (groups,)."""
+    levels, level_of = np.unique(strata, return_inverse=True)
+    cells, counts = np.unique(group_of * len(levels) + level_of, return_counts=True)
+    groups, level = np.divmod(cells[np.argsort(-counts, kind="stable")], max(len(levels), 1))
+    return level[np.unique(groups, return_index=True)[1]]
+
+
 def assign(evaluation: Evaluation, splits: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed: int) -> np.ndarray:
     """Each example's part. `splits` holds its split's name, and `strata` its class, or 0 where there is none."""
     units = groups if evaluation.grouped else np.arange(len(groups))
     if evaluation.folds:
-        smallest = min(len(np.unique(units[strata == value])) for value in np.unique(strata))
+        # Two classes must reach every fold. Rarer ones go where they can, and the result names them.
+        smallest = sorted(len(np.unique(units[strata == value])) for value in np.unique(strata))[-2:][0]
         if smallest < evaluation.folds:
             kind = "groups" if evaluation.grouped else "examples"
             problem = f"{evaluation.folds} folds need as many {kind} of each class, and one class has {smallest}."
@@ -66,10 +76,10 @@ def assign(evaluation: Evaluation, splits: np.ndarray, groups: np.ndarray, strat
         from sklearn.model_selection import StratifiedKFold  # so that a notebook can make the very same folds
 
         parts = np.empty(len(units), dtype=int)
-        for fold, (_, test) in enumerate(
-            StratifiedKFold(evaluation.folds, shuffle=True, random_state=seed).split(units, strata)
-        ):
-            parts[test] = fold
+        splitter = StratifiedKFold(evaluation.folds, shuffle=True, random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of those rarer classes
+            for fold, (_, test) in enumerate(splitter.split(units, strata)):
+                parts[test] = fold
         return parts
     parts = np.select([splits == evaluation.train, splits == evaluation.dev], [TRAIN, DEV], 0)
     # The test rows are the same under every seed, so that seeds are compared on equal terms.

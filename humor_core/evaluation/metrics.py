@@ -39,15 +39,36 @@ def correlation(x: np.ndarray, y: np.ndarray) -> float:
     return float(correlation_of(correlation_tally(x, y).mean(axis=0, keepdims=True))[0])
 
 
+@np.errstate(divide="ignore", invalid="ignore")
+def precision_recall_f1(hits: np.ndarray, called: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
+    """From how often a class was rightly predicted, was predicted, and was the gold. NaN where undefined."""
+    return {"precision": hits / called, "recall": hits / true, "f1": 2 * hits / (called + true)}
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def macro_averages(hits: np.ndarray, called: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
+    """From (samples, classes) to (samples,), as in scikit-learn.
+
+    The mean is over the classes that are in the gold or in the predictions. An undefined value of one counts as 0.
+    """
+    present = (called + true > 0).sum(axis=1)
+    by_class = precision_recall_f1(hits, called, true)
+    return {f"{name}_macro": np.nansum(values, axis=1) / present for name, values in by_class.items()}
+
+
 def zero_filled(ratings: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Ratings with every non-joke at 0."""
     return np.where(labels == 0, 0.0, ratings)
 
 
 def figure_name(target: str, metric: str) -> str:
-    """A metric's key in a system's row. Those of another column end with its name, as `rmse_share_votes_no` does."""
+    """A metric's key in a system's row. Those of another column have its name, as `rmse_share_votes_no` does.
+
+    One class's metric keeps that class at its end, as in `f1_mechanism:irony`.
+    """
     kind, _, column = target.partition(".")
-    return {"extra": f"{metric}_{column}", "share": f"{metric}_share_{column}"}.get(kind, metric)
+    name, colon, of_class = metric.partition(":")
+    return name + {"extra": f"_{column}", "share": f"_share_{column}"}.get(kind, "") + colon + of_class
 
 
 def best_threshold(gold: np.ndarray, scores: np.ndarray) -> float:

@@ -7,7 +7,11 @@ import numpy as np
 
 
 class Prediction(NamedTuple):
-    """Each is (examples,). A 0/1 target may have a decision value, which is above 0 for 1, and a probability."""
+    """For a number or a 0/1 target, each is (examples,). A decision value is above 0 for 1.
+
+    For classes and sets the decision values and probabilities are (examples, classes). `predicted` is then a class's
+    position (examples,), or for sets a 0 or 1 for each class (examples, classes).
+    """
 
     predicted: np.ndarray
     decision_value: np.ndarray | None = None
@@ -17,6 +21,15 @@ class Prediction(NamedTuple):
     def of_log_odds(cls, log_odds: np.ndarray, threshold: float = 0.0) -> "Prediction":
         probability = (1 + np.tanh(log_odds / 2)) / 2
         return cls((log_odds > threshold).astype(float), log_odds - threshold, probability)
+
+    @classmethod
+    def of_probability(cls, probability: np.ndarray, threshold: float = 0.5) -> "Prediction":
+        return cls((probability > threshold).astype(float), probability - threshold, probability)
+
+    @property
+    def given(self) -> np.ndarray:
+        """Which examples have a prediction: (examples,)."""
+        return ~np.isnan(np.column_stack([self.predicted])).any(axis=1)
 
     def take(self, rows: np.ndarray) -> "Prediction":
         return self._each(lambda values: values[rows])
@@ -37,3 +50,16 @@ class Prediction(NamedTuple):
 
 Predictions = dict[str, Prediction]
 """By target."""
+
+
+class Stored(NamedTuple):
+    """One example's gold and prediction, as the columns of `lab.predictions`."""
+
+    gold: float | None = None
+    predicted: float | None = None
+    decision_value: float | None = None
+    probability: float | None = None
+    gold_classes: list[str] | None = None
+    predicted_classes: list[str] | None = None
+    decision_values: list[float] | None = None
+    probabilities: list[float] | None = None

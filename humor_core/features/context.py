@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from humor_core.base.progress import Progress, no_progress
+from humor_core.base.texts import Text
 
 Values = Mapping[str, Sequence[float] | Sequence[np.ndarray] | np.ndarray]
 """Each feature's name, with one value or vector for each pair. NaN marks a pair that has none."""
@@ -23,5 +24,7 @@ class Context:
     device: str | None = None
     vectors: Path | None = None
     progress: Progress = no_progress
+    texts: Sequence[Text] = ()
+    """For a feature that reads spans, the examples behind the pairs."""
     token_values: list[TokenValues] = field(default_factory=list)
     """Filled by a language model, one entry for each pair."""

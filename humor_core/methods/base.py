@@ -15,6 +15,7 @@ from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.features import surface
 from humor_core.specs import Evaluation
+from humor_core.specs.methods import Weighted
 from humor_core.specs.systems import System
 
 Options = TypeVar("Options", bound=System)
@@ -28,9 +29,13 @@ class Rows:
     features: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     """(examples, inputs)"""
     targets: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """Each (examples,), NaN where a value is missing. Empty for rows that are to be predicted."""
+    """Each (examples,), or for sets (examples, classes), NaN where missing. Empty for rows to be predicted."""
     members: Sequence[Predictions] = ()
     """For an ensemble, each member's predictions. NaN on rows that the member was trained on."""
+    groups: np.ndarray | None = None
+    """A number for each example. Those that share one belong on the same side of any inner fold."""
+    truths: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """`Target.truth` of each target. Only with it do the metrics that rank examples within groups have a value."""
 
     @cached_property
     def cues(self) -> np.ndarray:
@@ -95,6 +100,11 @@ class TargetByTarget(Model[Options]):
     def inputs(self, rows: Rows) -> Any:
         """(examples, inputs)"""
         return rows.features
+
+    @property
+    def class_weight(self) -> str | None:
+        """For scikit-learn's classifiers. None unless the method's options are `Weighted`, and ask for it."""
+        return self.options.class_weight if isinstance(self.options, Weighted) else None
 
     def fit_classifier(self, x: Any, y: np.ndarray) -> Any:
         raise NotImplementedError

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from humor_core.evaluation.cuts import best_cut
-from humor_core.evaluation.predictions import Prediction
+from humor_core.evaluation.predictions import Prediction, Predictions
+from humor_core.evaluation.targets import Binary, Named
 from humor_core.features import surface
-from humor_core.methods.base import Rows, TargetByTarget
+from humor_core.methods.base import Model, Rows, TargetByTarget
 from humor_core.methods.linear import LinearModel
 from humor_core.specs.systems import System
 
@@ -40,9 +41,15 @@ class Always(Constant):
         return 1.0
 
 
-class Random(Always):
-    def classify(self, learned: float, x: np.ndarray) -> Prediction:
-        return Prediction(np.random.default_rng([self.run.seed, self.run.fold]).integers(2, size=len(x)).astype(float))
+class Random(Model[System]):
+    def fit(self, train: Rows, dev: Rows | None) -> None:
+        """There is nothing to learn."""
+
+    def predict(self, rows: Rows) -> Predictions:
+        seed = [self.run.seed, self.run.fold]
+        return {
+            own.name: Prediction(own.drawn(np.random.default_rng(seed), len(rows.texts))) for own in self.run.targets
+        }
 
 
 class BestCue(TargetByTarget[System]):
@@ -52,7 +59,7 @@ class BestCue(TargetByTarget[System]):
         return rows.cues
 
     def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> tuple[int, float, bool]:
-        metric = self.run.evaluation.metric
+        metric = Binary(name="label").main_metric(self.run.evaluation)
         cuts = {cue: cut for cue, column in enumerate(x.T) if (cut := best_cut(column, y, metric))}
         if not cuts:
             return 0, -1.0, bool(y.mean() > 0.5)  # every value is above it, so this is the commoner class
@@ -64,6 +71,8 @@ class BestCue(TargetByTarget[System]):
         return Prediction(((x[:, cue] > threshold) == above).astype(float))
 
     def describe(self) -> str:
+        if isinstance(self.run.targets[0], Named):
+            return "one cue for each class"
         cue, threshold, above = self.state[self.options.targets[0]]
         return "no cue varies" if threshold < 0 else surface.describe_cut(cue, threshold, above)
 

@@ -1,28 +1,43 @@
 """Systems that combine other systems' predictions."""
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from humor_core.base.errors import HumorError
 from humor_core.evaluation.metrics import best_threshold
-from humor_core.evaluation.predictions import Predictions
+from humor_core.evaluation.predictions import Prediction, Predictions
+from humor_core.evaluation.targets import Target
 from humor_core.methods.base import Model, Rows
 from humor_core.methods.controls import scaled_cues
-from humor_core.methods.linear import LinearModel, Weights
+from humor_core.methods.linear import LinearModel, Weights, fit_standardised
 from humor_core.specs import methods
-from humor_core.specs.systems import Ensemble
 
 
-class Average(Model[Ensemble]):
-    """The mean of the members' numbers or probabilities. A member with no probability gives its vote."""
+class Average(Model[methods.Average]):
+    """The mean of the members' numbers or probabilities. A member with no probability gives its vote.
+
+    Its state is a threshold for each target that has a tuned one.
+    """
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
-        """There is nothing to learn."""
+        for target in self.run.targets if self.options.tune_threshold else ():
+            dev = development(dev)
+            threshold = target.tuned_threshold(dev.targets[target.name], self._mean(target, dev).probability)
+            if threshold is not None:
+                self.state[target.name] = threshold
 
     def predict(self, rows: Rows) -> Predictions:
-        return {
-            target.name: target.average([member[target.name] for member in rows.members if target.name in member])
-            for target in self.run.targets
-        }
+        means = {target.name: self._mean(target, rows) for target in self.run.targets}
+        for name, threshold in self.state.items():
+            if (probability := means[name].probability) is not None:
+                means[name] = Prediction.of_probability(probability, threshold)
+        return means
+
+    def describe(self) -> str | None:
+        return "; ".join(f"{name} above a probability of {cut:.3f}" for name, cut in self.state.items()) or None
+
+    def _mean(self, target: Target, rows: Rows) -> Prediction:
+        return target.average([member[target.name] for member in rows.members if target.name in member])
 
 
 class Stack(LinearModel[methods.Stack]):
@@ -39,7 +54,7 @@ class Stack(LinearModel[methods.Stack]):
         super().fit(development(dev), None)
 
     def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> Weights:
-        learned = super().fit_classifier(x, y)
+        learned = fit_standardised(LogisticRegression(max_iter=1000, class_weight=self.class_weight), x, y)
         if self.options.tune_threshold:
             learned["threshold"] = best_threshold(y, self.regress(learned, x))
         return learned

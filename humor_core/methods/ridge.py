@@ -1,5 +1,7 @@
 """Ridge regression on features. A 0/1 target is regressed as -1 and 1."""
 
+from typing import Any
+
 import numpy as np
 from sklearn import linear_model
 
@@ -10,12 +12,14 @@ from humor_core.specs import methods
 
 class Ridge(LinearModel[methods.Ridge]):
     def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> Weights:
-        return self.fit_regressor(x, 2 * y - 1)
+        return self._fit(linear_model.RidgeClassifier(self.options.alpha, class_weight=self.class_weight), x, y)
 
     def classify(self, learned: Weights, x: np.ndarray) -> Prediction:
         values = self.regress(learned, x)
         return Prediction((values > 0).astype(float), values)
 
     def fit_regressor(self, x: np.ndarray, y: np.ndarray) -> Weights:
-        ridge = linear_model.Ridge(self.options.alpha)
+        return self._fit(linear_model.Ridge(self.options.alpha), x, y)
+
+    def _fit(self, ridge: Any, x: np.ndarray, y: np.ndarray) -> Weights:
         return fit_standardised(ridge, x, y) if self.options.standardize else weights_of(ridge.fit(x, y))

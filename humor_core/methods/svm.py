@@ -15,8 +15,8 @@ from humor_core.specs import methods
 class Svm(TargetByTarget[methods.Svm]):
     def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> Any:
         if self.options.kernel == "rbf":
-            return self._fit(SVC(C=self.options.C, gamma=self.options.gamma), x, y)
-        return self._fit(LinearSVC(C=self.options.C, dual=False), x, y)
+            return self._fit(SVC(C=self.options.C, gamma=self.options.gamma, class_weight=self.class_weight), x, y)
+        return self._fit(LinearSVC(C=self.options.C, dual=False, class_weight=self.class_weight), x, y)
 
     def classify(self, learned: Any, x: np.ndarray) -> Prediction:
         distances = learned.decision_function(x)

@@ -52,7 +52,12 @@ class Tfidf(LinearModel[methods.Tfidf]):
             jokes, others = (np.ravel((x[y == value] > 0).sum(axis=0)) + 1.0 for value in (1, 0))
             ratio = np.log(jokes / jokes.sum() / (others / others.sum()))
         logistic = LogisticRegression(
-            C=self.options.C, solver="liblinear", dual=True, max_iter=1000, random_state=self.run.seed
+            C=self.options.C,
+            solver="liblinear",
+            dual=True,
+            max_iter=1000,
+            random_state=self.run.seed,
+            class_weight=self.class_weight,
         )
         learned = weights_of(logistic.fit(x @ sparse.diags(ratio), y))
         return Weights(weights=learned["weights"] * ratio, bias=learned["bias"])

@@ -1,6 +1,6 @@
 """What can be run. Entries hold import strings, so that listing them loads nothing."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import entry_points
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from humor_core.base.errors import HumorError
 from humor_core.specs import methods as m
 from humor_core.specs import options as o
-from humor_core.specs.systems import Ensemble, System
+from humor_core.specs.systems import System
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Feature:
     vector: bool = False
     resource: str | None = None
     """The English resource that it rests on. Results say when that hardly covers a dataset."""
+    reads_span: Callable[[Any], bool] = lambda options: False
+    """Whether, under these options, it reads the marked words. It then finds them in `context.texts`."""
 
     @property
     def versioned_name(self) -> str:
@@ -147,21 +149,29 @@ def _method(name: str, summary: str, implementation: str, **rest: Any) -> Method
     return Method(name, summary, f"humor_core.methods.{implementation}", **rest)
 
 
-_BINARY, _NUMBER = ("binary",), ("number",)
+_BINARY, _NUMBER, _CLASSES = ("binary",), ("number",), ("binary", "classes", "sets")
+ALL_KINDS = ("binary", "number", "classes", "sets")
 BUILT_IN_METHODS = [
-    _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm),
-    _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge),
-    _method("tfidf", "Linear models on TF-IDF of characters and words", "tfidf:Tfidf", options=m.Tfidf),
+    _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm, kinds=ALL_KINDS),
+    _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge, kinds=ALL_KINDS),
     _method(
-        "bert", "A fine-tuned encoder, with a head for each target", "bert.method:Bert", options=m.Bert, queue="gpu"
+        "tfidf", "Linear models on TF-IDF of characters and words", "tfidf:Tfidf", options=m.Tfidf, kinds=ALL_KINDS
     ),
-    _method("average", "The mean of other systems' outputs", "ensembles:Average", options=Ensemble),
-    _method("stack", "A linear model on other systems' outputs", "ensembles:Stack", options=m.Stack),
+    _method(
+        "bert",
+        "A fine-tuned encoder, with a head for each target",
+        "bert.method:Bert",
+        options=m.Bert,
+        queue="gpu",
+        kinds=ALL_KINDS,
+    ),
+    _method("average", "The mean of other systems' outputs", "ensembles:Average", options=m.Average, kinds=ALL_KINDS),
+    _method("stack", "A linear model on other systems' outputs", "ensembles:Stack", options=m.Stack, kinds=ALL_KINDS),
     _method(
         "corrected", "Labels corrected by a funniness score", "corrected:Corrected", options=m.Corrected, kinds=_BINARY
     ),
-    _method("random", "A fair coin", "controls:Random", kinds=_BINARY, control=Control("Random")),
-    _method("majority", "The commoner class", "controls:Majority", kinds=_BINARY, control=Control("Majority")),
+    _method("random", "A class at random", "controls:Random", kinds=_CLASSES, control=Control("Random")),
+    _method("majority", "The commonest class", "controls:Majority", kinds=_CLASSES, control=Control("Majority")),
     _method(
         "always", "Always humorous", "controls:Always", kinds=_BINARY, control=Control("Always", added_for=("f1",))
     ),
@@ -169,7 +179,7 @@ BUILT_IN_METHODS = [
         "best_cue",
         "The best single surface cue",
         "controls:BestCue",
-        kinds=_BINARY,
+        kinds=_CLASSES,
         control=Control("Best cue", reads_one_cue=True),
     ),
     _method("mean", "The training mean", "controls:Mean", kinds=_NUMBER, control=Control("Mean")),
@@ -180,7 +190,13 @@ BUILT_IN_METHODS = [
         kinds=_NUMBER,
         control=Control("Length", reads_one_cue=True),
     ),
-    _method("all_cues", "A linear model on all surface cues", "controls:AllCues", control=Control("All cues")),
+    _method(
+        "all_cues",
+        "A linear model on all surface cues",
+        "controls:AllCues",
+        kinds=ALL_KINDS,
+        control=Control("All cues"),
+    ),
 ]
 
 

@@ -11,7 +11,13 @@ from humor_core.specs.systems import Ensemble, FeatureSystem, Member, Pins, Prob
 MAX_RBF_ROWS = 50_000
 
 
-class Standardized(FeatureSystem):
+class Weighted(System):
+    """A system whose method can weigh its training examples."""
+
+    class_weight: Literal["balanced"] | None = Field(None, description="balanced: each class weighs the same")
+
+
+class Standardized(Weighted, FeatureSystem):
     standardize: bool = Field(False, description="Scale each input by its training mean and spread")
 
 
@@ -33,13 +39,13 @@ class Ridge(Standardized):
     alpha: float = Field(1.0, gt=0, description="The strength of the penalty")
 
 
-class Tfidf(System):
+class Tfidf(Weighted):
     C: float = Field(10.0, gt=0, description="Logistic regression's cost of an error")
     alpha: float = Field(3.0, gt=0, description="Ridge regression's penalty")
     naive_bayes: bool = Field(False, description="Weigh terms by their naive Bayes log-count ratio")
 
 
-class Bert(System):
+class Bert(Weighted):
     model: Name = Field("google-bert/bert-base-multilingual-cased", description="An encoder on the hub")
     revision: Name | None = Field(None, description="A branch, tag or commit. Submission pins it")
     epochs: int = Field(3, ge=1, le=1000, description="Passes over the training data")
@@ -48,7 +54,7 @@ class Bert(System):
     max_length: int = Field(256, ge=8, description="Longer texts are cut to this many tokens")
     weight_decay: float = Field(0.01, ge=0, description="AdamW's decay")
     warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps in which the rate rises")
-    regression_weight: float = Field(0.5, gt=0, description="A numeric head's weight beside a 0/1 head")
+    regression_weight: float = Field(0.5, gt=0, description="A numeric head's weight beside a head for classes")
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="auto: bfloat16 where the device has it"
     )
@@ -69,7 +75,15 @@ class Bert(System):
         return self.model_copy(update={"model": model, "revision": revision})
 
 
-class Stack(Ensemble):
+class Average(Ensemble):
+    tune_threshold: bool = Field(False, description="Choose the threshold by F1 on the development split")
+
+    @property
+    def fits_on_dev(self) -> bool:
+        return self.tune_threshold
+
+
+class Stack(Weighted, Ensemble):
     cues: bool = Field(False, description="Add the surface cues to the members' outputs")
     tune_threshold: bool = Field(False, description="Choose the threshold by F1 on the development split")
 

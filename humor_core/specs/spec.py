@@ -3,14 +3,15 @@
 from typing import Annotated, Literal, Self
 
 import tomli_w
-from pydantic import ConfigDict, Field, SerializeAsAny, model_validator
+from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
 from humor_core.base.records import Raw
-from humor_core.specs.options import LINE, Name, Options
+from humor_core.specs.options import LINE, Name, Options, TargetName
 from humor_core.specs.systems import System
 
 DEFAULT_FOLDS = 10
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+Kind = Literal["binary", "number", "classes", "sets"]
 
 
 class Evaluation(Options):
@@ -22,11 +23,30 @@ class Evaluation(Options):
     test: Name | None = Field(None, description="The split to test on")
     test_fraction: Fraction | None = Field(None, description="Or this share of train")
     test_on: list[Name] = Field([], description="Other datasets to test on")
-    metric: Literal["accuracy", "f1", "f1_macro"] = Field("accuracy", description="Compares systems on a label")
+    metric: Literal["accuracy", "f1", "f1_macro", "f1_micro", "pair_accuracy"] = Field(
+        "accuracy", description="Compares systems. On a number it is RMSE, or else pair_accuracy"
+    )
+    kinds: dict[TargetName, Kind] | None = Field(
+        None, description='Where the values mislead, such as { "extra.code" = "classes" }'
+    )
+    compare_within: Name | None = Field(None, description="group_id or extra.COLUMN, for pair_accuracy")
     reference: Name | None = Field(None, description="The system to test against. Default: a control")
     grouped: bool = Field(True, description="Keep each group and each text on one side")
     controls: bool = Field(True, description="Add trivial systems to the table")
     zero_fill: bool = Field(False, description="Count non-jokes as rated 0")
+
+    @field_validator("compare_within")
+    @classmethod
+    def _a_column(cls, name: str | None) -> str | None:
+        if name not in (None, "group_id") and not str(name).startswith("extra."):
+            raise ValueError("must be group_id or extra.COLUMN")
+        return name
+
+    @model_validator(mode="after")
+    def _pairs_need_groups(self) -> Self:
+        if self.metric == "pair_accuracy" and not self.compare_within:
+            raise ValueError('pair_accuracy needs groups. Give compare_within = "group_id", or extra.COLUMN')
+        return self
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:

@@ -7,12 +7,14 @@ from sklearn.svm import SVC
 from humor_core import specs
 from humor_core.base.texts import Text
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets import Binary, Number
+from humor_core.evaluation.targets import Binary, Classes, Number, Sets
 from humor_core.methods.base import Rows, Run
 from humor_core.specs import catalog
 from tests import samples
 
-TARGETS = {"label": Binary(name="label"), "rating": Number(name="rating")}
+KIND = Classes(name="extra.kind", names=["absurd", "irony", "pun", "unseen"])
+TOPICS = Sets(name="extra.topics", names=["animals", "food", "unseen"])
+TARGETS = {target.name: target for target in (Binary(name="label"), Number(name="rating"), KIND, TOPICS)}
 NEEDS = {"features": ["ambiguity"], "members": ["other"], "model": samples.SMALL_BERT, "epochs": 1}
 
 
@@ -22,7 +24,11 @@ def rows(count, seed):
     rating = np.where(label == 1, random.normal(2, 1, count), np.nan)
     member = {"label": Prediction.of_log_odds(label + random.normal(size=count)), "rating": Prediction(label * 2)}
     features = label[:, None] + random.normal(size=(count, 3))
-    return Rows([Text(row["text"]) for row in found], features, {"label": label, "rating": rating}, [member])
+    kind, topics = (features > 0.5).sum(axis=1).clip(max=2) * 1.0, np.column_stack([features[:, :2] > 0.5, 0 * label])
+    member |= {own.name: own.of_outputs(4 * own.as_outputs(gold) - 2) for own, gold in ((KIND, kind), (TOPICS, topics))}
+    kind[0] = topics[1] = np.nan
+    targets = {"label": label, "rating": rating, KIND.name: kind, TOPICS.name: topics}
+    return Rows([Text(row["text"]) for row in found], features, targets, [member])
 
 
 def make(name, **options):
@@ -46,8 +52,11 @@ def test_a_method_repeats_itself_and_survives_storage_without_pickle(method, tmp
     assert {path.suffix for path in tmp_path.iterdir()} <= {".skops", ".safetensors", ".json", ".txt"}
     assert list(expected) == targets
     for target, prediction in expected.items():
-        assert prediction.predicted.shape == (9,)
-        assert np.isin(prediction.predicted, (0, 1)).all() if target == "label" else np.isfinite(prediction[0]).all()
+        gold, classes = rows(9, 2).targets[target], TARGETS[target].classes
+        assert prediction.predicted.shape == gold.shape
+        assert all(np.isfinite(values).all() for values in prediction if values is not None)
+        assert not classes or np.isin(prediction.predicted, range(len(classes))).all()
+        assert len(list(TARGETS[target].stored(gold, prediction))) == 9
         for model in (second, loaded):
             np.testing.assert_array_equal(model.predict(new)[target].predicted, prediction.predicted)
 
@@ -87,3 +96,53 @@ def test_the_best_cue_is_found_and_named():
     model = make("best_cue")
     model.fit(Rows(texts, targets={"label": np.arange(20.0) % 2}), None)
     assert model.describe() == "the set-up ends with a question mark"
+
+
+@pytest.mark.parametrize("name", ["svm", "ridge", "average", "stack"])
+def test_classes_and_sets_are_learned_and_an_unseen_class_is_never_said(name):
+    model, test = make(name, targets=[KIND.name, TOPICS.name]), rows(200, 2)
+    model.fit(rows(300, 0), rows(300, 1))
+    for target, prediction in zip((KIND, TOPICS), model.predict(test).values(), strict=True):
+        assert target.measure(test.targets[target.name], prediction.predicted)["f1_micro"] > 0.6
+        assert not target.members(prediction.predicted)[:, -1].any()
+
+
+@pytest.mark.parametrize("name", ["tfidf", "bert"])
+def test_classes_and_sets_are_learned_from_words(name):
+    def worded(seed):
+        texts = [Text(row["text"]) for row in samples.rows(200, seed)]
+        words = [samples.SILLY[:4], samples.SILLY[4:], samples.SOBER]
+        has = np.array([[text.text[:-1].split()[-1] in own for own in words] for text in texts], dtype=float)
+        topics = np.column_stack([has[:, 0], has[:, 0] + has[:, 1], 0 * has[:, 0]])
+        return Rows(texts, targets={KIND.name: has.argmax(axis=1) * 1.0, TOPICS.name: topics})
+
+    options = {"epochs": 8, "learning_rate": 2e-3, "freeze_embeddings": True} if name == "bert" else {}
+    model, test = make(name, targets=[KIND.name, TOPICS.name], class_weight="balanced", **options), worded(1)
+    model.fit(worded(0), None)
+    for target, prediction in zip((KIND, TOPICS), model.predict(test).values(), strict=True):
+        assert target.measure(test.targets[target.name], prediction.predicted)["f1_macro"] > 0.9
+
+
+WEIGHTED = [method.name for method in catalog.BUILT_IN_METHODS if "class_weight" in method.options.model_fields]
+
+
+@pytest.mark.parametrize("name", WEIGHTED)
+def test_balanced_weights_make_a_rare_class_likelier(name):
+    train, scores = rows(100, 0), []
+    train.targets["label"] = (np.arange(100) % 10 == 1) * 1.0
+    for weight in (None, "balanced"):
+        model = make(
+            name, targets=["label"], class_weight=weight, **({"learning_rate": 1e-3} if name == "bert" else {})
+        )
+        model.fit(train, train)
+        scores.append(model.predict(rows(40, 1))["label"].decision_value.mean())
+    assert scores[1] > scores[0] + 0.05
+
+
+def test_an_average_takes_its_threshold_from_the_development_rows():
+    gold = np.array([0.0, 0, 1, 1])
+    dev = Rows([], targets={"label": gold}, members=[{"label": Prediction.of_probability(0.1 + 0.2 * gold)}])
+    model = make("average", tune_threshold=True)
+    model.fit(dev, dev)
+    assert model.options.fits_on_dev
+    assert model.predict(dev)["label"].predicted.tolist() == gold.tolist()

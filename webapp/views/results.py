@@ -66,10 +66,12 @@ def errors(experiment_id: int) -> Any:
             plan.target(wanted if wanted in system.targets else system.targets[0]),
         )
         rivals = {f"{own.experiment.id}:{own.system}": own for own in mistakes.rivals(session, side, target)}
-        if rival := rivals.get(request.args.get("versus", "")):
+        places = [request.args.get(key, type=int) for key in mistakes.Cell._fields]
+        cell = None if places == [None, None] else mistakes.Cell(*places)
+        if not cell and (rival := rivals.get(request.args.get("versus", ""))):
             sides, page = [side, rival], mistakes.disagreements(session, side, rival, target, pages.page_number())
         else:
-            sides, page = [side], mistakes.worst(session, side, target, pages.page_number())
+            sides, page = [side], mistakes.worst(session, side, target, pages.page_number(), cell)
         found = {title(own): mistakes.diagnostics(session, own, target) for own in sides if target.classes}
     return render_template(
         "errors.html",
@@ -78,6 +80,8 @@ def errors(experiment_id: int) -> Any:
         target=target,
         rivals=[(key, title(own)) for key, own in rivals.items()],
         names=list(map(title, sides)),
+        sides=sides,
+        cell=cell,
         diagnostics=found,
         curves=_ranking_charts({name: own.ranking for name, own in found.items() if own.ranking}),
         page=page,

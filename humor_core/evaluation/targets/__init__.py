@@ -1,21 +1,11 @@
-"""The kinds of target. A new kind is a subclass of `Target`, and an entry in `AnyTarget`."""
-
-from typing import Annotated
-
-import numpy as np
-from pydantic import Field
+"""The kinds of target. A new kind is a subclass of `Target`, an entry in `AnyTarget`, and a case in `choosing`."""
 
 from humor_core.evaluation.targets.base import Columns, Learner, Target
 from humor_core.evaluation.targets.binary import Binary
+from humor_core.evaluation.targets.choosing import AnyTarget, infer
+from humor_core.evaluation.targets.classes import Classes
+from humor_core.evaluation.targets.named import Named
 from humor_core.evaluation.targets.number import Number
+from humor_core.evaluation.targets.sets import Sets
 
-__all__ = ["AnyTarget", "Binary", "Columns", "Learner", "Number", "Target", "infer"]
-
-AnyTarget = Annotated[Binary | Number, Field(discriminator="kind")]
-
-
-def infer(name: str, columns: Columns) -> AnyTarget:
-    """A column of only 0 and 1 is binary. The rating, and any other column, is a number."""
-    if name != "rating" and np.isin(np.nan_to_num(columns.numbers(name)), (0, 1)).all():
-        return Binary(name=name)
-    return Number(name=name)
+__all__ = ["AnyTarget", "Binary", "Classes", "Columns", "Learner", "Named", "Number", "Sets", "Target", "infer"]

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from humor_core.evaluation.metrics import best_threshold, macro_averages, precision_recall_f1
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets.base import Learner, Target
+from humor_core.evaluation.targets.base import Learner, Target, balanced
 from humor_core.specs import Evaluation
 
 
@@ -24,7 +25,7 @@ class Binary(Target):
         return "only one class" if len(np.unique(gold[self.known(gold)])) == 1 else super().lack(gold)
 
     def main_metric(self, evaluation: Evaluation) -> str:
-        return evaluation.metric
+        return evaluation.metric if evaluation.metric in ("f1", "f1_macro") else "accuracy"
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """True negatives, false positives, false negatives and true positives."""
@@ -33,16 +34,12 @@ class Binary(Target):
     @np.errstate(divide="ignore", invalid="ignore")
     def metrics_of(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         tn, fp, fn, tp = sums.T
-        total = tn + fp + fn + tp
-        positive = {"precision": tp / (tp + fp), "recall": tp / (tp + fn), "f1": 2 * tp / (2 * tp + fp + fn)}
-        negative = {"precision": tn / (tn + fn), "recall": tn / (tn + fp), "f1": 2 * tn / (2 * tn + fp + fn)}
-        # In a macro average a class that is never predicted counts as 0, as in scikit-learn and the papers.
-        classes = np.where(total > 0, 2, 0)
-        macro = {
-            f"{name}_macro": (np.nan_to_num(positive[name]) + np.nan_to_num(negative[name])) / classes
-            for name in positive
+        counts = np.column_stack([tn, tp]), np.column_stack([tn + fn, tp + fp]), np.column_stack([tn + fp, tp + fn])
+        return {
+            "accuracy": (tp + tn) / (tn + fp + fn + tp),
+            **macro_averages(*counts),
+            **precision_recall_f1(tp, tp + fp, tp + fn),
         }
-        return {"accuracy": (tp + tn) / total, **macro, **positive}
 
     def learn(self, learner: Learner, x: Any, gold: np.ndarray) -> Any:
         return learner.fit_classifier(x, gold)
@@ -50,13 +47,21 @@ class Binary(Target):
     def apply(self, learner: Learner, learned: Any, x: Any) -> Prediction:
         return learner.classify(learned, x)
 
+    def balance(self, gold: np.ndarray) -> np.ndarray:
+        return balanced(gold)[:, None]
+
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
-        return Prediction.of_log_odds(outputs)
+        return Prediction.of_log_odds(outputs[:, 0])
 
     def average(self, predictions: Sequence[Prediction]) -> Prediction:
         """A system with no probability gives its vote."""
         mean = np.mean([own.predicted if own.probability is None else own.probability for own in predictions], axis=0)
-        return Prediction((mean > 0.5).astype(float), mean - 0.5, mean)
+        return Prediction.of_probability(mean)
+
+    def tuned_threshold(self, gold: np.ndarray, probability: np.ndarray | None) -> float | None:
+        """By the F1 of class 1."""
+        known = self.known(gold)
+        return None if probability is None else best_threshold(gold[known], probability[known])
 
     def plain(self, value: float) -> int:
         return int(value)

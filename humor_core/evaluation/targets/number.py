@@ -5,32 +5,50 @@ from typing import Any, Literal
 
 import numpy as np
 
+from humor_core.base.records import omitted
 from humor_core.evaluation.metrics import correlation_of, correlation_tally, ranks
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets.base import Learner, Target
+from humor_core.evaluation.ranking import pair_tally
+from humor_core.evaluation.targets.base import Columns, Learner, Target
+from humor_core.evaluation.targets.cells import group_keys
 from humor_core.specs import Evaluation
 
 
 class Number(Target):
     kind: Literal["number"] = "number"
+    within: str | None = omitted()
+    """The column whose values make the groups in which examples are ranked."""
+
+    def truth(self, columns: Columns, gold: np.ndarray) -> np.ndarray:
+        """Where examples are ranked, (examples, 2): the value, and a number for the group, NaN for none."""
+        if self.within is None:
+            return gold
+        numbers: dict[str, int] = {}
+        keys = group_keys(columns.cells(self.within))
+        return np.column_stack([gold, [numbers.setdefault(key, len(numbers)) if key else np.nan for key in keys]])
 
     def main_metric(self, evaluation: Evaluation) -> str:
-        return "rmse_zero_filled" if self.name == "rating" and evaluation.zero_fill else "rmse"
+        metric = "pair_accuracy" if self.within and evaluation.metric == "pair_accuracy" else "rmse"
+        return f"{metric}_zero_filled" if self.name == "rating" and evaluation.zero_fill else metric
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """1, the squared error, and the moments of the values and of their ranks."""
-        moments = correlation_tally(gold, predicted), correlation_tally(ranks(gold), ranks(predicted))
-        return np.column_stack([np.ones(len(gold)), (gold - predicted) ** 2, *moments])
+        """1, the squared error, the moments of the values and of their ranks, and where it ranks, the pairs."""
+        values, groups = gold.T if gold.ndim == 2 else (gold, np.full(len(gold), np.nan))
+        moments = correlation_tally(values, predicted), correlation_tally(ranks(values), ranks(predicted))
+        pairs = [pair_tally(values, predicted, groups)] if self.within else []
+        return np.column_stack([np.ones(len(values)), (values - predicted) ** 2, *moments, *pairs])
 
     @np.errstate(divide="ignore", invalid="ignore")
     def metrics_of(self, sums: np.ndarray) -> dict[str, np.ndarray]:
-        means = sums[:, 1:] / sums[:, :1]
-        of_values, of_ranks = np.split(means[:, 1:], 2, axis=1)
-        return {
-            "rmse": np.sqrt(means[:, 0]),
+        squared_error, of_values, of_ranks, pairs = np.split(sums[:, 1:] / sums[:, :1], [1, 6, 11], axis=1)
+        found = {
+            "rmse": np.sqrt(squared_error[:, 0]),
             "pearson": correlation_of(of_values),
             "spearman": correlation_of(of_ranks),
         }
+        if self.within:
+            found["pair_accuracy"] = pairs[:, 0] / pairs[:, 1]
+        return found
 
     def learn(self, learner: Learner, x: Any, gold: np.ndarray) -> Any:
         return learner.fit_regressor(x, gold)
@@ -39,7 +57,7 @@ class Number(Target):
         return Prediction(learner.regress(learned, x))
 
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
-        return Prediction(outputs)
+        return Prediction(outputs[:, 0])
 
     def average(self, predictions: Sequence[Prediction]) -> Prediction:
         return Prediction(np.mean([own.predicted for own in predictions], axis=0))

@@ -7,7 +7,8 @@ import numpy as np
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, aliased
 
-from humor_core.evaluation.targets import Target
+from humor_core.base.errors import NotFound
+from humor_core.evaluation.targets import Named, Sets, Target
 from humor_core.lab import experiments
 from humor_core.lab.store.tables import Example, Experiment, Prediction, Split
 
@@ -32,18 +33,44 @@ class Ranking:
     precision_recall: Curve
 
 
+class Cell(NamedTuple):
+    """Of a confusion matrix, as two positions among the classes.
+
+    For sets both are one class, or else one is None: the class was missed, or was wrongly said.
+    """
+
+    truth: int | None
+    said: int | None
+
+
+class ClassScore(NamedTuple):
+    name: str
+    hits: int
+    missed: int
+    wrongly_said: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
 @dataclass
 class Diagnostics:
     confusion: list[list[int]]
-    """By gold, and then by predicted class."""
+    """By gold, and then by predicted class. Empty for sets, where an example has no one cell."""
     ranking: Ranking | None
+    by_class: list[ClassScore]
+    """Empty for a 0/1 target."""
 
 
 @dataclass
 class Mistake:
+    """With the values as a page shows them."""
+
     example: Example
-    prediction: Prediction
-    theirs: float | None = None
+    gold: str
+    predicted: str
+    decision_value: float | None
+    theirs: str | None = None
     """What the other system predicted."""
 
 
@@ -64,42 +91,83 @@ def rivals(session: Session, side: Side, target: Target) -> list[Side]:
         rival
         for experiment in session.scalars(latest)
         for system in experiments.plan_of(experiment).systems
-        if target.name in system.targets and (rival := Side(experiment, system.name)) != side
+        if target.name in system.targets
+        and experiments.plan_of(experiment).target(target.name).is_like(target)
+        and (rival := Side(experiment, system.name)) != side
     ]
 
 
 def diagnostics(session: Session, side: Side, target: Target) -> Diagnostics:
     """For a target that has classes."""
-    columns = Prediction.gold, Prediction.predicted, Prediction.decision_value
+    columns = _gold(target), _predicted(Prediction, target), Prediction.decision_value
     rows = session.execute(_tested(side, target).with_only_columns(*columns)).all()
+    if isinstance(target, Named):
+        gold, predicted = (target.of_names([row[at] for row in rows]) for at in (0, 1))
+        confusion = [] if isinstance(target, Sets) else _confusion(target, gold, predicted)
+        return Diagnostics(confusion, None, _by_class(target, gold, predicted))
     gold, predicted, scores = np.array([tuple(row) for row in rows], dtype=float).reshape(-1, 3).T
+    ranks = len(np.unique(gold)) == 2 and not np.isnan(scores).any()
+    return Diagnostics(_confusion(target, gold, predicted), _ranking(gold, scores) if ranks else None, [])
+
+
+def _confusion(target: Target, gold: np.ndarray, predicted: np.ndarray) -> list[list[int]]:
     size = len(target.classes)
-    confusion = np.bincount((size * gold + predicted).astype(int), minlength=size**2).reshape(size, size)
-    ranks = size == len(np.unique(gold)) == 2 and not np.isnan(scores).any()
-    return Diagnostics(confusion.tolist(), _ranking(gold, scores) if ranks else None)
+    return np.bincount((size * gold + predicted).astype(int), minlength=size**2).reshape(size, size).tolist()
 
 
-def worst(session: Session, side: Side, target: Target, page: int) -> Page:
-    """The surest mistakes, or the largest errors."""
+def _by_class(target: Target, gold: np.ndarray, predicted: np.ndarray) -> list[ClassScore]:
+    true, said, scores = target.members(gold), target.members(predicted), target.measure(gold, predicted)
+    hits, missed, wrong = (cells.sum(axis=0).tolist() for cells in (true & said, true & ~said, ~true & said))
+    return [
+        ClassScore(
+            name, hits[at], missed[at], wrong[at], *(scores[f"{own}:{name}"] for own in ("precision", "recall", "f1"))
+        )
+        for at, name in enumerate(target.classes)
+    ]
+
+
+def worst(session: Session, side: Side, target: Target, page: int, cell: Cell | None = None) -> Page:
+    """The surest mistakes, or the largest errors. With a cell, its examples, the surest first."""
     size = func.abs(Prediction.decision_value if target.classes else Prediction.gold - Prediction.predicted)
-    wrong = _tested(side, target).where(Prediction.gold != Prediction.predicted).order_by(size.desc(), Example.id)
-    return _page(session, wrong, page)
+    chosen = _in_cell(target, cell) if cell else [_gold(target) != _predicted(Prediction, target)]
+    return _page(session, _tested(side, target).where(*chosen).order_by(size.desc(), Example.id), target, page)
+
+
+def _in_cell(target: Target, cell: Cell) -> list[Any]:
+    positions = [at for at in cell if at is not None]
+    if len(positions) < (1 if isinstance(target, Sets) else 2) or not set(positions) <= set(range(len(target.classes))):
+        raise NotFound(f"The confusion matrix of {target.name} has no such cell.")
+    if not isinstance(target, Named):
+        return [Prediction.gold == cell.truth, Prediction.predicted == cell.said]
+    return [
+        ~column.contains([target.classes[positions[0]]]) if at is None else column.contains([target.classes[at]])
+        for column, at in zip((_gold(target), _predicted(Prediction, target)), cell, strict=True)
+    ]
 
 
 def disagreements(session: Session, side: Side, rival: Side, target: Target, page: int) -> Page:
     theirs = aliased(Prediction)
+    gold, ours, other = _gold(target), _predicted(Prediction, target), _predicted(theirs, target)
     differing = (
         _tested(side, target)
         .join(theirs, theirs.example_id == Prediction.example_id)
-        .where(*_of(theirs, rival, target), theirs.predicted != Prediction.predicted)
+        .where(*_of(theirs, rival, target), other != ours)
     )
     order = func.abs(theirs.predicted - Prediction.predicted).desc(), func.abs(Prediction.decision_value).desc()
-    found = _page(session, differing.add_columns(theirs.predicted).order_by(*order, Example.id), page)
-    closer = func.abs(Prediction.gold - Prediction.predicted) < func.abs(Prediction.gold - theirs.predicted)
+    found = _page(session, differing.add_columns(theirs).order_by(*order, Example.id), target, page)
+    closer = gold == ours if target.classes else func.abs(gold - ours) < func.abs(gold - other)
     found.differing, found.closer = session.execute(
         differing.with_only_columns(func.count(), func.count().filter(closer))
     ).one()
     return found
+
+
+def _gold(target: Target) -> Any:
+    return Prediction.gold_classes if isinstance(target, Named) else Prediction.gold
+
+
+def _predicted(predictions: Any, target: Target) -> Any:
+    return predictions.predicted_classes if isinstance(target, Named) else predictions.predicted
 
 
 def _of(predictions: Any, side: Side, target: Target) -> list[Any]:
@@ -117,14 +185,24 @@ def _tested(side: Side, target: Target) -> Select[Example, Prediction]:
         select(Example, Prediction)
         .join_from(Prediction, Example, Example.id == Prediction.example_id)
         .join(Split, Split.id == Example.split_id)
-        .where(*_of(Prediction, side, target), Prediction.split == "test", Prediction.gold.is_not(None))
+        .where(*_of(Prediction, side, target), Prediction.split == "test", _gold(target).is_not(None))
         .where(Split.dataset_id == side.experiment.dataset_id)
     )
 
 
-def _page(session: Session, query: Any, page: int) -> Page:
+def _page(session: Session, query: Any, target: Target, page: int) -> Page:
     rows = session.execute(query.limit(PAGE_ROWS + 1).offset((page - 1) * PAGE_ROWS)).all()
-    return Page([Mistake(*row) for row in rows[:PAGE_ROWS]], len(rows) > PAGE_ROWS)
+    return Page([_mistake(target, *row) for row in rows[:PAGE_ROWS]], len(rows) > PAGE_ROWS)
+
+
+def _mistake(target: Target, example: Example, ours: Prediction, theirs: Prediction | None = None) -> Mistake:
+    return Mistake(
+        example,
+        gold=target.show_stored(ours.gold, ours.gold_classes),
+        predicted=target.show_stored(ours.predicted, ours.predicted_classes),
+        decision_value=ours.decision_value,
+        theirs=target.show_stored(theirs.predicted, theirs.predicted_classes) if theirs else None,
+    )
 
 
 def _ranking(gold: np.ndarray, scores: np.ndarray) -> Ranking:

@@ -34,6 +34,9 @@ class ExampleRow(ViewRow):
     label: int | None
     rating: float | None
     extra: dict[str, JsonValue]
+    span_start: int | None
+    span_end: int | None
+    alternative: str | None
 
 
 class FeatureRow(ViewRow):
@@ -89,9 +92,14 @@ class PredictionRow(OfFold):
 
     example_id: int
     gold: float | None
-    predicted: float
+    predicted: float | None
     decision_value: float | None
     probability: float | None
+    gold_classes: list[str] | None
+    predicted_classes: list[str] | None
+    classes: list[str] | None
+    decision_values: list[float] | None
+    probabilities: list[float] | None
 
 
 class JobRow(ViewRow):

@@ -46,7 +46,9 @@ def delete_dataset(session: Session, name: str, *, cascade: bool = False) -> lis
     db.sql(session, "delete from examples where split_id = any(:ids)", ids=split_ids)
     for table in ("feature_values", "token_scores"):
         db.sql(
-            session, f"delete from {table} v where not exists (select from examples e where e.text_key = v.text_key)"
+            session,
+            f"delete from {table} v where not exists (select from examples e where e.text_key = v.text_key)"
+            " and not exists (select from examples e where e.span_key = v.text_key)",
         )
     return doomed
 

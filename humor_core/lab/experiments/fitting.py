@@ -135,6 +135,11 @@ class _Fold:
             target.name: rows.training_gold(self.frame, self.system, target)[chosen]
             for target in self.plan.targets_of(self.system)
         }
+        found.groups = self.frame.groups[chosen]
+        found.truths = {
+            target.name: target.truth(self.frame, rows.training_gold(self.frame, self.system, target))[chosen]
+            for target in self.plan.targets_of(self.system)
+        }
         return found
 
     @property
@@ -145,10 +150,10 @@ class _Fold:
     def prediction_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
         ids = self.frame.ids[self.held_out].tolist()
         for name, prediction in predictions.items():
-            gold = self.plan.target(name).encode(self.frame)[self.held_out].tolist()
-            columns = [[None] * len(ids) if values is None else values.tolist() for values in prediction]
-            for example, split, truth, *values in zip(ids, self.splits.tolist(), gold, *columns, strict=True):
-                yield example, name, self.number, split, None if np.isnan(truth) else truth, *values
+            target = self.plan.target(name)
+            stored = target.stored(target.encode(self.frame)[self.held_out], prediction)
+            for example, split, values in zip(ids, self.splits.tolist(), stored, strict=True):
+                yield example, name, self.number, split, *values
 
     def score_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
         datasets, splits = self.frame.datasets[self.held_out], self.splits

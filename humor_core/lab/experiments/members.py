@@ -79,6 +79,9 @@ def _check_earlier(session: Session, ensemble: Located, member: Located, divisio
     name, evaluation = f"{member.system.name!r} of experiment {member.experiment_id}", ensemble.plan.evaluation
     if member.system not in experiments.finished(session, member.experiment_id, member.plan):
         raise HumorError(f"{name} has not finished. Wait for it, or retry it")
+    for target in ensemble.plan.targets_of(ensemble.system):
+        if target.name in member.system.targets and not member.plan.target(target.name).is_like(target):
+            raise HumorError(f"{name} has another kind, or other classes, for {target.name}. Use its evaluation")
     for seed, parts in division.parts.items():
         for fold in evaluation.test_folds:
             held_out = (parts == fold) | (parts == folds.DEV) if ensemble.system.fits_on_dev else parts == fold

@@ -8,10 +8,11 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from humor_core import specs
-from humor_core.base.errors import HumorError, NotFound, SpecError, listed
-from humor_core.evaluation import folds, targets
-from humor_core.evaluation.targets import AnyTarget, Target
+from humor_core.base.errors import NotFound, SpecError, listed
+from humor_core.evaluation import folds
+from humor_core.evaluation.targets import AnyTarget
 from humor_core.lab import datasets
+from humor_core.lab.experiments import targeting
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store.tables import Dataset, Split
 from humor_core.render import reports
@@ -37,16 +38,16 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset) -> Division:
     own_splits, other_splits = _splits(session, spec, dataset)
     splits = own_splits + other_splits
     everything = Frame.of_splits(session, [split.id for split in splits])
-    _check_columns(spec, everything, dataset.name)
+    everything.together = evaluation.compare_within
     own = everything.take(everything.datasets == dataset.name)
-    kinds = [targets.infer(name, own) for name in spec.targets]
+    kinds = targeting.settle(spec, everything, own)
     scored = np.any([target.known(target.encode(everything)) for target in kinds], axis=0)
     if spec.zero_fills and "rating" in spec.targets:
         scored |= everything.numbers("label") == 0
     frame = everything.take(scored)
     at_home = frame.datasets == dataset.name
     home = frame.take(at_home)  # its groups owe nothing to the other datasets, so neither do its test rows
-    strata, split_names = _strata(kinds, home), home.column("split")
+    strata, split_names = targeting.strata(kinds, home), home.column("split")
     parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
         parts[seed][at_home] = folds.assign(evaluation, split_names, home.groups, strata, seed)
@@ -55,6 +56,7 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset) -> Division:
         raise SpecError(problems)
 
     notes = division.notes
+    notes += targeting.notes(spec, kinds, frame, list(parts.values()))
     if not scored.all():
         notes.append(f"{(~scored).sum():,} examples have no value for {' or '.join(spec.targets)}, and are left out.")
     if evaluation.folds and len(own_splits) > 1:
@@ -64,14 +66,6 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset) -> Division:
     if any(system.used_features for system in spec.systems):
         notes += reports.of_mixed_pairs(sum(s.with_setup for s in splits), sum(s.examples for s in splits))
     return division
-
-
-def _strata(kinds: Sequence[Target], frame: Frame) -> np.ndarray:
-    """Those of the first target that has any."""
-    for target in kinds:
-        if (strata := target.strata(target.encode(frame))) is not None:
-            return strata
-    return np.zeros(len(frame.ids))
 
 
 def _pairing_rule(dataset: Dataset, splits: Sequence[Split], evaluation: specs.Evaluation) -> str | None:
@@ -106,21 +100,6 @@ def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[
     return own, list(others.values())
 
 
-def _check_columns(spec: specs.Spec, frame: Frame, dataset: str) -> None:
-    for system in spec.systems:
-        columns = [use.name for use in system.used_features if use.is_column]
-        for key, name in [*(("targets", target) for target in system.targets), *(("features", c) for c in columns)]:
-            try:
-                if np.isnan(frame.numbers(name)[frame.datasets == dataset]).all():
-                    has = [column for column in ("label", "rating") if not np.isnan(frame.numbers(column)).all()]
-                    has += sorted({f"extra.{column}" for row in frame.rows for column in row.extra})
-                    raise HumorError(
-                        f"{dataset!r} has no {name}. It has: {listed(has)}. Import it with that column named."
-                    )
-            except HumorError as error:
-                raise SpecError({f"systems.{system.name}.{key}": str(error)}) from error
-
-
 def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
     evaluation, at_home = spec.evaluation, division.frame.datasets == spec.dataset
     for parts, fold, target in product(division.parts.values(), evaluation.test_folds, division.targets):
@@ -146,6 +125,10 @@ def _problems(spec: specs.Spec, division: Division) -> Iterator[Problem]:
         if unfit := [
             own.name for own in division.targets if own.name in system.targets and own.kind not in method.kinds
         ]:
-            yield f"systems.{system.name}.targets", f"{method.name} cannot predict {listed(unfit)}"
+            kinds = " and ".join(method.kinds)
+            yield (
+                f"systems.{system.name}.targets",
+                f"{method.name} cannot predict {listed(unfit)}. It takes {kinds} targets",
+            )
         for key, problem in system.problems(training_rows):
             yield f"systems.{system.name}.{key}", problem

@@ -36,7 +36,8 @@ class Question(Payload):
 
 
 class Verdict(Record):
-    predicted: float
+    predicted: float | None
+    """None for classes and sets."""
     decision_value: float | None
     probability: float | None
     shown: str = ""
@@ -90,12 +91,13 @@ def _verdict(judge: Judge, text: Text, attempt: Attempt) -> dict[str, Verdict]:
         system = trained.find(session, *judge)
     verdicts = {}
     for name, own in system.predict([text], attempt).items():
-        predicted = float(own.predicted[0])
+        target = system.plan.target(name)
+        (said,) = target.stored(own.predicted, own)
         verdicts[name] = Verdict(
-            predicted=predicted,
-            decision_value=None if own.decision_value is None else float(own.decision_value[0]),
-            probability=None if own.probability is None else float(own.probability[0]),
-            shown=system.plan.target(name).show(predicted),
+            predicted=said.predicted,
+            decision_value=said.decision_value,
+            probability=said.probability,
+            shown=target.show(own.predicted[0]),
         )
     return verdicts
 

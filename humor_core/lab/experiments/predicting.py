@@ -14,6 +14,7 @@ from humor_core.corpus.reading import Reader
 from humor_core.evaluation import tasks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.predictions import Predictions
+from humor_core.evaluation.targets.base import Plain
 from humor_core.lab import experiments
 from humor_core.lab.experiments import trained
 from humor_core.lab.jobs import queue
@@ -22,7 +23,7 @@ from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
 from humor_core.lab.store import db, storage, uploads
 from humor_core.lab.store.uploads import Upload
 
-Columns = dict[str, list[int | float | None]]
+Columns = dict[str, list[Plain | None]]
 
 
 class Predict(Payload):
@@ -103,12 +104,12 @@ def _columns(plan: Plan, predictions: Predictions, has_text: np.ndarray) -> Colu
     """For each target its column, then `TARGET.decision_value` and `TARGET.probability`. The label's have no prefix."""
     columns: Columns = {}
     for name, own in predictions.items():
-        predicted, *scores = own.placed_at(has_text)
-        columns[name] = [None if np.isnan(value) else plan.target(name).plain(value) for value in predicted.tolist()]
-        for score, values in zip(("decision_value", "probability"), scores, strict=True):
-            if values is not None:
-                column = score if name == "label" else f"{name}.{score}"
-                columns[column] = [None if np.isnan(value) else value for value in values.tolist()]
+        target, placed = plan.target(name), own.placed_at(has_text)
+        values = zip(placed.predicted.tolist(), placed.given.tolist(), strict=True)
+        columns[name] = [target.plain(value) if given else None for value, given in values]
+        for score, scores in target.score_columns(placed).items():
+            column = score if name == "label" else f"{name}.{score}"
+            columns[column] = [None if np.isnan(value) else value for value in scores.tolist()]
     return columns
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.loaded import Recent
 from humor_core.evaluation import metrics
 from humor_core.evaluation.plan import Plan, PlannedFeature, PlannedSystem
-from humor_core.evaluation.predictions import Prediction, Predictions
+from humor_core.evaluation.predictions import Predictions, Stored
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
 from humor_core.lab.features.frames import Frame
@@ -31,8 +31,12 @@ def frame_of(session: Session, experiment: Experiment) -> Frame:
     """The examples on which all its systems are scored. A worker keeps the last ones for the next fold."""
 
     def load() -> Frame:
-        planned = partition(session, experiment, experiments.plan_of(experiment).seeds[0])
-        return Frame.of_ids(session, np.setdiff1d(planned.ids, experiment.excluded))
+        plan = experiments.plan_of(experiment)
+        frame = Frame.of_ids(
+            session, np.setdiff1d(partition(session, experiment, plan.seeds[0]).ids, experiment.excluded)
+        )
+        frame.together = plan.evaluation.compare_within
+        return frame
 
     return _frames.get((experiment.id, experiment.created_at, len(experiment.excluded)), load)
 
@@ -65,24 +69,27 @@ def training_gold(frame: Frame, system: PlannedSystem, target: Target) -> np.nda
 
 
 def truths(frame: Frame, plan: Plan, target: Target) -> dict[str, np.ndarray]:
-    """What a target is scored against, by the suffix of the metrics."""
+    """What a target is scored against, by the suffix of the metrics. Each has a row for every example."""
     found = {"": target.encode(frame)}
     if target.name == "rating" and plan.zero_fills:
         found["_zero_filled"] = metrics.zero_filled(found[""], frame.numbers("label"))
-    return found
+    return {suffix: target.truth(frame, gold) for suffix, gold in found.items()}
 
 
 def predictions_of(session: Session, experiment_id: int, system: PlannedSystem, seed: int, frame: Frame) -> Predictions:
     """A system's stored predictions, with NaN where it has none."""
     predictions = {}
-    for target in system.targets:
-        stored = db.raw(session).execute(
-            "select example_id, predicted, decision_value, probability from predictions"
-            " where (experiment_id, system, seed, target) = (%s, %s, %s, %s) order by example_id",
-            [experiment_id, system.name, seed, target],
-            binary=True,
+    for target in experiments.plan_of(experiments.get(session, experiment_id)).targets_of(system):
+        found = (
+            db.raw(session)
+            .execute(
+                f"select example_id, {', '.join(Stored._fields)} from predictions"
+                " where (experiment_id, system, seed, target) = (%s, %s, %s, %s) order by example_id",
+                [experiment_id, system.name, seed, target.name],
+                binary=True,
+            )
+            .fetchall()
         )
-        ids, predicted, *scores = np.array(stored.fetchall(), dtype=float).reshape(-1, 4).T
-        own = Prediction(predicted, *(None if np.isnan(column).all() else column for column in scores))
-        predictions[target] = own.take(np.isin(ids, frame.ids)).placed_at(np.isin(frame.ids, ids))
+        ids, own = [row[0] for row in found], target.restored([Stored._make(row[1:]) for row in found])
+        predictions[target.name] = own.take(np.isin(ids, frame.ids)).placed_at(np.isin(frame.ids, ids))
     return predictions

@@ -83,7 +83,7 @@ class Trained:
                 continue
             together = digest(catalog.feature(use.name, feature.version).compute, use.options)
             if together not in computed:
-                computed[together] = computing.compute(use, [text.pair for text in texts], attempt)
+                computed[together] = computing.compute(use, texts, attempt)
             columns.append(computed[together].by_feature[use.name].reshape(len(texts), -1))
         return np.hstack(columns)
 

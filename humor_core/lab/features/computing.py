@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.base.records import Raw, digest
-from humor_core.base.texts import Pair
+from humor_core.base.texts import Text
 from humor_core.features.context import Context, TokenValues
 from humor_core.lab import datasets
 from humor_core.lab.features import pins, variants
@@ -19,7 +19,7 @@ from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Work
 from humor_core.lab.store import db
 from humor_core.lab.store.settings import settings
-from humor_core.lab.store.tables import Split
+from humor_core.lab.store.tables import Split, Variant
 from humor_core.specs import catalog, parse_feature
 from humor_core.specs.options import FeatureUse
 
@@ -68,13 +68,13 @@ def request(session: Session, name: str, wanted: Sequence[str], options: Raw, *,
 
 def ensure_jobs(session: Session, use: FeatureUse, splits: Sequence[Split], *, standalone: bool = False) -> list[int]:
     """A job for each shard of the splits that still lacks a pinned feature's values."""
-    ids = variants.ensure(session, use)
+    ids, key = variants.ensure(session, use), variants.key_column(variants.reads_span(use))
     job_ids = []
     for split in splits:
         lacking = db.sql(
             session,
             "select distinct (row_number - 1) / :size from examples e where split_id = :split and not exists ("
-            " select from feature_values v where v.variant_id = :variant and v.text_key = e.text_key) order by 1",
+            f" select from feature_values v where v.variant_id = :variant and v.text_key = {key}) order by 1",
             size=SHARD_ROWS,
             split=split.id,
             variant=ids[use.name],
@@ -96,14 +96,17 @@ def ensure_jobs(session: Session, use: FeatureUse, splits: Sequence[Split], *, s
     return job_ids
 
 
-def compute(use: FeatureUse, pairs: Sequence[Pair], attempt: Attempt) -> Values:
+def compute(use: FeatureUse, texts: Sequence[Text], attempt: Attempt) -> Values:
     """The values of a pinned feature and its siblings."""
     if (feature := catalog.features().get(use.name)) is None:
         raise HumorError(
             f"This worker does not have the feature {use.name!r}. Install its package there, and restart it."
         )
     context = context_for(use, attempt)
-    values = resolve_name(feature.compute)(list(pairs), context)
+    pairs = [text.pair for text in texts]
+    if feature.reads_span(context.options):  # else the spans are no part of the values' key
+        context.texts = texts
+    values = resolve_name(feature.compute)(pairs, context)
     arrays = {}
     for sibling in catalog.siblings(use.name):
         arrays[sibling.name] = array = np.array(values[sibling.name], dtype=float)
@@ -121,14 +124,15 @@ def context_for(use: FeatureUse, attempt: Attempt) -> Context:
 
 
 def run(attempt: Attempt, shard: Shard) -> None:
+    use = FeatureUse(name=next(iter(shard.variants)), **shard.options)
     with db.transaction() as session:
+        key = variants.key_column(session.get_one(Variant, shard.variants[use.name]).reads_span)
         rows = db.sql(
             session,
-            "select distinct on (text_key) text_key, coalesce(setup, '') as setup,"
-            " coalesce(punchline, text) as punchline"
+            f"select distinct on (1) {key} as text_key, text, setup, punchline, span_start, span_end, alternative"
             " from examples e where split_id = :split and row_number between :first and :last and :wanted > ("
-            "  select count(*) from feature_values v where v.variant_id = any(:variants) and v.text_key = e.text_key)"
-            " order by text_key",
+            f"  select count(*) from feature_values v where v.variant_id = any(:variants) and v.text_key = {key})"
+            " order by 1",
             split=attempt.job.split_id,
             first=shard.first_row,
             last=shard.first_row + SHARD_ROWS - 1,
@@ -138,8 +142,7 @@ def run(attempt: Attempt, shard: Shard) -> None:
     if not rows:
         attempt.finish(Computed(computed=0, without_value=0, device=attempt.device_name))
         return
-    use = FeatureUse(name=next(iter(shard.variants)), **shard.options)
-    values = compute(use, [(row.setup, row.punchline) for row in rows], attempt)
+    values = compute(use, [Text.of_example(row) for row in rows], attempt)
     lacking = int(np.isnan(values.by_feature[use.name]).reshape(len(rows), -1).any(axis=1).sum())
     attempt.outcome = Computed(computed=len(rows), without_value=lacking, device=attempt.device_name)
     stored = [

@@ -1,6 +1,6 @@
 """Examples as arrays, with their columns and stored features."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from humor_core.corpus import cells
 from humor_core.corpus.identity import identity
 from humor_core.evaluation import folds
 from humor_core.evaluation.summaries import Examples
+from humor_core.evaluation.targets.cells import group_keys
 from humor_core.features import surface
 from humor_core.lab.features import variants
 from humor_core.lab.store.tables import Dataset, Example, Split, Variant
@@ -28,6 +29,8 @@ class Frame:
 
     rows: Sequence[Any]
     loaded: dict[int | str, np.ndarray] = field(default_factory=dict)
+    together: str | None = None
+    """A column within whose values examples are ranked. Those that share one are a group too."""
 
     @classmethod
     def of_ids(cls, session: Session, ids: np.ndarray) -> "Frame":
@@ -47,12 +50,13 @@ class Frame:
     def _load(cls, session: Session, chosen: ColumnElement[bool]) -> "Frame":
         place = Example.id, Dataset.name.label("dataset"), Split.name.label("split"), Example.row_number
         words = Example.text, Example.setup, Example.punchline, cast(Example.text_key, SqlText).label("text_key")
-        query = select(*place, *words, Example.group_id, Example.label, Example.rating, Example.extra)
+        marks = Example.span_start, Example.span_end, Example.alternative
+        query = select(*place, *words, Example.group_id, Example.label, Example.rating, Example.extra, *marks)
         joined = query.join_from(Example, Split, Split.id == Example.split_id).join(Dataset)
         return cls(session.connection().execute(joined.where(chosen).order_by(Example.id)).all())
 
     def take(self, chosen: np.ndarray) -> "Frame":
-        return Frame([self.rows[at] for at in np.flatnonzero(chosen).tolist()])
+        return Frame([self.rows[at] for at in np.flatnonzero(chosen).tolist()], together=self.together)
 
     def column(self, name: str, dtype: Any = object) -> np.ndarray:
         return np.array([getattr(row, name) for row in self.rows], dtype=dtype)
@@ -67,7 +71,7 @@ class Frame:
 
     @cached_property
     def texts(self) -> list[Text]:
-        return [Text(row.text, row.setup, row.punchline) for row in self.rows]
+        return [Text.of_example(row) for row in self.rows]
 
     @cached_property
     def cues(self) -> np.ndarray:
@@ -82,14 +86,26 @@ class Frame:
         """Examples that share a `group_id` or a text, directly or through others, share a number."""
         own = [row.group_id and (row.dataset, row.group_id) for row in self.rows]
         # Exact copies are joined first, since the groups' numbers, and so the folds, depend on the order of joins.
-        return folds.join_groups(own, [row.text_key for row in self.rows], self.identities)
+        keys: list[Sequence[Hashable | None]] = [own, [row.text_key for row in self.rows], self.identities]
+        if self.together:
+            ranked = zip(self.datasets, group_keys(self.cells(self.together)), strict=True)
+            keys.append([key and (dataset, key) for dataset, key in ranked])
+        return folds.join_groups(*keys)
+
+    def cells(self, name: str) -> list[Any]:
+        """A column as it was imported, with None where a value is missing."""
+        if name.startswith("extra."):
+            return [row.extra.get(name.removeprefix("extra.")) for row in self.rows]
+        if name.startswith("share."):
+            return [None if np.isnan(share) else share for share in self.numbers(name).tolist()]
+        return self.column(name).tolist()
 
     def numbers(self, name: str) -> np.ndarray:
         """`label`, `rating`, `extra.COLUMN` or `share.COLUMN`, with NaN where a value is missing."""
         if name not in self.loaded:
             if name.startswith("extra."):
                 try:
-                    found = cells.numbers([row.extra.get(name.removeprefix("extra.")) for row in self.rows])
+                    found = cells.numbers(self.cells(name))
                 except cells.BadRow as fault:
                     raise HumorError(f"{name} must hold numbers, but {fault}.") from fault
                 self.loaded[name] = np.array(found, dtype=float)

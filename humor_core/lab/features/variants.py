@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy import ColumnElement, and_, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -35,18 +35,34 @@ def ensure(session: Session, use: FeatureUse) -> dict[str, int]:
     for feature in catalog.siblings(use.name):
         key = digest(feature.name, feature.version, use.options)
         new = insert(Variant).values(
-            key=key, feature=feature.name, version=feature.version, options=use.options, is_default=is_default
+            key=key,
+            feature=feature.name,
+            version=feature.version,
+            options=use.options,
+            is_default=is_default,
+            reads_span=reads_span(use),
         )
         session.execute(new.on_conflict_do_nothing())
         ids[feature.name] = session.scalars(select(Variant.id).filter_by(key=key)).one()
     return ids
 
 
+def reads_span(use: FeatureUse) -> bool:
+    feature = catalog.features()[use.name]
+    return feature.reads_span(feature.options(**use.options))
+
+
+def key_column(of_span: bool) -> str:
+    """The SQL for the key under which the values of the example `e` are stored."""
+    return "coalesce(e.span_key, e.text_key)" if of_span else "e.text_key"
+
+
 def values_of(variant: Variant) -> tuple[Any, ColumnElement[bool]]:
     """The table that holds a variant's values, and the condition that joins it to the examples."""
     if variant.dataset_id:
         return ImportedValue, and_(ImportedValue.variant_id == variant.id, ImportedValue.example_id == Example.id)
-    return FeatureValue, and_(FeatureValue.variant_id == variant.id, FeatureValue.text_key == Example.text_key)
+    key = func.coalesce(Example.span_key, Example.text_key) if variant.reads_span else Example.text_key
+    return FeatureValue, and_(FeatureValue.variant_id == variant.id, FeatureValue.text_key == key)
 
 
 def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndarray:
@@ -55,7 +71,8 @@ def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndar
         "select example_id, array[value] from imported_values where variant_id = %s and example_id = any(%s::bigint[])"
         if variant.dataset_id
         else "select e.id, coalesce(v.vector::float8[], array[v.value]) from examples e"
-        " join feature_values v using (text_key) where v.variant_id = %s and e.id = any(%s::bigint[])"
+        f" join feature_values v on v.text_key = {key_column(variant.reads_span)}"
+        " where v.variant_id = %s and e.id = any(%s::bigint[])"
     )
     rows = db.raw(session).execute(query, [variant.id, example_ids.tolist()], binary=True).fetchall()
     values = np.full((len(example_ids), max((len(row[1]) for row in rows), default=1)), np.nan)

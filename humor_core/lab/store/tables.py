@@ -29,6 +29,9 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from humor_core.base.records import Raw
 
 WORKER_SILENCE = timedelta(seconds=15)
+SPAN_KEY = """case when span_start is not null then md5('span:' || span_start::text || ':' || span_end::text || ':'
+    || coalesce(length(alternative), -1)::text || ':' || length(text)::text || ':' || coalesce(length(setup), -1)::text
+    || ':' || coalesce(alternative, '') || text || coalesce(setup, '') || coalesce(punchline, ''))::uuid end"""
 
 Serial = Annotated[int, mapped_column(Integer, Identity(), primary_key=True)]
 Created = Annotated[datetime, mapped_column(server_default=func.now())]
@@ -89,7 +92,11 @@ class Split(Base):
 
 class Example(Base):
     __tablename__ = "examples"
-    __table_args__ = (Index(None, "split_id", "row_number", unique=True), CheckConstraint("label in (0, 1)", "label"))
+    __table_args__ = (
+        Index(None, "split_id", "row_number", unique=True),
+        Index(None, "span_key", postgresql_where=text("span_key is not null")),
+        CheckConstraint("label in (0, 1)", "label"),
+    )
     id: Mapped[int] = mapped_column(BigInteger, Identity(), primary_key=True)
     # No foreign key: its check on every row would take a third of an import's time, and its memory too.
     split_id: Mapped[int]
@@ -110,6 +117,11 @@ class Example(Base):
         index=True,
     )
     """Stands for the set-up and the punchline as two fields. Feature values are stored under it."""
+    span_start: Mapped[int | None]
+    span_end: Mapped[int | None]
+    alternative: Mapped[str | None]
+    span_key: Mapped[UUID | None] = mapped_column(Computed(SPAN_KEY, persisted=True))
+    """Stands for the words, the span and its alternative. A feature that reads spans stores its values under it."""
 
 
 class Variant(Base):
@@ -122,6 +134,7 @@ class Variant(Base):
     version: Mapped[int]
     options: Mapped[Raw]
     is_default: Mapped[bool]
+    reads_span: Mapped[bool] = mapped_column(server_default="false")
     dataset_id: Mapped[int | None] = belongs_to("datasets.id")
     """Set for an imported feature, whose values are in `imported_values`."""
     created_at: Mapped[Created]
@@ -233,9 +246,13 @@ class Prediction(OfSystem, Base):
     fold: Mapped[int]
     split: Mapped[str]
     gold: Mapped[float | None]
-    predicted: Mapped[float]
+    predicted: Mapped[float | None]
     decision_value: Mapped[float | None]
     probability: Mapped[float | None]
+    gold_classes: Mapped[list[str] | None]
+    predicted_classes: Mapped[list[str] | None]
+    decision_values: Mapped[list[float] | None] = mapped_column(ARRAY(Double))
+    probabilities: Mapped[list[float] | None] = mapped_column(ARRAY(Double))
 
 
 class CurvePoint(OfSystem, Base):

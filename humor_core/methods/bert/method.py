@@ -16,7 +16,17 @@ from humor_core.base.texts import Text
 from humor_core.evaluation.metrics import figure_name
 from humor_core.evaluation.predictions import Predictions
 from humor_core.methods.base import Model, Rows
-from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, with_heads, with_saved_heads
+from humor_core.methods.bert.network import (
+    HEADS,
+    Head,
+    Tokens,
+    infer,
+    mixed_precision,
+    rescale,
+    widths,
+    with_heads,
+    with_saved_heads,
+)
 from humor_core.methods.bert.training import Schedule, Trainer
 from humor_core.specs import methods
 
@@ -24,7 +34,7 @@ LOSS_POINTS = 100
 DEV_POINTS = 6
 DEV_ROWS = 500
 """The curve is drawn from a sample of the development rows, because on a CPU all of them would take minutes."""
-CURVE_METRICS = ("accuracy", "f1", "rmse", "pearson", "spearman")
+CURVE_METRICS = ("accuracy", "f1", "f1_macro", "rmse", "pearson", "spearman")
 PREDICT_ROWS = 1000
 
 
@@ -34,7 +44,7 @@ class Bert(Model[methods.Bert]):
 
     @property
     def heads(self) -> list[Head]:
-        return [Head(target.name, target.classes) for target in self.run.targets]
+        return [HEADS[target.kind](target.name, target.classes) for target in self.run.targets]
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
         options, run = self.options, self.run
@@ -50,15 +60,18 @@ class Bert(Model[methods.Bert]):
             raise HumorError(f"{options.model!r} has no padding token. Choose an encoder such as BERT.")
         self.tokenizer.model_max_length = token_limit(self.model, self.tokenizer, options.max_length)
 
-        targets = np.column_stack([train.targets[head.target] for head in self.heads])
-        useful = np.flatnonzero(~np.isnan(targets).all(axis=1))
-        numeric = np.array([not head.classes for head in self.heads])
+        golds = [(target, train.targets[target.name]) for target in run.targets]
         # Numbers are standardised, so that one learning rate suits ratings of 1 to 5 and of 0 to 100.
-        spread = np.nanstd(targets, axis=0)
-        mean, spread = np.where(numeric, np.nanmean(targets, axis=0), 0), np.where(numeric & (spread > 0), spread, 1)
+        mean = np.array([0 if target.classes else np.nanmean(gold) for target, gold in golds], dtype=float)
+        spread = np.array([1 if target.classes else np.nanstd(gold) or 1 for target, gold in golds], dtype=float)
+        targets = np.hstack(
+            [(target.as_outputs(gold) - mean[at]) / spread[at] for at, (target, gold) in enumerate(golds)]
+        )
+        useful = np.flatnonzero(~np.isnan(targets).all(axis=1))
+        emphasis = np.hstack([target.balance(gold) for target, gold in golds])[useful] if options.class_weight else None
         schedule = Schedule(**{field.name: getattr(options, field.name) for field in fields(Schedule)})
         examples = self._tokens([train.texts[row] for row in useful.tolist()])
-        trainer = Trainer(self.model, self.heads, examples, (targets[useful] - mean) / spread, schedule, run.seed)
+        trainer = Trainer(self.model, self.heads, examples, targets[useful], schedule, run.seed, emphasis)
         if run.resume_from:
             trainer.restore(run.resume_from)
         self._train(trainer, dev, mean, spread)
@@ -75,9 +88,10 @@ class Bert(Model[methods.Bert]):
                 losses.clear()
             if dev and trainer.step in dev_steps:
                 rows = np.random.default_rng(0).permutation(len(dev.texts))[:DEV_ROWS]
-                values = self._infer([dev.texts[row] for row in rows]) * spread + mean
-                for target, column in zip(self.run.targets, values.T, strict=True):
-                    scores = target.measure(dev.targets[target.name][rows], target.of_outputs(column).predicted)
+                values = self._by_target(self._infer([dev.texts[row] for row in rows]))
+                for at, target in enumerate(self.run.targets):
+                    predicted = target.of_outputs(values[at] * spread[at] + mean[at]).predicted
+                    scores = target.measure(dev.targets[target.name][rows], predicted)
                     kept = {name: value for name, value in scores.items() if name in CURVE_METRICS}
                     self.run.log(trainer.step, {f"dev_{figure_name(target.name, name)}": kept[name] for name in kept})
             self.run.progress(trainer.step / total, f"training: step {trainer.step:,} of {total:,}")
@@ -89,9 +103,12 @@ class Bert(Model[methods.Bert]):
             self.run.progress(None, f"predicting: {start:,} of {len(rows.texts):,}")
             parts.append(self._infer(rows.texts[start : start + PREDICT_ROWS]))
         return {
-            target.name: target.of_outputs(column)
-            for target, column in zip(self.run.targets, np.concatenate(parts).T, strict=True)
+            target.name: target.of_outputs(values)
+            for target, values in zip(self.run.targets, self._by_target(np.concatenate(parts)), strict=True)
         }
+
+    def _by_target(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, np.cumsum(widths(self.heads))[:-1], axis=1)
 
     def _infer(self, texts: Sequence[Text]) -> np.ndarray:
         # A CPU predicts in float32, so that a text's values do not depend on its batch or on the host.

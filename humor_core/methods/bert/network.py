@@ -28,22 +28,78 @@ class Tokens(NamedTuple):
 
 @dataclass(frozen=True)
 class Head:
-    """A target's share of the output layer: a logit for each of its classes, or with no classes one number."""
+    """A target's share of the output layer: a logit for each of its two classes, or with no classes one number."""
 
     target: str
     classes: Sequence[str] = ()
 
     @property
     def outputs(self) -> list[str]:
-        if self.target == "label":
+        if self.target == "label" and self.classes:
             return ["not humorous", "humorous"]
         return [f"{self.target}={name}" for name in self.classes] or [self.target]
 
+    @property
+    def shares(self) -> list[float]:
+        """For each column of its values, how much that counts in its loss."""
+        return [1.0]
+
+    @property
+    def problem_type(self) -> str:
+        """What a transformers pipeline makes of a model with this head alone."""
+        return "single_label_classification" if self.classes else "regression"
+
+    def values(self, outputs: Tensor) -> Tensor:
+        """(batch, outputs) to (batch, columns): the log-odds, or the number."""
+        return outputs[:, 1:] - outputs[:, :1] if self.classes else outputs
+
     def loss(self, values: Tensor, targets: Tensor) -> Tensor:
-        """Each example's cross-entropy or squared error."""
+        """Cross-entropy or squared error. All are (batch, columns)."""
         if self.classes:
             return functional.binary_cross_entropy_with_logits(values, targets, reduction="none")
         return (values - targets) ** 2
+
+
+class ClassesHead(Head):
+    """A softmax over the classes."""
+
+    @property
+    def outputs(self) -> list[str]:
+        return [f"{self.target}={name}" for name in self.classes]
+
+    @property
+    def shares(self) -> list[float]:
+        return [1.0] * len(self.classes)
+
+    def values(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def loss(self, values: Tensor, targets: Tensor) -> Tensor:
+        return -targets * values.log_softmax(dim=1)
+
+
+class SetsHead(ClassesHead):
+    """The log-odds of each class on its own."""
+
+    @property
+    def shares(self) -> list[float]:
+        return [1 / len(self.classes)] * len(self.classes)
+
+    @property
+    def problem_type(self) -> str:
+        return "multi_label_classification"
+
+    def loss(self, values: Tensor, targets: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(values, targets, reduction="none")
+
+
+HEADS: dict[str, type[Head]] = {"binary": Head, "number": Head, "classes": ClassesHead, "sets": SetsHead}
+"""By the kind of target."""
+
+
+def widths(heads: Sequence[Head]) -> list[int]:
+    """How many columns of values each head has."""
+    return [len(head.shares) for head in heads]
 
 
 def with_heads(folder: Path, heads: Sequence[Head], name: str | None = None) -> Any:
@@ -57,7 +113,7 @@ def with_heads(folder: Path, heads: Sequence[Head], name: str | None = None) -> 
         id2label=dict(enumerate(outputs)),
         label2id={output: index for index, output in enumerate(outputs)},
         # Stops a pipeline from applying a softmax across the outputs of unrelated heads.
-        problem_type="single_label_classification" if len(heads) == 1 and heads[0].classes else "regression",
+        problem_type=heads[0].problem_type if len(heads) == 1 else "regression",
     )
     layer = output_layer(model)
     if layer.bias is None:
@@ -127,15 +183,15 @@ def mixed_precision(model: Any, precision: str) -> torch.autocast:
 
 
 def by_head(outputs: Tensor, heads: Sequence[Head]) -> Tensor:
-    """(batch, outputs) to (batch, heads): the log-odds of a 0/1 target, or the number."""
+    """(batch, outputs) to (batch, columns): each head's values, side by side."""
     parts = outputs.float().split([len(head.outputs) for head in heads], dim=1)
-    return torch.stack([part[:, 1] - part[:, 0] if part.shape[1] == 2 else part[:, 0] for part in parts], dim=1)
+    return torch.cat([head.values(part) for head, part in zip(heads, parts, strict=True)], dim=1)
 
 
 def weighted_loss(values: Tensor, targets: Tensor, weights: Tensor, heads: Sequence[Head]) -> Tensor:
-    """Cross-entropy or squared error by head, summed with `weights`. All three are (batch, heads)."""
-    losses = [head.loss(values[:, index], targets[:, index]) for index, head in enumerate(heads)]
-    return (torch.stack(losses, dim=1) * weights).sum()
+    """Each head's loss, summed with `weights`. All three are (batch, columns)."""
+    parts = zip(heads, values.split(widths(heads), dim=1), targets.split(widths(heads), dim=1), strict=True)
+    return (torch.cat([head.loss(own, truth) for head, own, truth in parts], dim=1) * weights).sum()
 
 
 def collate(model: Any, examples: Sequence[Tokens], multiple: int = 1) -> Batch:
@@ -155,10 +211,10 @@ def collate(model: Any, examples: Sequence[Tokens], multiple: int = 1) -> Batch:
 
 @torch.no_grad()
 def infer(model: Any, heads: Sequence[Head], examples: Sequence[Tokens], batch_tokens: int = 2048) -> np.ndarray:
-    """`by_head` for every example, in their order: (examples, heads)."""
+    """`by_head` for every example, in their order: (examples, columns)."""
     was_training = model.training
     model.eval()
-    values = np.empty((len(examples), len(heads)))
+    values = np.empty((len(examples), sum(widths(heads))))
     order = np.argsort([-len(example.ids) for example in examples], kind="stable")
     while len(order):
         rows = order[: max(1, batch_tokens // len(examples[order[0]].ids))]
@@ -177,9 +233,9 @@ def infer(model: Any, heads: Sequence[Head], examples: Sequence[Tokens], batch_t
 
 @torch.no_grad()
 def rescale(model: Any, heads: Sequence[Head], mean: np.ndarray, spread: np.ndarray) -> None:
-    """Make a model that was trained on standardised targets answer in the targets' own units."""
+    """Make a model that was trained on standardised targets answer in their own units. Both are (heads,)."""
     layer = output_layer(model)
-    widths = [len(head.outputs) for head in heads]
-    scale, shift = (torch.from_numpy(np.repeat(values, widths)).float().to(layer.weight) for values in (spread, mean))
+    outputs = [len(head.outputs) for head in heads]
+    scale, shift = (torch.from_numpy(np.repeat(values, outputs)).float().to(layer.weight) for values in (spread, mean))
     layer.weight.mul_(scale[:, None])
     layer.bias.mul_(scale).add_(shift)

@@ -52,7 +52,9 @@ def epoch_batches(lengths: np.ndarray, batch_size: int, seed: int, epoch: int) -
 
 
 class Trainer:
-    """AdamW with linear warm-up and decay. `targets` is (examples, heads), NaN where a value is missing.
+    """AdamW with linear warm-up and decay. `targets` is (examples, columns), NaN where a value is missing.
+
+    `emphasis` weighs each of those values in the loss.
 
     The batches and the learning rate follow from the seed and `step`, so a checkpoint needs no more of
     the schedule or the data position than that number.
@@ -66,9 +68,11 @@ class Trainer:
         targets: np.ndarray,
         schedule: Schedule,
         seed: int = 0,
+        emphasis: np.ndarray | None = None,
     ) -> None:
         self.model, self.heads, self.examples, self.targets = model.train(), heads, examples, targets
         self.schedule, self.seed = schedule, seed
+        self.emphasis = np.ones(targets.shape) if emphasis is None else emphasis
         self.step = 0
         self.epoch_steps = -(-len(examples) // schedule.batch_size)
         self.total_steps = self.epoch_steps * schedule.epochs
@@ -117,8 +121,9 @@ class Trainer:
         """Each head's loss is a mean over the whole batch's known values, however the batch is cut up."""
         known = ~np.isnan(self.targets[rows])
         classifies = any(head.classes for head in self.heads)
-        shares = [self.schedule.regression_weight if classifies and not head.classes else 1 for head in self.heads]
-        weights = known / np.maximum(known.sum(axis=0), 1) * shares
+        beside = self.schedule.regression_weight if classifies else 1
+        shares = [share if head.classes else beside for head in self.heads for share in head.shares]
+        weights = known / np.maximum(known.sum(axis=0), 1) * shares * self.emphasis[rows]
         both = torch.tensor(np.stack([np.nan_to_num(self.targets[rows]), weights]), dtype=torch.float32)
         both = both.to(self.model.device)
         while True:

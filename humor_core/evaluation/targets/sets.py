@@ -1,0 +1,74 @@
+"""A target that is any number of classes, such as whom a joke is about."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from humor_core.evaluation.predictions import Prediction
+from humor_core.evaluation.targets.base import Columns, Learner, balanced
+from humor_core.evaluation.targets.cells import names_in
+from humor_core.evaluation.targets.named import Classifiers, Named
+
+THRESHOLDS = np.arange(1, 100) / 100
+
+
+class Sets(Named):
+    """The gold is 0 or 1 for each of `names`: (examples, classes). Zeros are the empty set, and NaN no annotation."""
+
+    kind: Literal["sets"] = "sets"
+
+    def encode(self, columns: Columns) -> np.ndarray:
+        return self.of_names([names_in(cell, split=True) for cell in columns.cells(self.name)])
+
+    def of_names(self, rows: Sequence[Sequence[str] | None]) -> np.ndarray:
+        positions = {name: at for at, name in enumerate(self.names)}
+        gold = np.zeros((len(rows), len(self.names)))
+        for row, names in zip(gold, rows, strict=True):
+            if names is None:
+                row[:] = np.nan
+            else:
+                row[[positions[name] for name in names if name in positions]] = 1
+        return gold
+
+    def members(self, gold: np.ndarray) -> np.ndarray:
+        return gold == 1
+
+    def strata(self, gold: np.ndarray) -> np.ndarray:
+        """Each example's rarest class. The empty sets are a stratum, and so are the examples with no annotation."""
+        members = self.members(gold)
+        rarest = np.where(members, members.sum(axis=0), np.inf).argmin(axis=1)
+        return np.where(members.any(axis=1), rarest, len(self.names) + ~self.known(gold))
+
+    def lack(self, gold: np.ndarray) -> str | None:
+        return super().lack(gold) or (None if self.members(gold).any() else "only empty sets")
+
+    def apply(self, learner: Learner, learned: Classifiers, x: Any) -> Prediction:
+        return self.each_against_the_rest(learner, learned, x)
+
+    def balance(self, gold: np.ndarray) -> np.ndarray:
+        return np.column_stack([balanced(column) for column in gold.T])
+
+    def of_outputs(self, outputs: np.ndarray) -> Prediction:
+        return Prediction.of_log_odds(outputs)
+
+    def average(self, predictions: Sequence[Prediction]) -> Prediction:
+        return Prediction.of_probability(self.mean_probability(predictions))
+
+    def drawn(self, random: np.random.Generator, size: int) -> np.ndarray:
+        return random.integers(2, size=(size, len(self.names))).astype(float)
+
+    def tuned_threshold(self, gold: np.ndarray, probability: np.ndarray | None) -> float | None:
+        """One for all classes, by macro F1. A rare class has too few examples to choose its own."""
+        if probability is None:
+            return None
+        nearest_first = THRESHOLDS[np.argsort(np.abs(THRESHOLDS - 0.5), kind="stable")].tolist()
+        return max(nearest_first, key=lambda cut: self.measure(gold, probability > cut)["f1_macro"] or 0)
+
+    def plain(self, value: Any) -> list[str]:
+        return [name for name, has in zip(self.names, value, strict=True) if has]
+
+    def sureness(self, prediction: Prediction) -> list[np.ndarray | None]:
+        """A set is as sure as its closest call."""
+        decisions = prediction.decision_value
+        return [None if decisions is None else np.abs(decisions).min(axis=1), None]
