@@ -13,6 +13,8 @@ from humor_core.cli.datasets import benchmark_uploads, data_option
 from humor_core.cli.features import vectors_option
 
 if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
     from humor_core.base.records import Raw
     from humor_core.cli.waiting import Lab
     from humor_core.evaluation.result import Result
@@ -51,7 +53,8 @@ def run(spec: Path, settings: Sequence[str], vectors: Path | None, no_wait: bool
     from humor_core.lab.experiments import submission
 
     with waiting.lab() as lab:
-        conclude(lab, lab.do(lambda session: submission.submit(session, raw, paths=True).id), no_wait, wants_json)
+        experiment_id = lab.request_experiment(lambda session: submission.submit(session, raw, paths=True).id)
+        conclude(lab, experiment_id, no_wait, wants_json)
 
 
 @click.command()
@@ -249,8 +252,10 @@ def export_model(experiment_id: int, folder: Path, system: str | None) -> None:
     from humor_core.lab.experiments import trained
 
     with waiting.lab() as lab:
-        refits = lab.do(lambda session: trained.ensure_models(session, trained.find(session, experiment_id, system)))
-        lab.finish(list(refits))
+        refits = lab.request_jobs(
+            lambda session: trained.ensure_models(session, trained.find(session, experiment_id, system))
+        )
+        lab.finish(refits)
         lab.do(lambda session: trained.export_model(trained.find(session, experiment_id, system), folder))
     output.say(str(folder))
 
@@ -276,9 +281,12 @@ def retry(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     from humor_core.cli import waiting
     from humor_core.lab.experiments import submission
 
+    def queue_again(session: "Session") -> int:
+        submission.retry(session, experiment_id)
+        return experiment_id
+
     with waiting.lab() as lab:
-        lab.do(lambda session: submission.retry(session, experiment_id))
-        conclude(lab, experiment_id, no_wait, wants_json)
+        conclude(lab, lab.request_experiment(queue_again), no_wait, wants_json)
 
 
 @experiments.command()

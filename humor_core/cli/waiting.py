@@ -1,20 +1,20 @@
 """Holding the stack, and waiting for queued work."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-import click
 from sqlalchemy.orm import Session
 
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.cli.output import Status, remark
 from humor_core.lab import experiments
-from humor_core.lab.jobs import progress, queue
+from humor_core.lab.jobs import kinds, progress, queue
 from humor_core.lab.jobs.kinds import Done, Kind
 from humor_core.lab.stack.holds import Address, Hold
 from humor_core.lab.store import db
+from humor_core.lab.store.tables import Job
 from humor_core.render.reports import duration
 
 T = TypeVar("T")
@@ -31,19 +31,32 @@ class Lab:
 
     def __init__(self, hold: Hold, status: Status) -> None:
         self.hold, self.status = hold, status
+        self.job_ids: set[int] = set()
+        self.experiment_id: int | None = None
 
     def do(self, work: Callable[[Session], T]) -> T:
         """Run `work` in a transaction."""
         with db.transaction() as session:
             return work(session)
 
+    def request_jobs(self, request: Callable[[Session], Iterable[int]]) -> list[int]:
+        """Queue jobs, which Ctrl-C takes back from then on."""
+        with db.transaction() as session:
+            job_ids = list(request(session))
+            # Before the commit, so that there is no moment at which work is queued and not known here.
+            self.job_ids.update(job_ids)
+        return job_ids
+
+    def request_experiment(self, request: Callable[[Session], int]) -> int:
+        """Queue an experiment, which Ctrl-C cancels from then on."""
+        with db.transaction() as session:
+            self.experiment_id = request(session)
+        return self.experiment_id
+
     def finish(self, job_ids: Sequence[int]) -> None:
         """Wait for jobs. Ctrl-C takes them back."""
-        try:
-            outlook = self._wait(lambda session: progress.of_jobs(session, job_ids))
-        except KeyboardInterrupt:
-            self.do(lambda session: queue.withdraw(session, job_ids))
-            raise
+        self.job_ids.update(job_ids)
+        outlook = self._wait(lambda session: progress.of_jobs(session, job_ids))
         if outlook.errors:
             raise HumorError("\n".join(outlook.errors))
 
@@ -54,15 +67,34 @@ class Lab:
 
     def job(self, kind: Kind[Any, Done], request: Callable[[Session], int]) -> Done:
         """Queue one job, and wait for its outcome."""
-        return self.outcomes(kind, [self.do(request)])[0]
+        return self.outcomes(kind, self.request_jobs(lambda session: [request(session)]))[0]
 
     def finish_experiment(self, experiment_id: int) -> None:
-        try:
-            self._wait(lambda session: progress.of_experiment(session, experiment_id))
-        except KeyboardInterrupt:
-            self.do(lambda session: experiments.cancel(session, experiment_id))
-            remark(f"Cancelled. `humor experiments retry {experiment_id}` goes on from where it stopped.")
-            raise click.Abort from None
+        self._wait(lambda session: progress.of_experiment(session, experiment_id))
+        self.job_ids, self.experiment_id = set(), None
+
+    def take_back(self) -> None:
+        """Cancel what this command has queued, and say so."""
+        if not self.job_ids and self.experiment_id is None:
+            return
+        with db.transaction() as session:
+            queue.withdraw(session, self.job_ids)
+            jobs = self._committed_jobs(session)
+            # A job may have submitted an experiment that this command has not heard of yet.
+            submitted = [outcome.summary().experiment for job in jobs if (outcome := kinds.outcome_of(job))]
+            lines = [_cancel(session, own) for own in {self.experiment_id, *submitted} if own]
+        for state, ending in (("cancelled", "Cancelled"), ("done", "Already done")):
+            if not lines and (titles := [job.title for job in jobs if job.state == state]):
+                remark(f"{ending}: {listed(titles, 5)}.")
+        for line in lines:
+            remark(line)
+
+    def _committed_jobs(self, session: Session) -> list[Job]:
+        jobs = []
+        for job_id in sorted(self.job_ids):
+            with suppress(NotFound):
+                jobs.append(queue.get(session, job_id))
+        return jobs
 
     def _wait(self, look: Callable[[Session], progress.Outlook]) -> progress.Outlook:
         started, training_since, estimated = time.monotonic(), None, False
@@ -95,12 +127,28 @@ class Lab:
             time.sleep(min(0.05 + elapsed / 20, 1))
 
 
+def _cancel(session: Session, experiment_id: int) -> str:
+    try:
+        state = experiments.state(session, experiment_id)
+    except NotFound:
+        return "No experiment was queued."
+    if state not in queue.ACTIVE:
+        return f"Experiment {experiment_id} had already ended: {state}."
+    experiments.cancel(session, experiment_id)
+    return f"Cancelled. `humor experiments retry {experiment_id}` goes on from where it stopped."
+
+
 @contextmanager
 def lab(*needs: str, web: Address | None = None) -> Iterator[Lab]:
     status = Status()
     try:
         with Hold(needs, status, web) as hold:
             status.clear()
-            yield Lab(hold, status)
+            own = Lab(hold, status)
+            try:
+                yield own
+            except KeyboardInterrupt:
+                own.take_back()
+                raise
     finally:
         status.clear()
