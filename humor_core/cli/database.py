@@ -24,12 +24,13 @@ def sql(query: str, kind: str, wants_json: bool) -> None:
     status = output.Status()
     with Hold(progress=status), console.run(query, "reader") as answer:
         status.clear()
-        if wants_json or kind == "json":
-            output.print_json([dict(zip(writing.distinct(answer.columns), row, strict=True)) for row in answer.rows])
-        elif kind == "table":
-            output.print_table(answer.columns, ([*map(writing.flat, row)] for row in answer.rows))
+        if kind == "table" and not wants_json:
+            # As text, because the table would round a float.
+            rows = (["" if cell is None else str(writing.flat(cell)) for cell in row] for row in answer.rows)
+            output.print_table(answer.columns, rows)
         else:
-            sys.stdout.buffer.writelines(writing.write(kind, answer.columns, answer.rows, answer.types))
+            pieces = writing.write("json" if wants_json else kind, answer.columns, answer.rows, answer.types)
+            sys.stdout.buffer.writelines(pieces)
 
 
 @click.group()

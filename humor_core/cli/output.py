@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -20,6 +22,8 @@ as_json = click.option("--json", "wants_json", is_flag=True, help="Print JSON.")
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
+GAP = "  "
+MAX_PADDED = 200
 ERASE_LINE = "\r\x1b[K"
 # Users' text must not be able to move the cursor or recolour the terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -58,27 +62,45 @@ def print_paragraphs(paragraphs: Iterable[Iterable[str]]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from rich import box
+    """Wrapped to fit a terminal. Elsewhere a cell keeps its length, and pads its column to a limit only."""
+    from rich.cells import cell_len
+
+    def cell(value: Any) -> str:
+        text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+        return safe(text).expandtabs()
+
+    table = [[cell(value).split("\n") for value in row] for row in (header, *rows)]
+    widths = [max(cell_len(line) for lines in column for line in lines) for column in zip(*table, strict=True)]
+    if sys.stdout.isatty():
+        widths = _fitted(widths, shutil.get_terminal_size().columns - len(GAP) * (len(widths) - 1))
+        table = [[_wrapped(lines, width) for lines, width in zip(row, widths, strict=True)] for row in table]
+    else:
+        widths = [min(width, MAX_PADDED) for width in widths]
+    table.insert(1, [["─" * len(GAP.join(" " * width for width in widths))]])
+    printed = (
+        GAP.join(part + " " * (width - cell_len(part)) for part, width in zip(parts, widths, strict=False)).rstrip(" ")
+        for row in table
+        for parts in zip_longest(*row, fillvalue="")
+    )
+    click.echo("\n".join(printed))
+
+
+def _fitted(widths: Sequence[int], room: int) -> list[int]:
+    """The widest columns give way first."""
+    most = max(room, 2)
+    while most > 2 and sum(min(width, most) for width in widths) > room:
+        most -= 1
+    return [min(width, most) for width in widths]
+
+
+def _wrapped(lines: Sequence[str], width: int) -> list[str]:
+    from rich.cells import cell_len
     from rich.console import Console
-    from rich.table import Column, Table
     from rich.text import Text
 
-    def cell(value: Any) -> Text:
-        return Text(safe("" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)))
-
-    table = Table(
-        *(Column(cell(name), overflow="fold") for name in header),
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )
-    for row in rows:
-        table.add_row(*map(cell, row))
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
-    with console.capture() as captured:
-        console.print(table)
-    click.echo(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE), nl=False)
+    if all(cell_len(line) <= width for line in lines):
+        return list(lines)
+    return [line.plain.rstrip() for line in Text("\n".join(lines)).wrap(Console(), width, overflow="fold")]
 
 
 def report(records: Sequence["Record"], wants_json: bool, columns: Sequence[str], empty: str = "None.") -> None:
@@ -119,10 +141,10 @@ class Status:
         if line == self.last:
             return
         if sys.stderr.isatty():
-            from shutil import get_terminal_size
-
             click.echo(
-                f"{ERASE_LINE}{safe(line).replace(chr(10), ' ')[: get_terminal_size().columns - 1]}", err=True, nl=False
+                f"{ERASE_LINE}{safe(line).replace(chr(10), ' ')[: shutil.get_terminal_size().columns - 1]}",
+                err=True,
+                nl=False,
             )
             self.last = line
         elif time.monotonic() - self.shown_at > min(5 + (time.monotonic() - self.started) / 20, 60):

@@ -4,26 +4,32 @@ import csv
 import io
 import json
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import chain
 from math import isfinite
 from typing import IO, Any
 
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, shortened
 
 Rows = Iterable[Sequence[Any]]
-CHUNK_ROWS = 2000
+CHUNK_ROWS, CHUNK_CHARACTERS = 2000, 10_000_000
 SHEET_ROWS, SHEET_CELL_CHARACTERS = 1_048_576, 32_767
+NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+"""As Postgres spells them, in its own JSON too."""
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def plain(value: Any) -> Any:
-    """A database value as JSON can hold it, with numbers as numbers."""
+    """A database value as Python's JSON can hold it. Numbers stay numbers, but NaN and Infinity are spelt as text."""
     if isinstance(value, Decimal):
-        value = int(value) if value.is_finite() and value == value.to_integral_value() else float(value)
+        is_whole = value.is_finite() and value == value.to_integral_value() and value.adjusted() < 1000
+        value = int(value) if is_whole else float(value)
     if isinstance(value, float):
-        return value if isfinite(value) else None
+        return value if isfinite(value) else NOT_FINITE[str(value)]
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, dict):
@@ -32,24 +38,51 @@ def plain(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
+    if isinstance(value, bytes):
+        return f"\\x{value.hex()}"
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
 def flat(value: Any) -> Any:
-    """The same, with lists and objects as JSON text."""
-    value = plain(value)
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+    """The same for one cell: lists and objects are JSON text, and a decimal that a float would round stays one."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple | dict):
+        return json_text(value)
+    return value if _has_more_digits(value) else plain(value)
 
 
-def distinct(columns: Sequence[str]) -> list[str]:
-    """Names that can be an object's keys: a repeated one gains its position."""
-    return [name if columns.index(name) == at else f"{name}_{at + 1}" for at, name in enumerate(columns)]
+def json_text(value: Any) -> str:
+    """With every digit of a decimal."""
+    with suppress(TypeError, ValueError):
+        return _encode(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_encode(key)}: {json_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(json_text, value)) + "]"
+    return str(value) if _has_more_digits(value) else _encode(plain(value))
+
+
+def _has_more_digits(value: Any) -> bool:
+    return isinstance(value, Decimal) and value.is_finite() and Decimal(str(plain(value))) != value
+
+
+def distinct(columns: Sequence[str], pattern: str = "{name}_{position}") -> list[str]:
+    """Names that can be an object's keys: a repeated one gains its position, until it is like no other."""
+    taken, names = set(columns), dict[str, None]()
+    for position, name in enumerate(columns, 1):
+        if name in names:
+            while name in taken:
+                name = pattern.format(name=name, position=position)
+            taken.add(name)
+        names[name] = None
+    return list(names)
 
 
 def as_csv(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
-    for chunk in _chunks([columns], rows):
+    for chunk in _chunks([*map(flat, row)] for row in chain([columns], rows)):
         text = io.StringIO()
-        csv.writer(text).writerows([flat(cell) for cell in row] for row in chunk)
+        csv.writer(text).writerows(chunk)
         yield text.getvalue().encode()
 
 
@@ -57,34 +90,84 @@ def as_spreadsheet_csv(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     """With a byte-order mark, and an apostrophe before each text that a spreadsheet would run as a formula."""
 
     def guarded(cell: Any) -> Any:
+        cell = flat(cell)
         risky = isinstance(cell, str) and (cell.lstrip().startswith(tuple("=+-@")) or cell.startswith(("\t", "\r")))
         return f"'{cell}" if risky else cell
 
-    yield "\ufeff".encode()
-    yield from as_csv([guarded(name) for name in columns], ([guarded(cell) for cell in row] for row in rows))
+    pieces = as_csv([guarded(name) for name in columns], ([guarded(cell) for cell in row] for row in rows))
+    # The mark waits for the first rows, so that nothing is sent before an error in them.
+    yield "\ufeff".encode() + next(pieces)
+    yield from pieces
 
 
 def as_jsonl(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+    for chunk in _chunks([line] for line in _objects(columns, rows)):
+        yield "".join(f"{line}\n" for (line,) in chunk).encode()
+
+
+def as_json(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+    """One list of objects."""
+    opening = "["
+    for chunk in _chunks([line] for line in _objects(columns, rows)):
+        yield (opening + ",".join(f"\n  {line}" for (line,) in chunk)).encode()
+        opening = ","
+    yield b"[]\n" if opening == "[" else b"\n]\n"
+
+
+def _objects(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     keys = distinct(columns)
-    for chunk in _chunks(rows):
-        lines = (json.dumps(dict(zip(keys, map(plain, row), strict=True)), ensure_ascii=False) for row in chunk)
-        yield "".join(f"{line}\n" for line in lines).encode()
+    return (json_text(dict(zip(keys, row, strict=True))) for row in rows)
 
 
 def as_parquet(columns: Sequence[str], rows: Rows, types: Sequence[str]) -> Iterator[bytes]:
-    """`types` are Arrow's names, such as "string" and "int64"."""
+    """`types` are Arrow's names, such as "string" and "int64", or "json", "timestamptz" and "list<NAME>"."""
     import pyarrow.parquet  # slow to import, and rarely needed
 
-    schema = pyarrow.schema(zip(distinct(columns), types, strict=True))
+    schema = pyarrow.schema(zip(distinct(columns), map(arrow_type, types), strict=True))
+    converters = [_converter(kind) for kind in types]
+    converted = (
+        [None if cell is None else convert(cell) for convert, cell in zip(converters, row, strict=True)] for row in rows
+    )
     with tempfile.TemporaryFile() as file:
         with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-            for chunk in _chunks(rows, size=50_000):
-                arrays = [
-                    [None if cell is None else str(flat(cell)) if kind == "string" else flat(cell) for cell in cells]
-                    for kind, cells in zip(types, zip(*chunk, strict=True), strict=True)
-                ]
-                writer.write_table(pyarrow.table(arrays, schema=schema))
+            for chunk in _chunks(converted, size=50_000):
+                writer.write_table(pyarrow.table([*map(list, zip(*chunk, strict=True))], schema=schema))
         yield from contents(file)
+
+
+def arrow_type(name: str) -> Any:
+    import pyarrow
+
+    if name.startswith("list<"):
+        return pyarrow.list_(arrow_type(name[5:-1]))
+    own = {"json": pyarrow.json_(), "timestamptz": pyarrow.timestamp("us", "UTC")}
+    return own[name] if name in own else pyarrow.type_for_alias(name)
+
+
+def _converter(kind: str) -> Callable[[Any], Any]:
+    """What makes a cell that is not null fit for a column of this type."""
+    if kind.startswith("list<"):
+        convert = _converter(kind[5:-1])
+
+        def items(cell: list[Any]) -> list[Any]:
+            if cell and isinstance(cell[0], list) and kind != "list<json>":
+                raise HumorError("Parquet cannot hold an array of several dimensions. Put to_json() around it.")
+            return [None if item is None else convert(item) for item in cell]
+
+        return items
+    own: dict[str, Callable[[Any], Any]] = {
+        "json": json_text,
+        "string": lambda cell: str(flat(cell)),
+        "float64": _float,
+    }
+    return own.get(kind, lambda cell: cell)
+
+
+def _float(number: Any) -> float:
+    is_whole = isinstance(number, Decimal) and number.is_finite() and number == number.to_integral_value()
+    if is_whole and Decimal(str(float(number))) != number:
+        raise HumorError(f"Parquet would round the number {shortened(str(number), 40)}. Cast it to bigint or text.")
+    return float(number)
 
 
 def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
@@ -94,15 +177,17 @@ def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     with tempfile.TemporaryFile() as file:
         with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
             sheet = book.add_worksheet()
-            for number, row in enumerate(row for chunk in _chunks([columns], rows) for row in chunk):
+            for number, row in enumerate(chain([columns], rows)):
                 for at, cell in enumerate(map(flat, row)):
+                    if isinstance(cell, int | Decimal) and abs(cell) >= 10**15:
+                        cell = str(cell)
                     if number >= SHEET_ROWS or (isinstance(cell, str) and len(cell) > SHEET_CELL_CHARACTERS):
                         raise HumorError(
                             f"A sheet holds {SHEET_ROWS:,} rows, and a cell {SHEET_CELL_CHARACTERS:,} characters. "
                             "Export this as CSV or JSON Lines."
                         )
-                    if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) >= 10**15):
-                        sheet.write_string(number, at, str(cell))
+                    if isinstance(cell, str):
+                        sheet.write_string(number, at, cell)
                     elif cell is not None:
                         sheet.write(number, at, cell)
         yield from contents(file)
@@ -111,14 +196,33 @@ def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
 def write(kind: str, columns: Sequence[str], rows: Rows, types: Sequence[str]) -> Iterator[bytes]:
     if kind == "parquet":
         return as_parquet(columns, rows, types)
-    return {"csv": as_csv, "spreadsheet.csv": as_spreadsheet_csv, "jsonl": as_jsonl, "xlsx": as_xlsx}[kind](
-        columns, rows
-    )
+    writers = {
+        "csv": as_csv,
+        "spreadsheet.csv": as_spreadsheet_csv,
+        "json": as_json,
+        "jsonl": as_jsonl,
+        "xlsx": as_xlsx,
+    }
+    return writers[kind](columns, rows)
 
 
-def _chunks(*parts: Rows, size: int = CHUNK_ROWS) -> Iterator[list[Sequence[Any]]]:
-    rows = (row for part in parts for row in part)
-    while chunk := list(islice(rows, size)):
+def whole(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, of which none comes until all have been made without an error."""
+    with tempfile.TemporaryFile() as file:
+        file.writelines(pieces)
+        yield from contents(file)
+
+
+def _chunks(rows: Rows, size: int = CHUNK_ROWS) -> Iterator[list[Sequence[Any]]]:
+    """Of `size` rows, or of fewer if their cells are long."""
+    chunk, characters = [], 0
+    for row in rows:
+        chunk.append(row)
+        characters += sum([len(cell) for cell in row if isinstance(cell, str | list)])
+        if len(chunk) == size or characters > CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
         yield chunk
 
 

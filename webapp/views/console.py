@@ -1,21 +1,25 @@
 """The SQL console."""
 
 import time
-from collections.abc import Iterator
 from typing import Any
 
 from flask import Blueprint, render_template, request
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus import writing
 from humor_core.lab.store import console, db
-from humor_core.lab.store.settings import settings
-from webapp import pages
+from webapp import pages, queries
 
 views = Blueprint("console", __name__)
 
 MAX_ROWS = 500
 CELL_CHARACTERS = 500
+FORMATS = {
+    "csv": "CSV, exact",
+    "spreadsheet.csv": "CSV for spreadsheets",
+    "xlsx": "XLSX",
+    "jsonl": "JSON Lines",
+    "parquet": "Parquet",
+}
 EXAMPLES = {
     "Features by class": "select dataset, label, count(*),\n"
     "  avg(uncertainty) as uncertainty, avg(surprisal) as surprisal\n"
@@ -33,11 +37,11 @@ EXAMPLES = {
 @views.get("/sql")
 def index() -> Any:
     query = request.args.get("q", "").replace("\r\n", "\n")
-    columns, rows, error, started = [], [], None, time.monotonic()
+    columns, types, rows, error, started = [], [], [], None, time.monotonic()
     if query.strip():
         try:
-            with console.run(query, "console", settings().query_seconds, CELL_CHARACTERS) as answer:
-                columns, rows = answer.columns, writing.plain(answer.rows.fetchmany(MAX_ROWS + 1))
+            with queries.for_page(query, CELL_CHARACTERS) as answer:
+                columns, types, rows = answer.columns, answer.types, answer.rows.fetchmany(MAX_ROWS + 1)
         except HumorError as problem:
             error = problem
     seconds = time.monotonic() - started
@@ -47,6 +51,8 @@ def index() -> Any:
         "console.html",
         query=query,
         columns=columns,
+        numeric=[kind in ("int64", "float64") for kind in types],
+        formats=FORMATS,
         rows=rows[:MAX_ROWS],
         cut=len(rows) > MAX_ROWS,
         cell_characters=CELL_CHARACTERS,
@@ -59,10 +65,4 @@ def index() -> Any:
 
 @views.get("/sql/export")
 def export() -> Any:
-    query, kind = request.args.get("q", "").replace("\r\n", "\n"), pages.row_format()
-
-    def chunks() -> Iterator[bytes]:
-        with console.run(query, "console", settings().export_seconds) as answer:
-            yield from writing.write(kind, answer.columns, answer.rows, answer.types)
-
-    return pages.download(f"query.{kind}", chunks())
+    return queries.export(request.args.get("q", "").replace("\r\n", "\n"), pages.row_format())

@@ -1,8 +1,9 @@
 """Running a user's query under a read-only login."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,8 +20,18 @@ PREFIX = len(f'DECLARE "{CURSOR}" CURSOR FOR ')
 ARROW_TYPES = {
     **dict.fromkeys(("int2", "int4", "int8"), "int64"),
     **dict.fromkeys(("float4", "float8", "numeric"), "float64"),
+    **dict.fromkeys(("text", "varchar", "name"), "string"),
+    **dict.fromkeys(("json", "jsonb"), "json"),
     "bool": "bool",
+    "date": "date32",
+    "interval": "duration[us]",
+    "timestamp": "timestamp[us]",
+    "timestamptz": "timestamptz",
 }
+FIXED_SIZE = ("int2", "int4", "int8", "float4", "float8", "bool", "date", "timestamp", "timestamptz")
+MAX_ROW_BYTES = 10_000_000
+MAX_EXPORT_BYTES = 2_000_000_000
+WATCH_SECONDS = 0.2
 
 
 class QueryError(HumorError):
@@ -38,48 +49,58 @@ class QueryError(HumorError):
 class Answer:
     columns: list[str]
     types: list[str]
-    """Arrow's names."""
+    """As `writing.as_parquet` names them."""
     rows: Any
 
 
 @contextmanager
-def run(query: str, purpose: str, seconds: float | None = None, cell_length: int | None = None) -> Iterator[Answer]:
-    """One SELECT, on a connection that is never committed. `rows` is a cursor.
+def run(
+    query: str,
+    purpose: str,
+    seconds: float | None = None,
+    cell_length: int | None = None,
+    *,
+    bounded: bool = False,
+    abandoned: Callable[[], bool] = lambda: False,
+) -> Iterator[Answer]:
+    """One SELECT, on a connection that is never committed. `rows` is a cursor, or with `bounded` an iterator.
 
-    With `cell_length`, all but numbers come as text, cut on the server to one character more than that.
+    With `cell_length`, cells come as Postgres spells them, cut on the server to one character more than that. With
+    `bounded`, a row or an answer past the limits above is refused before it is sent. A query that has `seconds` is also
+    cancelled once it is `abandoned`.
     """
     if not query.strip() or "\0" in query:
         raise QueryError("Give one SELECT query, such as: select * from lab.datasets")
-    with closing(connect(login_url(purpose))) as connection:
+    with closing(connect(login_url(purpose))) as connection, ExitStack() as stack:
         connection.read_only = True
-        # A query can reset statement_timeout between two fetches, but it cannot stop this timer.
-        ended = threading.Event()
         if seconds:
             connection.execute("select set_config('statement_timeout', %s, false)", [str(int(seconds * 1000) + 1)])
-            threading.Thread(target=_cancel_when_late, args=(connection, seconds, ended), daemon=True).start()
+            # A query can reset statement_timeout between two fetches, but it cannot stop this thread.
+            ended = threading.Event()
+            stack.callback(ended.set)
+            threading.Thread(target=_watch, args=(connection, seconds, abandoned, ended), daemon=True).start()
         # A named cursor makes the server accept exactly one statement, and only a query.
         cursor = connection.cursor(CURSOR)
         cursor.itersize = 2000
+        stack.callback(cursor.close)
+        stack.callback(connection.close)
         try:
             cursor.execute(query.encode())
             described = cursor.description or []
-            kinds = [ARROW_TYPES.get(_type_name(column.type_code), "string") for column in described]
-            if cell_length and described:
-                cells = [
-                    f"left(c{at}::text, {cell_length + 1})" if kind == "string" else f"c{at}"
-                    for at, kind in enumerate(kinds)
-                ]
-                names = ", ".join(f"c{at}" for at in range(len(kinds)))
-                cursor.execute(f"select {', '.join(cells)} from ({_without_end(query)}\n) q({names})".encode())
-            yield Answer([column.name for column in described], kinds, cursor)
+            names = [_type_name(column.type_code) for column in described]
+            answer = Answer([column.name for column in described], list(map(_arrow_name, names)), cursor)
+            if names and cell_length:
+                cursor.execute(_as_text(_as_table(connection, query, len(names)), names, cell_length).encode())
+            elif names and bounded:
+                rows = _bounded(connection, _as_table(connection, query, len(names)), names)
+                answer.rows = stack.enter_context(closing(rows))
+            yield answer
         except psycopg.errors.QueryCanceled as error:
+            if not seconds:
+                raise _explained(error, query) from error
             raise QueryError(f"The query was stopped after {seconds:g} s. Narrow it, or use `humor sql`.") from error
         except psycopg.Error as error:
             raise _explained(error, query) from error
-        finally:
-            ended.set()
-            connection.close()
-            cursor.close()
 
 
 class View(NamedTuple):
@@ -102,25 +123,78 @@ def views(session: Session) -> list[View]:
 
 
 def _type_name(oid: int) -> str:
+    """An array's ends in []."""
     known = types.get(oid)
-    return known.name if known and known.oid == oid else ""
+    return "" if known is None else known.name if known.oid == oid else f"{known.name}[]"
 
 
-def _without_end(query: str) -> str:
-    """Without a closing semicolon and the comments after it, which cannot stand inside brackets."""
-    head, semicolon, tail = query.rpartition(";")
-    only_comments = all(not line.strip() or line.lstrip().startswith("--") for line in tail.splitlines())
-    return _without_end(head) if semicolon and only_comments and "'" not in tail else query
+def _arrow_name(type_name: str) -> str:
+    item = ARROW_TYPES.get(type_name.removesuffix("[]"))
+    return f"list<{item}>" if item and type_name.endswith("[]") else item or "string"
 
 
-def _cancel_when_late(connection: psycopg.Connection[Any], seconds: float, ended: threading.Event) -> None:
+def _as_table(connection: psycopg.Connection[Any], query: str, width: int) -> str:
+    """The query in brackets, with the columns c0, c1 and so on.
+
+    A closing semicolon cannot stand there. Postgres's error says where it is, as only a parser of SQL could.
+    """
+    opening = "select from ("
+    while ";" in query:
+        try:
+            with connection.transaction(), connection.cursor("trial") as cursor:
+                cursor.execute(f"{opening}{query}\n) q".encode())
+            break
+        except psycopg.errors.SyntaxError as error:
+            at = int(error.diag.statement_position or 0) - len(f'DECLARE "trial" CURSOR FOR {opening}') - 1
+            if at < 0 or query[at : at + 1] != ";":
+                raise
+            query = query[:at]
+    return f"({query}\n) q({', '.join(f'c{at}' for at in range(width))})"
+
+
+def _as_text(table: str, type_names: Sequence[str], length: int) -> str:
+    cells = [f"trim_scale(c{at})" if name == "numeric" else f"c{at}" for at, name in enumerate(type_names)]
+    return f"select {', '.join(f'left({cell}::text, {length + 1})' for cell in cells)} from {table}"
+
+
+def _bounded(
+    connection: psycopg.Connection[Any], table: str, type_names: Sequence[str]
+) -> Generator[tuple[Any, ...], None, None]:
+    """A few rows at a time. The server measures each row, and sends nulls in place of one that is too large."""
+    sizes = [
+        "8" if name in FIXED_SIZE else f"coalesce(octet_length(c{at}::text), 0)::bigint"
+        for at, name in enumerate(type_names)
+    ]
+    cells = [f"case when size <= {MAX_ROW_BYTES} then c{at} end" for at in range(len(type_names))]
+    # `offset 0` keeps the planner from computing a cell again for each use of it.
+    measured = f"select *, {' + '.join(sizes)} as size from (select * from {table} offset 0) once offset 0"
+    query = f"select size, {', '.join(cells)} from ({measured}) measured"
+    total = 0
+    stream = connection.cursor().stream(query.encode(), size=10 if psycopg.capabilities.has_stream_chunked() else 1)
+    with closing(stream):  # type: ignore[type-var]
+        for row in stream:
+            total += row[0]
+            if row[0] > MAX_ROW_BYTES or total > MAX_EXPORT_BYTES:
+                raise QueryError(
+                    f"Over the web, a row may hold {MAX_ROW_BYTES // 10**6} MB and an answer "
+                    f"{MAX_EXPORT_BYTES // 10**6:,} MB. Select less, or use `humor sql`."
+                )
+            yield row[1:]
+
+
+def _watch(
+    connection: psycopg.Connection[Any], seconds: float, abandoned: Callable[[], bool], ended: threading.Event
+) -> None:
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0 and not abandoned():
+        if ended.wait(min(left, WATCH_SECONDS)):
+            return
     # Again and again, because a cancel that arrives between two fetches does nothing.
-    while not ended.wait(seconds):
+    while not ended.wait(0.005):
         try:
             connection.cancel_safe()
         except psycopg.Error:
             return
-        seconds = 0.005
 
 
 def _explained(error: psycopg.Error, query: str) -> QueryError:
@@ -131,6 +205,8 @@ def _explained(error: psycopg.Error, query: str) -> QueryError:
         message += ". Only one SELECT can run here"
     elif isinstance(error, psycopg.errors.InsufficientPrivilege | psycopg.errors.UndefinedTable):
         message += ". Only the views in the schema lab can be read"
+    elif isinstance(error, psycopg.errors.ConfigurationLimitExceeded):
+        message += ". Narrow the query, or use `humor sql`"
     elif error.diag.message_hint:
         message += f". {error.diag.message_hint.rstrip('.')}"
     return QueryError(message, query, position if 0 < position <= len(query) + 1 else None)
