@@ -14,13 +14,17 @@ from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
 from humor_core.base.wording import for_api, for_page
 from humor_core.corpus.table import MAX_BYTES
 from humor_core.lab.experiments.deleting import InUse
+from humor_core.lab.jobs.requests import KeyReused
 from humor_core.lab.store import db
 from humor_core.render import reports, tables
 from webapp import access, api, charts, pages, schemas
+from webapp.api import common
 from webapp.views import console, datasets, experiments, home, playground, results, uploads
 
 MAX_REQUEST_BYTES = 1_000_000_000
 """Room for GloVe's own zip file. A dataset's file has a lower limit."""
+MAX_BODY_BYTES = 2_000_000
+"""For a request that is no upload."""
 HEADERS = {
     # Plotly and the token shading set styles inline. No script may be.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -36,19 +40,20 @@ def create_app() -> Flask:
         info=Info(title="Humor Lab", version="1"),
         security_schemes={"token": {"type": "http", "scheme": "bearer"}},
         validation_error_model=schemas.Problem,
-        validation_error_callback=api.invalid,
+        validation_error_callback=common.invalid,
         doc_ui=False,
     )
     app.config.update(BOOTSTRAP_SERVE_LOCAL=True, MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES, MAX_FORM_PARTS=20_000)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     Bootstrap5(app)
+    app.before_request(_limit_body)
     access.install(app)
     plotly = find_spec("plotly")
     script_folder = Path(str(plotly and plotly.origin)).with_name("package_data")
     app.register_blueprint(Blueprint("plotly", __name__, static_folder=script_folder, static_url_path="/static/plotly"))
     for module in (home, uploads, datasets, experiments, results, playground, console):
         app.register_blueprint(module.views)
-    app.register_api(api.routes)
+    api.install(app)
     app.jinja_env.globals.update(
         charts=charts,
         reports=reports,
@@ -59,10 +64,21 @@ def create_app() -> Flask:
     )
     app.jinja_env.filters.update(duration=reports.duration, worded=for_page, shortened=shortened, number=pages.number)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for kind in (HumorError, HTTPException, DBAPIError):
+    for kind in (HumorError, HTTPException, DBAPIError, RecursionError):
         app.register_error_handler(kind, _show_error)
     app.after_request(_secure)
     return app
+
+
+def _limit_body() -> None:
+    """Before anything reads the body."""
+    takes_files = request.endpoint not in (None, *access.OPEN) and (
+        not request.path.startswith(common.PREFIX) or "form" in common.parameters()
+    )
+    if not (takes_files and request.mimetype == "multipart/form-data"):
+        request.max_content_length = MAX_BODY_BYTES
+        if (request.content_length or 0) > MAX_BODY_BYTES:
+            raise RequestEntityTooLarge
 
 
 def _secure(response: Response) -> Response:
@@ -72,10 +88,20 @@ def _secure(response: Response) -> Response:
 
 def _show_error(error: Exception) -> Any:
     message, status = str(error), 404 if isinstance(error, NotFound) else 409 if isinstance(error, InUse) else 400
+    headers = []
+    if isinstance(error, KeyReused):
+        return common.refusal({"Idempotency-Key": message})
     if isinstance(error, RequestEntityTooLarge):
-        message, status = f"The request is too large. A dataset's file may have {MAX_BYTES // 10**6} MB.", 413
+        message = (
+            f"The request is too large. A dataset's file may have {MAX_BYTES // 10**6} MB, and a request that is no "
+            f"upload {MAX_BODY_BYTES // 10**6} MB."
+        )
+        status = 413
     elif isinstance(error, HTTPException):
         message, status = str(error.description), error.code or 500
+        headers = [(name, value) for name, value in error.get_headers() if name in ("Allow", "Retry-After")]
+    elif isinstance(error, RecursionError):
+        message = "The request is nested too deeply. Take out the extra brackets."
     elif isinstance(error, DBAPIError):
         if not db.is_transient(error):
             raise error
@@ -83,5 +109,5 @@ def _show_error(error: Exception) -> Any:
     if access.wants_json() or request.endpoint == "home.health":
         problems = error.problems if isinstance(error, SpecError) else {}
         wording = for_api if request.path.startswith("/api/") else for_page
-        return schemas.Problem(error=message, problems=problems).as_json(wording), 422 if problems else status
-    return render_template("error.html", message=message, status=status), status
+        return schemas.Problem(error=message, problems=problems).as_json(wording), 422 if problems else status, headers
+    return render_template("error.html", message=message, status=status), status, headers

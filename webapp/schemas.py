@@ -1,22 +1,45 @@
-"""The API's requests, and the envelopes of its answers. The answers themselves are the lab's own records."""
+"""What several parts of the API take or answer. Most answers are the lab's own records."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
-from flask_openapi3 import FileStorage
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from flask import request
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from humor_core.base.records import Message, Raw, Record
-from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.reports import DatasetSummary
-from humor_core.evaluation.result import State
-from humor_core.lab.browsing.views import ExampleRow, ExperimentRow, JobRow, PredictionRow, ScoreRow
-from humor_core.specs.options import Options
+from humor_core.base.records import Message, Record
+from humor_core.lab.browsing.views import JobRow
 
 Item = TypeVar("Item", bound=Record)
+RowFormat = Literal["csv", "spreadsheet.csv", "xlsx", "jsonl", "parquet"]
+
+
+class Form(BaseModel):
+    """The fields of an upload."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_sent(cls, given: Any) -> Any:
+        """flask-openapi3 has read each field as JSON, so that a column named 2021 has become a number."""
+        return given | {key: text for key, text in request.form.items() if not cls._stands(key, given.get(key))}
+
+    @classmethod
+    def _stands(cls, key: str, parsed: object) -> bool:
+        """A text in quotes keeps its meaning from JSON, and so does null for a field that may be left out."""
+        optional = key in cls.model_fields and not cls.model_fields[key].is_required()
+        return isinstance(parsed, str) or (parsed is None and optional)
+
+
+class Once(BaseModel):
+    key: str | None = Field(
+        None,
+        alias="Idempotency-Key",
+        description="Any text of your own. The same request with the same key does its work only once",
+    )
 
 
 class DatasetPath(BaseModel):
-    name: str
+    name: str = Field(description="The dataset's name")
 
 
 class IdPath(BaseModel):
@@ -28,93 +51,58 @@ class Paging(BaseModel):
     offset: int = Field(0, ge=0, le=10**12)
 
 
-class ExampleQuery(Paging):
-    split: str | None = None
-    label: int | None = Field(None, ge=0, le=1)
-
-
-class ExperimentQuery(Paging):
-    state: State | None = None
-
-
-class PredictionQuery(Paging):
-    system: str | None = None
-    split: Literal["dev", "test"] | None = None
-    target: str | None = None
-
-
-class ScoreQuery(PredictionQuery):
-    metric: str | None = None
-
-
-class JobQuery(ExperimentQuery):
-    queue: Literal["cpu", "gpu", "live"] | None = None
-
-
-class ResultQuery(BaseModel):
-    reference: str | None = None
-
-
 class Deletion(BaseModel):
     cascade: bool = Field(False, description="Also delete the experiments that use it")
 
 
-class Import(ReadOptions):
-    name: str
-    file: list[FileStorage]
-
-
-class PairRequest(Options):
-    name: str
-    rule: Literal["xie2021", "last-sentence", "last-clause"] = "xie2021"
-    balance: bool = True
-    seed: int = 0
-
-
-class SpecBody(BaseModel):
-    """A spec, with the keys of its TOML form."""
-
-    model_config = ConfigDict(extra="allow")
-    name: str
-    dataset: str
-    seeds: list[int] | None = None
-    evaluation: Raw | None = None
-    systems: list[Raw]
-
-
 class Problem(Record):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "error": "The spec is not valid. seeds: a seed is listed twice",
+                    "problems": {"seeds": "a seed is listed twice"},
+                }
+            ]
+        }
+    )
+
     error: Message
     problems: dict[str, Message] = Field({}, description="For each faulty key, what is wrong with it")
 
 
-class Job(JobRow):
+class ListedJob(JobRow):
+    title: str
+    worker: str | None
+    progress: float | None = Field(description="The share that is done, where known")
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+
+
+class Job(ListedJob):
+    waiting: list[Message] = Field(description="While it is queued, why it has not started")
     result: dict[str, JsonValue] | None = Field(description="Its outcome, once it is done. The kind decides its keys")
+    summary: list[list[Message]] = Field(description="That outcome in words: headings, each with its details")
+
+
+class Jobs(Record):
+    jobs: list[int] = Field(description="The jobs to wait for. There are none if the work was done before")
+
+
+class Progress(Record):
+    """How far some work has come."""
+
+    over: bool = Field(description="Whether all its jobs have ended, well or not")
+    total: int
+    ended: int
+    share: float
+    seconds_left: float | None
+    running: list[Message]
+    waiting: list[Message] = Field(description="Why jobs have not started")
+    errors: list[Message]
 
 
 class Page(Record, Generic[Item]):
     items: list[Item]
     next: str | None = Field(description="The address of the next page, if there is one")
-
-
-class DatasetPage(Page[DatasetSummary]):
-    pass
-
-
-class ExamplePage(Page[ExampleRow]):
-    pass
-
-
-class ExperimentPage(Page[ExperimentRow]):
-    pass
-
-
-class ScorePage(Page[ScoreRow]):
-    pass
-
-
-class PredictionPage(Page[PredictionRow]):
-    pass
-
-
-class JobPage(Page[JobRow]):
-    pass

@@ -1,0 +1,11 @@
+"""The JSON API. Its OpenAPI document is made from the models that check its requests and make its answers."""
+
+from flask_openapi3 import OpenAPI
+
+from webapp.api import datasets, document, experiments, features, jobs, results, using
+
+
+def install(app: OpenAPI) -> None:
+    for module in (datasets, features, experiments, results, using, jobs):
+        app.register_api(module.routes)
+    app.register_blueprint(document.views)

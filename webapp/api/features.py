@@ -1,0 +1,125 @@
+"""The API's routes for features and word vectors."""
+
+from typing import Any
+
+from flask import abort, request
+from flask_openapi3 import FileStorage
+from pydantic import Field, JsonValue
+
+from humor_core.base.records import Record
+from humor_core.lab import datasets
+from humor_core.lab.browsing import views
+from humor_core.lab.features import computing, imported, pins
+from humor_core.lab.store import db
+from humor_core.specs import catalog
+from humor_core.specs.options import Options
+from webapp import pages, schemas
+from webapp.api import common
+
+routes = common.blueprint("features", "Computing, importing and reading features")
+
+
+class CatalogEntry(Record):
+    name: str
+    summary: str
+    queue: str
+    options: dict[str, JsonValue] = Field(description="The JSON Schema of its options")
+
+
+class CatalogPage(schemas.Page[CatalogEntry]):
+    pass
+
+
+class Computation(Options):
+    features: list[str] = Field(list(catalog.PAPER_FEATURES), min_length=1, description="Default: those of Xie et al.")
+    options: dict[str, JsonValue] = Field({}, description="Such as `model`. Each goes to the features that have it")
+
+
+class OneFile(schemas.Form):
+    file: FileStorage
+
+
+class ValueQuery(schemas.Paging):
+    example_id: int | None = Field(None, ge=0, lt=2**63)
+    variant_id: int | None = Field(None, ge=0, lt=2**31)
+    model: str | None = None
+
+
+class FeatureQuery(ValueQuery):
+    feature: str | None = None
+
+
+class FeaturePage(schemas.Page[views.FeatureRow]):
+    pass
+
+
+class TokenPage(schemas.Page[views.TokenRow]):
+    pass
+
+
+class VectorFile(Record):
+    vectors: str = Field(description="The value that names this file in a spec")
+    name: str
+
+
+class VectorPage(schemas.Page[VectorFile]):
+    pass
+
+
+def catalog_page(entries: list[catalog.Feature] | list[catalog.Method], query: schemas.Paging) -> Any:
+    found = [
+        CatalogEntry(name=own.name, summary=own.summary, queue=own.queue, options=own.options.model_json_schema())
+        for own in entries[query.offset :]
+    ]
+    return common.page(found, query)
+
+
+@routes.get("/features", responses={200: CatalogPage})
+def list_features(query: schemas.Paging) -> Any:
+    """List the features that can be computed."""
+    return catalog_page(list(catalog.features().values()), query)
+
+
+@routes.get("/datasets/<name>/features", responses={200: FeaturePage})
+def list_feature_values(path: schemas.DatasetPath, query: FeatureQuery) -> Any:
+    """List a dataset's stored values, as in lab.features."""
+    with db.transaction() as session:
+        return common.view(session, views.FeatureRow, query, dataset=datasets.get(session, path.name).name)
+
+
+@routes.post("/datasets/<name>/features", responses={202: schemas.Jobs})
+def compute_features(path: schemas.DatasetPath, body: Computation) -> Any:
+    """Queue the computing of the values that a dataset still lacks. Asking again queues nothing twice."""
+    with db.transaction() as session:
+        return schemas.Jobs(jobs=computing.request(session, path.name, body.features, body.options)).as_json(), 202
+
+
+@routes.get("/datasets/<name>/tokens", responses={200: TokenPage})
+def list_token_scores(path: schemas.DatasetPath, query: ValueQuery) -> Any:
+    """List the scores of a dataset's tokens, as in lab.token_scores."""
+    with db.transaction() as session:
+        return common.view(session, views.TokenRow, query, dataset=datasets.get(session, path.name).name)
+
+
+@routes.post("/datasets/<name>/feature-files", responses={202: schemas.Job})
+def import_features(path: schemas.DatasetPath, form: OneFile, header: schemas.Once) -> Any:
+    """Queue the import of each column of a file as a feature, joined on `id` or `example_id`."""
+    wanted = imported.FeatureFile(dataset=path.name, upload=pages.one_upload())
+    return common.queued(header, lambda session: imported.request(session, wanted))
+
+
+@routes.get("/vectors", responses={200: VectorPage})
+def list_vectors(query: schemas.Paging) -> Any:
+    """List the files of word vectors, newest first."""
+    with db.transaction() as session:
+        files = [VectorFile(vectors=value, name=name) for value, name in pins.vector_files(session).items()]
+    return common.page(files[query.offset :], query)
+
+
+@routes.post("/vectors", responses={201: VectorFile})
+def add_vectors(form: OneFile) -> Any:
+    """Keep a file of word vectors in GloVe's text format: plain, gzip or zip."""
+    file = request.files.get("file") or abort(400, "Send the vectors as the form field `file`.")
+    name = "".join(filter(str.isprintable, file.filename or ""))
+    with db.transaction() as session:
+        return VectorFile(vectors=pins.add_vectors(session, file.stream, name), name=name).as_json(), 201

@@ -1,0 +1,214 @@
+"""The API's routes that read, compare and export what experiments have found."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from humor_core.base.errors import NotFound, listed
+from humor_core.base.records import Record
+from humor_core.base.wording import for_api
+from humor_core.evaluation import comparing
+from humor_core.evaluation.result import SliceLevel
+from humor_core.lab import experiments
+from humor_core.lab.browsing import mistakes, views
+from humor_core.lab.experiments import results
+from humor_core.lab.store import db
+from webapp import schemas
+from webapp.api import common
+from webapp.views import results as result_pages
+
+routes = common.blueprint("results", "Scores, predictions, slices, mistakes, comparisons and exports")
+
+
+class FoldRow(views.ViewRow):
+    view, key = "folds", ("seed", "example_id")
+
+    experiment: int
+    seed: int
+    example_id: int
+    fold: int
+    split: str
+    excluded: bool
+
+
+class CurveRow(views.ViewRow):
+    view, key = "curves", ("system", "seed", "fold", "step", "metric")
+
+    experiment: int
+    system: str
+    seed: int
+    fold: int
+    step: int
+    metric: str
+    value: float | None
+
+
+class FoldQuery(schemas.Paging):
+    seed: int | None = Field(None, ge=0, lt=2**31)
+    fold: int | None = Field(None, ge=0, lt=2**31)
+
+
+class CurveQuery(FoldQuery):
+    system: str | None = None
+    metric: str | None = None
+
+
+class TargetQuery(FoldQuery):
+    system: str | None = None
+    split: Literal["dev", "test"] | None = None
+    target: str | None = None
+
+
+class PredictionQuery(TargetQuery):
+    example_id: int | None = Field(None, ge=0, lt=2**63)
+
+
+class ScoreQuery(TargetQuery):
+    metric: str | None = None
+    test_dataset: str | None = None
+
+
+class SliceQuery(schemas.Paging):
+    by: str | None = Field(None, description="One cue, `words` or extra.COLUMN. Default: all")
+    metric: str | None = Field(None, description="Default: the main metric")
+
+
+class MistakeQuery(BaseModel):
+    system: str | None = Field(None, description="Default: the last system that is no control")
+    target: str | None = Field(None, description="Default: the system's first")
+    versus: str | None = Field(None, description="Another system. The list is then of where the two differ")
+    versus_experiment: int | None = Field(None, description="The other system's experiment. Default: this one")
+    page: int = Field(1, ge=1, le=10**7)
+
+
+class Mistake(Record):
+    example: views.ExampleRow
+    predictions: list[views.PredictionRow] = Field(description="The system's, and then the other system's")
+
+
+class Mistakes(Record):
+    items: list[Mistake]
+    more: bool = Field(description="Whether there is another page")
+
+
+class ExportQuery(BaseModel):
+    format: Literal["zip", "toml", "md", "tex"] | schemas.RowFormat = Field(
+        "zip", description="The archive, the pinned spec, or the table"
+    )
+
+
+class ComparisonQuery(BaseModel):
+    id: list[int] = Field(min_length=1, max_length=result_pages.MAX_COMPARED, description="Once for each experiment")
+    metric: str | None = Field(None, description="Default: the first experiment's main metric")
+
+
+class SideBySide(comparing.Matrix):
+    differences: dict[str, list[JsonValue]] = Field(description="Each setting that differs, with each one's value")
+
+
+class ScorePage(schemas.Page[views.ScoreRow]):
+    pass
+
+
+class PredictionPage(schemas.Page[views.PredictionRow]):
+    pass
+
+
+class FoldPage(schemas.Page[FoldRow]):
+    pass
+
+
+class CurvePage(schemas.Page[CurveRow]):
+    pass
+
+
+class SlicePage(schemas.Page[SliceLevel]):
+    pass
+
+
+def _rows(kind: type[views.ViewRow], path: schemas.IdPath, query: schemas.Paging) -> Any:
+    with db.transaction() as session:
+        return common.view(session, kind, query, experiment=experiments.get(session, path.id).id)
+
+
+@routes.get("/experiments/<int:id>/scores", responses={200: ScorePage})
+def list_scores(path: schemas.IdPath, query: ScoreQuery) -> Any:
+    """List an experiment's scores, as in lab.scores."""
+    return _rows(views.ScoreRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/predictions", responses={200: PredictionPage})
+def list_predictions(path: schemas.IdPath, query: PredictionQuery) -> Any:
+    """List an experiment's predictions, as in lab.predictions."""
+    return _rows(views.PredictionRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/folds", responses={200: FoldPage})
+def list_folds(path: schemas.IdPath, query: FoldQuery) -> Any:
+    """List where each example went, as in lab.folds."""
+    return _rows(FoldRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/curves", responses={200: CurvePage})
+def list_curves(path: schemas.IdPath, query: CurveQuery) -> Any:
+    """List the points of the training curves, as in lab.curves."""
+    return _rows(CurveRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/slices", responses={200: SlicePage})
+def list_slices(path: schemas.IdPath, query: SliceQuery) -> Any:
+    """List each system's metric by surface cue, length and column."""
+    with db.transaction() as session:
+        return common.page(results.slice_table(session, path.id, query.by, query.metric)[query.offset :], query)
+
+
+@routes.get("/experiments/<int:id>/mistakes", responses={200: Mistakes})
+def list_mistakes(path: schemas.IdPath, query: MistakeQuery) -> Any:
+    """List a system's surest mistakes or largest errors on the test rows, under the first seed."""
+    with db.transaction() as session:
+        experiment = experiments.get(session, path.id)
+        plan = experiments.plan_of(experiment)
+        system = plan.system(query.system)
+        if (name := query.target or system.targets[0]) not in system.targets:
+            raise NotFound(f"{system.name!r} has no target {name!r}. Choose from: {listed(system.targets)}.")
+        sides = [mistakes.Side(experiment, system.name)]
+        if query.versus:
+            other = experiments.get(session, query.versus_experiment or path.id)
+            sides.append(mistakes.Side(other, experiments.plan_of(other).system(query.versus).name))
+            found = mistakes.disagreements(session, sides[0], sides[1], plan.target(name), query.page)
+        else:
+            found = mistakes.worst(session, sides[0], plan.target(name), query.page)
+        keys: list[dict[str, str | int]] = [
+            {"experiment": own.id, "system": of, "seed": experiments.plan_of(own).seeds[0], "target": name}
+            for own, of in sides
+        ]
+
+        def rows(kind: type[views.Row], example_id: int, equal: Any) -> views.Row:
+            return views.rows(session, kind, example_id=example_id, **equal)[0]
+
+        items = [
+            Mistake(
+                example=rows(views.ExampleRow, row.example.id, {}),
+                predictions=[rows(views.PredictionRow, row.example.id, key) for key in keys],
+            )
+            for row in found.rows
+        ]
+    return Mistakes(items=items, more=found.more).as_json(for_api)
+
+
+@routes.get("/experiments/<int:id>/export", responses={200: common.FILE})
+def export_experiment(path: schemas.IdPath, query: ExportQuery) -> Any:
+    """Download an experiment's archive, which holds no texts, or its spec or table."""
+    return result_pages.export(path.id)
+
+
+@routes.get("/comparison", responses={200: SideBySide})
+def compare_experiments(query: ComparisonQuery) -> Any:
+    """Show each system's metric on each dataset that it was tested on, and how the experiments differ."""
+    with db.transaction() as session:
+        found = [results.result(session, experiment_id) for experiment_id in dict.fromkeys(query.id)]
+    matrix = comparing.matrix(found, query.metric or found[0].main_metrics[0])
+    if query.metric and not matrix.rows:
+        known = sorted({name for own in found for system in own.systems for name in system.metrics})
+        raise NotFound(f"None of these systems has the metric {query.metric!r}. Choose from: {listed(known, 40)}.")
+    return SideBySide(**dict(matrix), differences=comparing.differences(found)).as_json(for_api)
