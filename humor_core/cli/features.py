@@ -55,7 +55,7 @@ def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> N
         names = [*catalog.PAPER_FEATURES, "glove"] if given["vectors"] else catalog.PAPER_FEATURES
     options = {key: str(value) for key, value in given.items() if value}
     with waiting.lab() as lab:
-        job_ids = lab.do(lambda session: computing.request(session, dataset, names, options, paths=True))
+        job_ids = lab.request_jobs(lambda session: computing.request(session, dataset, names, options, paths=True))
         done = lab.outcomes(computing.COMPUTE, job_ids)
     computed, without_value = sum(shard.computed for shard in done), sum(shard.without_value for shard in done)
     if wants_json:

@@ -18,14 +18,29 @@ from humor_core.specs.spec import Spec
 from humor_core.specs.systems import FeatureSystem, Problem, System
 
 MAX_SYSTEMS = 200
+MAX_DEPTH = 32
+TOO_DEEP = f"It is nested more than {MAX_DEPTH} deep. Take out the extra brackets."
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(text: str) -> Raw:
     try:
-        return tomllib.loads(text)
+        raw = tomllib.loads(text)
+    except RecursionError as error:
+        raise SpecError({"": TOO_DEEP}) from error
     except tomllib.TOMLDecodeError as error:
         raise SpecError({"": f"It is not TOML: {error}."}) from error
+    level: list[object] = [raw]
+    for _ in range(MAX_DEPTH):
+        level = [
+            part
+            for own in level
+            if isinstance(own, dict | list)
+            for part in (own.values() if isinstance(own, dict) else own)
+        ]
+    if level:
+        raise SpecError({"": TOO_DEEP})
+    return raw
 
 
 def parse(raw: Raw) -> Spec:

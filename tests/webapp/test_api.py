@@ -113,7 +113,7 @@ def test_results_are_read_compared_and_exported(lab, trained, demo):
 
 
 def test_a_submission_is_predicted_and_scored(lab, trained):
-    gold = "id,text,is_humor\n1,The town duck.,1\n2,The town audit.,0\n"
+    gold = "id,text,is_humor,humor_rating\n1,The town duck.,1,2\n2,The town audit.,0,\n"
     sent = {"data": {"system": "tfidf", "output": "semeval2021"}, "files": {"file": ("gold.csv", gold)}}
     job = lab.finish_job(lab.api("POST", f"/experiments/{trained['experiment']}/predictions", **sent))
     files = {

@@ -11,6 +11,7 @@ from humor_core.base.errors import HumorError
 from humor_core.lab.store.settings import database_url, settings
 
 PURPOSES = ("console", "reader")
+CONSOLE_TEMPORARY_FILES = "1GB"
 # A read-only transaction still lets these block the lab, stop other queries or fill the disk.
 REVOKED = r"^(pg_(try_)?advisory_|pg_cancel_backend$|pg_terminate_backend$|pg_logical_emit_message$|pg_notify$|lo_)"
 
@@ -41,6 +42,9 @@ def provision(connection: psycopg.Connection[Any]) -> None:
             )
             for setting in (SQL("default_transaction_read_only = on"), SQL("search_path = lab"), SQL("jit = off")):
                 connection.execute(SQL("alter role {} set {}").format(Identifier(role), setting))
+            if superuser and purpose == "console":  # only a superuser may set it, so no query can raise it
+                limit = SQL("alter role {} set temp_file_limit = {}")
+                connection.execute(limit.format(Identifier(role), Literal(CONSOLE_TEMPORARY_FILES)))
             connection.execute(
                 "insert into store.logins values (%s, %s, %s)"
                 " on conflict (purpose) do update set role = excluded.role, password = excluded.password",
