@@ -56,17 +56,6 @@ class Deletion(BaseModel):
 
 
 class Problem(Record):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "error": "The spec is not valid. seeds: a seed is listed twice",
-                    "problems": {"seeds": "a seed is listed twice"},
-                }
-            ]
-        }
-    )
-
     error: Message
     problems: dict[str, Message] = Field({}, description="For each faulty key, what is wrong with it")
 

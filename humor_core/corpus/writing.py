@@ -179,7 +179,7 @@ def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
             sheet = book.add_worksheet()
             for number, row in enumerate(chain([columns], rows)):
                 for at, cell in enumerate(map(flat, row)):
-                    if isinstance(cell, int | Decimal) and abs(cell) >= 10**15:
+                    if isinstance(cell, int | Decimal) and not -(10**15) < cell < 10**15:
                         cell = str(cell)
                     if number >= SHEET_ROWS or (isinstance(cell, str) and len(cell) > SHEET_CELL_CHARACTERS):
                         raise HumorError(

@@ -66,4 +66,4 @@ def test_an_export_cannot_outlast_its_time_by_resetting_it(lab):
 def test_the_printed_login_is_another_and_cannot_write(lab):
     assert lab.reader_url != logins.login_url("console")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
-        query(lab.reader_url, "delete from lab.scores", options="-c default_transaction_read_only=off")
+        query(lab.reader_url, "delete from lab.curves", options="-c default_transaction_read_only=off")

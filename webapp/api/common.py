@@ -125,7 +125,7 @@ def identified(header: schemas.Once) -> requests.Request | None:
     files = []
     for field, file in request.files.items(multi=True):
         file.stream.seek(0)
-        files.append((field, file.filename, hashlib.file_digest(file.stream, "sha256").hexdigest()))  # type: ignore[arg-type]
+        files.append((field, file.filename, hashlib.file_digest(file.stream, "sha256").hexdigest()))  # type: ignore[call-overload]
     content = digest(request.path, request.get_json(silent=True), request.form.to_dict(flat=False), files)
     return requests.Request(header.key, content)
 

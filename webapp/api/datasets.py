@@ -72,7 +72,7 @@ class BenchmarkFiles(schemas.Form):
 
 
 class PairRequest(Options):
-    name: str = Field(description="The dataset of pairs to make", examples=["jokes-pairs"])
+    name: str = Field(description="The dataset of pairs to make")
     rule: Literal["xie2021", "last-sentence", "last-clause"] = "xie2021"
     balance: bool = True
     seed: int = 0

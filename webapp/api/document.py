@@ -19,6 +19,7 @@ from humor_core.specs import catalog
 from humor_core.specs.options import FeatureUse, ImportedOptions
 from humor_core.specs.systems import Member, System
 from webapp.api import common
+from webapp.api.examples import EXAMPLES
 
 views = Blueprint("api", __name__)
 
@@ -27,48 +28,6 @@ SWEEP = {
     "type": "object",
     "additionalProperties": {"type": "array", "minItems": 1},
     "description": "Values to try, by key. Each combination becomes a system",
-}
-SPEC_EXAMPLE = {
-    "name": "first",
-    "dataset": "jokes",
-    "evaluation": {"folds": 5},
-    "systems": [
-        {"name": "words", "method": "tfidf"},
-        {"name": "U+S", "method": "svm", "features": ["uncertainty", "surprisal"], "sweep": {"C": [0.1, 1]}},
-    ],
-}
-JOB_EXAMPLE = {
-    "job": 7,
-    "experiments": [],
-    "kind": "import",
-    "queue": "cpu",
-    "state": "queued",
-    "attempt": 0,
-    "error": None,
-    "title": "Import jokes",
-    "worker": None,
-    "progress": None,
-    "created_at": "2026-01-05T09:30:00+00:00",
-    "started_at": None,
-    "finished_at": None,
-    "waiting": ["Waiting for a worker to finish other work."],
-    "result": None,
-    "summary": [],
-}
-SYSTEM_ROW_EXAMPLE = {
-    "name": "words",
-    "method": "tfidf",
-    "control": False,
-    "metrics": {"accuracy": 0.81},
-    "spread": {"accuracy": 0.02},
-    "intervals": {"accuracy": [0.78, 0.84]},
-    "published": {},
-    "other_datasets": {},
-    "description": None,
-    "done": 5,
-    "runs": 5,
-    "error": None,
-    "seconds": 1.2,
 }
 
 
@@ -91,7 +50,7 @@ def document(app: Any) -> Raw:
     references, definitions = _schemas(outcomes, "serialization", "job.")
     found |= definitions
     found["Job"]["properties"]["result"]["anyOf"] = [*references.values(), {"type": "null"}]
-    for name, example in {"Spec": SPEC_EXAMPLE, "Job": JOB_EXAMPLE, "SystemRow": SYSTEM_ROW_EXAMPLE}.items():
+    for name, example in EXAMPLES.items():
         found[name]["examples"] = [example]
     return whole
 

@@ -43,8 +43,8 @@ class SystemQuery(BaseModel):
 
 
 class Question(Options):
-    setup: str = Field("", examples=["Our goldfish got a job in security."])
-    punchline: str = Field(examples=["He does the rounds."])
+    setup: str = ""
+    punchline: str
     model: str = Field(GPT2, description="A causal language model on the hub")
     experiment: int | None = Field(None, description="An experiment whose system is to judge the pair too")
     system: str | None = Field(None, description=SYSTEM)
@@ -61,7 +61,7 @@ class TaskScores(Record):
 
 
 class Query(Options):
-    query: str = Field(description="One SELECT on the views in `lab`", examples=["select * from lab.datasets"])
+    query: str = Field(description="One SELECT on the views in `lab`")
     format: Literal["json"] | schemas.RowFormat = Field("json", description="json is a list of objects")
 
 
