@@ -1,10 +1,9 @@
 """Serving the app with gunicorn."""
 
+import sys
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
-
-from webapp.app import create_app
 
 
 class Server(BaseApplication):
@@ -17,7 +16,8 @@ class Server(BaseApplication):
             "bind": self.address,
             "worker_class": "gthread",
             "threads": 12,
-            "preload_app": True,
+            # On macOS a process crashes if it was forked after the system's libraries had started, as the app's do.
+            "preload_app": sys.platform != "darwin",
             "timeout": 120,
             "graceful_timeout": 1,
             "control_socket_disable": True,
@@ -27,6 +27,8 @@ class Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
+        from webapp.app import create_app
+
         return create_app()
 
 

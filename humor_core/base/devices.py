@@ -1,22 +1,129 @@
-"""Choosing where torch runs."""
+"""Choosing where torch runs. A GPU counts only once a small computation has succeeded on it."""
+
+import json
+import sys
+import warnings
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, shortened
+
+# What torch's default build, for CUDA 13, needs.
+OLDEST_DRIVER, OLDEST_CARD = 580, (7, 5)
+INSTALL_PAGE = "https://pytorch.org/get-started/locally/"
+
+
+class Survey(NamedTuple):
+    devices: dict[str, str]
+    """Those to run on, each with its make."""
+    faults: list["Fault"]
+
+
+class Fault(NamedTuple):
+    """Why a GPU cannot be used."""
+
+    cause: str
+    fix: str
 
 
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device; by default CUDA where there is one, else the CPU."""
+    """The named device; by default the first GPU that works, or else the CPU."""
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    kind, _, index = name.partition(":")
-    if name == "cpu" or (kind == "cuda" and (index or "0") in map(str, range(torch.cuda.device_count()))):
-        return torch.device(name)
-    choices = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
-    raise HumorError(f"This host has no device {name!r}. Choose from: {', '.join(choices)}.")
+        return torch.device(next((gpu for gpu in _gpus() if _fault(gpu) is None), "cpu"))
+    if name != "cpu":
+        gpu = "cuda:0" if name == "cuda" else name
+        if gpu not in _gpus():
+            raise HumorError(f"This host has no device {name!r}. Choose from: {', '.join(['cpu', *_gpus()])}.")
+        if fault := _fault(gpu):
+            raise HumorError(f"{fault.cause} {fault.fix}")
+    return torch.device(name)
 
 
-def describe_devices(name: str | None = None) -> dict[str, str]:
-    """The named device, or else every GPU, or else the CPU, each with its make."""
-    names = [name] if name else [f"cuda:{number}" for number in range(torch.cuda.device_count())] or ["cpu"]
-    return {name: torch.cuda.get_device_name(name) if choose_device(name).type == "cuda" else "CPU" for name in names}
+def survey(name: str | None = None) -> Survey:
+    """The named device, or else every GPU that works, or else the CPU."""
+    if name:
+        choose_device(name)
+        return Survey({name: _make(name)}, [])
+    working = [gpu for gpu in _gpus() if _fault(gpu) is None] or ["cpu"]
+    faults = list(dict.fromkeys(fault for gpu in _gpus() if (fault := _fault(gpu))))
+    if not _gpus() and torch.version.cuda is None and Path("/dev/nvidia0").exists():
+        cause = f"This host has an NVIDIA GPU, but torch {torch.__version__} was built without CUDA."
+        faults.append(Fault(cause, f"Install a build for CUDA, as {INSTALL_PAGE} shows."))
+    return Survey({device: _make(device) for device in working}, faults)
+
+
+def _gpus() -> list[str]:
+    """All that torch counts. It counts a card that it cannot drive, too."""
+    apple = ["mps"] if torch.backends.mps.is_available() else []
+    return [f"cuda:{number}" for number in range(torch.cuda.device_count())] + apple
+
+
+def _make(name: str) -> str:
+    return {"cpu": "CPU", "mps": "Apple GPU"}.get(name) or torch.cuda.get_device_name(name)
+
+
+@cache
+def _fault(gpu: str) -> Fault | None:
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        if gpu != "mps" and not torch.cuda.is_available():
+            said = _brief(warned[0].message) if warned else "it reports that CUDA is not available"
+            return _old_driver(said)
+        try:
+            _try_out(gpu)
+        except Exception as error:  # torch raises several kinds, by how far it got
+            return _explain(gpu, _brief(error))
+    return None
+
+
+def _try_out(gpu: str) -> None:
+    """One of torch's own kernels and a matrix product. Reading the result waits for them, and so for their errors."""
+    ones = torch.ones(4, 4, device=gpu)
+    if (total := ((ones + ones) @ ones).sum().item()) != 128:
+        raise RuntimeError(f"a sum that is 128 came out as {total}")
+
+
+def _explain(gpu: str, said: str) -> Fault:
+    if gpu == "mps":
+        return Fault(f"The Apple GPU failed a small test ({said}).", "Update macOS. A virtual machine may have no GPU.")
+    if "driver" in said.lower():
+        return _old_driver(said)
+    with suppress(Exception):  # a card that failed may not answer these either
+        if (capability := torch.cuda.get_device_capability(gpu)) < OLDEST_CARD and "out of memory" not in said:
+            return Fault(
+                f"{gpu} ({_make(gpu)}, sm_{capability[0]}{capability[1]}) failed a small test ({said}). "
+                f"torch's default build needs a card from sm_{OLDEST_CARD[0]}{OLDEST_CARD[1]} on.",
+                f"Install {_older_build()}.",
+            )
+    return Fault(
+        f"{gpu} failed a small test ({said}).",
+        f"See in nvidia-smi whether another program holds it, or install a build of torch for it from {INSTALL_PAGE}.",
+    )
+
+
+def _old_driver(said: str) -> Fault:
+    return Fault(
+        f"torch {torch.__version__} cannot start CUDA on this host's GPU ({said}). "
+        f"Its default build needs NVIDIA driver {OLDEST_DRIVER} or newer.",
+        f"Update the driver, or install {_older_build()}.",
+    )
+
+
+def _older_build() -> str:
+    return f"torch's build for CUDA 12.6, torch=={torch.__version__.partition('+')[0]}+cu126, as {INSTALL_PAGE} shows"
+
+
+def _brief(error: object) -> str:
+    return shortened(str(error).strip().partition("\n")[0].partition(". ")[0].rstrip("."), 160) or type(error).__name__
+
+
+def print_survey() -> None:
+    """For a process that must not hold memory on every GPU itself, as it would after trying them."""
+    try:
+        print(json.dumps(survey(sys.argv[1] or None)._asdict()))
+    except HumorError as error:
+        print(json.dumps({"error": str(error)}))

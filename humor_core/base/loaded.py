@@ -42,5 +42,7 @@ def release() -> None:
     gc.collect()
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
+        if torch.backends.mps.is_available():
+            torch.mps.empty_cache()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # the gpu worker tells glibc to keep freed memory
         trim(0)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from humor_core.base.errors import HumorError
+from humor_core.base.platforms import require_unix
 from humor_core.base.wording import for_command
 from humor_core.cli import database, datasets, experiments, features, stack, using
 
@@ -17,6 +18,7 @@ from humor_core.cli import database, datasets, experiments, features, stack, usi
 class Root(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
+            require_unix()
             return super().invoke(context)
         except HumorError as error:
             raise click.ClickException(for_command(str(error))) from error

@@ -12,6 +12,8 @@ from humor_core.base.errors import HumorError
 from humor_core.cli import output
 
 DEFAULT_PORT = 8470
+GPU_WORKER_SECONDS = 60
+"""How long `up` waits to hear whether the GPUs work."""
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 PORT = click.IntRange(1, 65535)
 
@@ -54,6 +56,10 @@ def up(demo: bool, host: str, port: int | None, detach: bool) -> None:
                 except HumorError as error:
                     output.remark(f"The demo failed: {error}")
             output.say(f"\n{link}" if demo else link)
+            deadline = time.monotonic() + GPU_WORKER_SECONDS
+            while not lab.tell_of_gpus() and time.monotonic() < deadline:
+                time.sleep(0.2)
+                lab.hold.keep()
             if detach:
                 lab.hold.detach()
                 return
@@ -136,7 +142,7 @@ def scheduler() -> None:
 
 @click.command()
 @click.option("--queue", type=click.Choice(["gpu", "cpu", "live"]), required=True)
-@click.option("--device", help="cpu, cuda or cuda:N. Default: on the gpu queue every GPU, and else the CPU.")
+@click.option("--device", help="cpu, mps, cuda or cuda:N. Default: each working GPU on the gpu queue, else the CPU.")
 @click.option("--concurrency", type=click.IntRange(1), help="Processes. Default: one for each core or GPU.")
 def worker(queue: str, device: str | None, concurrency: int | None) -> None:
     """Run only one queue's worker."""
@@ -155,7 +161,7 @@ def health(queue: str | None) -> None:
     from humor_core.lab.jobs import broker, workers
     from humor_core.lab.store import db, schema
 
-    broker.broker().ping()
+    broker.check()
     with db.transaction() as session:
         schema.check(session)
         names = [worker.name for worker in workers.live(session)]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.cli.output import Status, remark
 from humor_core.lab import experiments
-from humor_core.lab.jobs import kinds, progress, queue
+from humor_core.lab.jobs import kinds, progress, queue, workers
 from humor_core.lab.jobs.kinds import Done, Kind
 from humor_core.lab.stack.holds import Address, Hold
 from humor_core.lab.store import db
@@ -33,6 +33,7 @@ class Lab:
         self.hold, self.status = hold, status
         self.job_ids: set[int] = set()
         self.experiment_id: int | None = None
+        self.heard_of_gpus = False
 
     def do(self, work: Callable[[Session], T]) -> T:
         """Run `work` in a transaction."""
@@ -52,6 +53,21 @@ class Lab:
         with db.transaction() as session:
             self.experiment_id = request(session)
         return self.experiment_id
+
+    def tell_of_gpus(self) -> bool:
+        """Say, once, why a GPU goes unused. False until a gpu worker has reported."""
+        if not self.heard_of_gpus:
+            try:
+                running = [worker for worker in self.do(workers.live) if worker.queue == "gpu"]
+            except Exception as error:
+                if not db.is_transient(error):
+                    raise
+                return False
+            self.heard_of_gpus = bool(running)
+            for note in workers.notes(running):
+                self.status.clear()
+                remark(note)
+        return self.heard_of_gpus
 
     def finish(self, job_ids: Sequence[int]) -> None:
         """Wait for jobs. Ctrl-C takes them back."""
@@ -112,6 +128,8 @@ class Lab:
                 self.status.clear()
                 return outlook
             self.hold.add(outlook.queues)
+            if "gpu" in outlook.queues:
+                self.tell_of_gpus()
             if not estimated and outlook.training_seconds and outlook.training_seconds > LONG_SECONDS:
                 training_since = training_since or time.monotonic()
                 if estimated := time.monotonic() - training_since > SETTLING_SECONDS:

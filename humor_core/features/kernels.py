@@ -1,15 +1,14 @@
 """`causal.chunk_sums` as one Triton kernel, which reads a GPU's logits once. Off unless asked for."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
 
+# Triton compiles the annotations too, and knows no names but its own.
 @triton.jit
-def _sums(logits: Any, sums: Any, rows: Any, columns: Any, stride: Any, BLOCK: tl.constexpr) -> None:
+def _sums(logits, sums, rows, columns, stride, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
     row = tl.program_id(0).to(tl.int64)
     offsets = tl.arange(0, BLOCK)
     inside = offsets < columns

@@ -1,5 +1,4 @@
 import pytest
-from sqlalchemy import create_engine
 from sqlalchemy.pool import NullPool
 
 from humor_core.lab.store import db
@@ -9,7 +8,6 @@ from humor_core.lab.store import db
 def empty_database(lab, monkeypatch):
     """The URL of a new database, which no worker watches. This process's transactions go to it."""
     with lab.spare_servers() as servers:
-        url = servers["database_url"].replace("://", "+psycopg://")
-        engine = create_engine(url, connect_args={"options": db.SESSION_OPTIONS}, poolclass=NullPool)
+        engine = db.new_engine(lambda: servers["database_url"], poolclass=NullPool)
         monkeypatch.setattr(db, "engine", lambda: engine)
         yield servers["database_url"]

@@ -10,7 +10,7 @@ from humor_core.corpus.published import BENCHMARKS
 from humor_core.lab import experiments
 from humor_core.lab.experiments import recipes
 from humor_core.lab.features import pins
-from humor_core.lab.jobs import kinds, progress, queue, workers
+from humor_core.lab.jobs import broker, kinds, progress, queue, workers
 from humor_core.lab.store import db, schema, storage
 from webapp import pages
 from webapp.views.uploads import preview_url
@@ -28,13 +28,13 @@ def health() -> Any:
 @views.get("/")
 def index() -> Any:
     with db.transaction() as session:
-        depths = queue.depths(session)
+        depths, running = queue.depths(session), workers.live(session)
         return render_template(
             "home.html",
             experiments=experiments.listing(session, 8),
-            workers=workers.live(session),
+            workers=running,
             depths=depths,
-            warnings=workers.unserved(session, depths),
+            warnings=[*broker.problems(), *workers.unserved(session, depths), *workers.notes(running)],
             recipes=recipes.RECIPES,
             benchmarks=BENCHMARKS,
             key=uuid.uuid4().hex,

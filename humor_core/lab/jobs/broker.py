@@ -1,18 +1,23 @@
 """Telling workers that there is work. A message names no job, so a lost or doubled one does no harm."""
 
 import logging
-from functools import cache
+import time
+from contextlib import suppress
+from functools import cache, lru_cache
 
 import redis
 from celery import Celery
 from kombu.exceptions import OperationalError
 
+from humor_core.base.errors import HumorError, shortened
 from humor_core.lab.store import db
 from humor_core.lab.store.settings import redis_url
 
 QUEUES = ("cpu", "gpu", "live")
 TASK = "humor.work"
 MAX_HINTS = 64
+CHECK_SECONDS = 3
+WARN_SECONDS = 60
 
 READY = """
     j.state = 'queued' and not exists (
@@ -50,6 +55,49 @@ def broker() -> redis.Redis:
     return redis.Redis.from_url(redis_url(), socket_timeout=2, socket_connect_timeout=2, retry=None)
 
 
+class Unreachable(HumorError):
+    """Redis is away, and may come back."""
+
+
+def check() -> None:
+    """Raises Unreachable, or a plain HumorError for what waiting will not mend."""
+    try:
+        broker().ping()
+    except (redis.RedisError, OSError) as error:
+        said = shortened(str(error).rstrip("."), 300)
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise HumorError(
+                f"Redis's certificate is refused ({said}). In HUMOR_REDIS_URL, give the host's name as the certificate "
+                "has it, and for a private authority add ?ssl_ca_certs=FILE."
+            ) from error
+        if isinstance(error, redis.AuthenticationError):
+            raise HumorError(f"Redis refuses the login ({said}). Check the password in HUMOR_REDIS_URL.") from error
+        raise Unreachable(
+            f"Redis cannot be reached ({said}), so queued jobs wait. Check that it runs, and HUMOR_REDIS_URL, "
+            "which begins with rediss:// for TLS."
+        ) from error
+
+
+def problems() -> list[str]:
+    """Why no worker can be woken, if that is so. Pages poll this, so an answer serves for a few seconds."""
+    return _problems(int(time.monotonic() / CHECK_SECONDS))
+
+
+@lru_cache(1)
+def _problems(period: int) -> list[str]:
+    try:
+        check()
+    except HumorError as error:
+        return [str(error)]
+    return []
+
+
+def refuse_wrong_settings() -> None:
+    """For a process that would otherwise retry for ever."""
+    with suppress(Unreachable):
+        check()
+
+
 def wake() -> None:
     """Top each queue up to one message for each ready job. If this fails, the scheduler's next call makes up for it."""
     try:
@@ -67,4 +115,10 @@ def wake() -> None:
     except Exception as error:
         if not isinstance(error, redis.RedisError | OperationalError) and not db.is_transient(error):
             raise
-        log.info("workers could not be woken: %s", error)
+        _warn(str(error), int(time.monotonic() / WARN_SECONDS))
+
+
+@lru_cache(1)
+def _warn(cause: str, period: int) -> None:
+    """Once in each period, though the scheduler tries every second."""
+    log.warning("workers could not be woken, so queued jobs wait: %s", cause)

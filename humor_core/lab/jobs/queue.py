@@ -16,14 +16,13 @@ from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Dependency, Job
 from humor_core.specs import catalog
 
-GRAPH_LOCK = 4_857_002
 MAX_CRASHES = 3
 ACTIVE = ("queued", "running")
 
 
 def lock_graph(session: Session) -> None:
     """Serialise whatever adds, fails, cancels or deletes jobs, so that none is left waiting for a dead one."""
-    db.sql(session, "select pg_advisory_xact_lock(:lock)", lock=GRAPH_LOCK)
+    db.take_turns(session, "\nthe job graph")  # no dataset can have this name
 
 
 def ensure(

@@ -19,11 +19,15 @@ class Identity(Record):
     devices: dict[str, str]
     """Each one's make."""
     processes: int
+    notes: list[str] = []
+    """Why it does not use a GPU that its host has."""
 
 
 def announce(session: Session, worker: Identity) -> None:
-    new = insert(Worker).values(**worker.model_dump(), provides=catalog.installed_versions())
-    session.execute(new.on_conflict_do_update(index_elements=["name"], set_={"seen_at": func.now()}))
+    """A container that restarts has its old name, and may have other devices and plugins."""
+    own = worker.model_dump() | {"provides": catalog.installed_versions()}
+    new = insert(Worker).values(own)
+    session.execute(new.on_conflict_do_update(index_elements=["name"], set_=own | {"seen_at": func.now()}))
 
 
 def leave(session: Session, name: str) -> None:
@@ -42,6 +46,10 @@ def live(session: Session) -> list[Worker]:
 
 def has_gpu(session: Session) -> bool:
     return any(device != "cpu" for worker in live(session) for device in worker.devices)
+
+
+def notes(running: Iterable[Worker]) -> list[str]:
+    return list(dict.fromkeys(note for worker in running for note in worker.notes))
 
 
 def unserved(session: Session, queues: Iterable[str]) -> list[str]:

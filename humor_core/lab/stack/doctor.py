@@ -36,28 +36,25 @@ def examine() -> Iterator[Check]:
     else:
         postgres = _attempt("postgres", _postgres, "Check HUMOR_DATABASE_URL, or see postgres.log in the lab's logs.")
         yield postgres
-        yield _attempt(
-            "redis", lambda: broker.broker().ping() and "It answers.", "Check HUMOR_REDIS_URL, or see valkey.log."
-        )
+        yield _attempt("redis", _redis, "Check HUMOR_REDIS_URL, or see valkey.log.")
         if postgres.status == "ok":
             yield (current := _attempt("schema", _schema, ""))
             if current.status == "ok":
                 yield _attempt("console", _console, "Run `humor db upgrade`.")
                 yield from _workers()
     yield _attempt("storage", _storage, "Check HUMOR_STORAGE_URL and its credentials.")
-    devices = resolve_name("humor_core.base.devices:describe_devices")()
-    yield _finding("device", "ok", ", ".join(f"{name} ({make})" for name, make in devices.items()))
+    yield from _devices()
     free = shutil.disk_usage(folder("run")).free
     status: Status = "ok" if free > MIN_FREE_BYTES else "problem"
     yield _finding(
         "disk", status, f"{free / 1e9:.1f} GB are free in {own.home}.", "Delete old experiments, or move HUMOR_HOME."
     )
-    for name, present in (
-        ("WordNet", wordnet.find(own.cache) is not None),
-        (GPT2, isinstance(try_to_load_from_cache(GPT2, "model.safetensors"), str)),
+    for name, present, fix in (
+        ("WordNet", wordnet.find(own.cache) is not None, "The first feature that needs it downloads it."),
+        (GPT2, isinstance(try_to_load_from_cache(GPT2, "model.safetensors"), str), "`humor demo` downloads it."),
     ):
         detail = "It is on this host." if present else "It is not on this host yet."
-        yield _finding(name, "ok" if present else "note", detail, "`humor demo` downloads it.")
+        yield _finding(name, "ok" if present else "note", detail, fix)
 
 
 def _finding(check: str, status: Status, detail: str, fix: str = "") -> Check:
@@ -76,6 +73,21 @@ def _attempt(check: str, probe: Callable[[], object], fix: str) -> Check:
 def _postgres() -> str:
     with db.transaction() as session:
         return f"Version {db.sql(session, 'show server_version').scalar()} answers."
+
+
+def _redis() -> str:
+    broker.check()
+    return "It answers."
+
+
+def _devices() -> Iterator[Check]:
+    found = resolve_name("humor_core.base.devices:survey")()
+    used = ", ".join(f"{name} ({make})" for name, make in found.devices.items())
+    if found.faults:
+        causes, fixes = (" ".join(dict.fromkeys(part)) for part in zip(*found.faults, strict=True))
+        yield _finding("device", "problem", f"{causes} The lab runs on {used}.", fixes)
+    else:
+        yield _finding("device", "ok", used)
 
 
 def _schema() -> str:

@@ -15,8 +15,7 @@ import psycopg
 from sqlalchemy.exc import OperationalError
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.jobs import workers
-from humor_core.lab.jobs.broker import QUEUES
+from humor_core.lab.jobs import broker, workers
 from humor_core.lab.stack import holds, processes, servers
 from humor_core.lab.store import db, schema
 from humor_core.lab.store.settings import database_url, folder, read_json, redis_url, settings, write_json
@@ -42,7 +41,7 @@ class Launcher:
             "url": None,
         }
         self.written: holds.State = {}
-        self.migrated = self.stopping = False
+        self.migrated = self.reached_redis = self.stopping = False
         own = settings()
         self.servers = [name for name, url in (("postgres", own.database_url), ("valkey", own.redis_url)) if not url]
         self.served_elsewhere: set[str] = set()
@@ -83,7 +82,10 @@ class Launcher:
         needs = {need for hold in wanted for need in hold["needs"]}
         web = holds.web_address(wanted)
         # With outside servers, a mere command leaves the work to the workers that are already there.
-        queues = [queue for queue in QUEUES if queue in needs and (web or queue not in self.served_elsewhere)]
+        queues = [queue for queue in broker.QUEUES if queue in needs and (web or queue not in self.served_elsewhere)]
+        if queues and "valkey" not in self.servers and not self.reached_redis:
+            broker.check()  # only at first: workers wait for a Redis that goes away later
+            self.reached_redis = True
         commands = {queue: ["worker", "--queue", queue] for queue in queues}
         commands |= {"scheduler": ["scheduler"]} if queues else {}
         commands |= {"web": ["web", "--host", web["host"], "--port", str(web["port"])]} if web else {}

@@ -1,6 +1,7 @@
 """A whole lab in one tar file: the database, the trained models and the word vectors."""
 
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -11,11 +12,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.sql import SQL, Identifier
 from sqlalchemy import select
 
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress
-from humor_core.lab.store import db, schema, storage
+from humor_core.lab.store import db, logins, schema, storage
 from humor_core.lab.store.settings import database_url, folder
 from humor_core.lab.store.tables import Worker
 
@@ -34,7 +36,7 @@ def backup(target: Path, programs: Programs, progress: Progress) -> None:
         with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch, tarfile.open(draft, "w") as archive:
             draft.chmod(0o600)
             Path(scratch, REVISION).write_text(schema.revisions()[0])
-            private = [f"--exclude-table-data=store.{table}" for table in ("logins", "workers")]
+            private = [f"--exclude-table-data=store.{table}" for table in ("locks", "logins", "workers")]
             _run(
                 "pg_dump",
                 programs,
@@ -67,7 +69,7 @@ def restore(source: Path, programs: Programs, progress: Progress, *, replace: bo
             )
         if session.scalar(select(Worker).where(Worker.is_live())):
             raise HumorError("Workers are running. Stop them first, with `humor down` or on their hosts.")
-        logins = db.sql(session, "select * from logins").all()
+        own_logins = db.sql(session, "select * from logins").all()
     with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
         try:
             with tarfile.open(source) as archive:
@@ -77,30 +79,10 @@ def restore(source: Path, programs: Programs, progress: Progress, *, replace: bo
             raise HumorError(f"{source} is not a whole backup of a lab. Make one with `humor db backup`.") from error
         if revision not in schema.revisions():
             raise HumorError(f"{source} was made by a newer release. Upgrade humor-lab first.")
-        script = f"--file={scratch}/script.sql"
-        _run(
-            "pg_restore",
-            programs,
-            progress,
-            "--no-owner",
-            "--no-privileges",
-            script,
-            f"{scratch}/{DUMP}",
-            connects=False,
-        )
-        _run(
-            "psql",
-            programs,
-            progress,
-            "--no-psqlrc",
-            "--single-transaction",
-            "--set=ON_ERROR_STOP=1",
-            f"--command={DROP}",
-            script,
-        )
+        _load_dump(Path(scratch, DUMP), programs, progress)
         db.engine().dispose()
         with db.transaction() as session:
-            db.copy(session, "logins", logins)  # so that the addresses given to other tools still work
+            db.copy(session, "logins", own_logins)  # so that the addresses given to other tools still work
             schema.upgrade(session)
             db.sql(session, "update jobs set checkpoint = null where checkpoint is not null")
             db.sql(session, "update jobs set state = 'queued', lease_until = null where state = 'running'")
@@ -113,6 +95,36 @@ def restore(source: Path, programs: Programs, progress: Progress, *, replace: bo
                 shutil.copyfileobj(file, copy, 2**20)
 
 
+def _load_dump(dump: Path, programs: Programs, progress: Progress) -> None:
+    with db.transaction() as session:
+        connection = db.raw(session)
+        as_owner = SQL("set local role {}").format(Identifier(logins.owner(connection))).as_string(connection)
+        major = connection.info.server_version // 10_000
+    script = f"--file={dump.with_name('script.sql')}"
+    # The script changes its session's settings, which behind a pooler would outlast it.
+    steps = [f"--command={DROP}", f"--command={as_owner}", script, "--command=reset all"]
+    try:
+        _run("pg_restore", programs, progress, "--no-owner", "--no-privileges", script, str(dump), connects=False)
+        _run("psql", programs, progress, "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", *steps)
+    except HumorError as error:
+        if (source := _major_of(dump)) and source > major:
+            raise HumorError(
+                f"This backup comes from Postgres {source}, and this lab's server is Postgres {major}, which cannot "
+                f"read a newer version's backup. Nothing was changed. Restore it into Postgres {source} or newer."
+            ) from error
+        raise
+
+
+def _major_of(dump: Path) -> int | None:
+    """The version of the server that a dump was taken from.
+
+    Its header has that as a string after the database's name. A string is its length, in five bytes, and its text.
+    """
+    with dump.open("rb") as file:
+        found = re.search(rb"\0[\x01-\xff]\0\0\0(\d\d)(\.\d|beta|rc|devel)", file.read(512))
+    return int(found[1]) if found else None
+
+
 def _run(program: str, programs: Programs, progress: Progress, *arguments: str, connects: bool = True) -> None:
     with db.transaction() as session:
         major = str(db.raw(session).info.server_version // 10_000)
@@ -123,4 +135,6 @@ def _run(program: str, programs: Programs, progress: Progress, *arguments: str, 
     progress(None, f"running {program}")
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise HumorError(f"{program} failed, and nothing was changed: {done.stderr.strip()[-500:]}")
+        pooled = "prepared statement" in done.stderr
+        hint = " Behind a pooler, set HUMOR_DATABASE_URL to Postgres itself for this command." if pooled else ""
+        raise HumorError(f"{program} failed, and nothing was changed: {done.stderr.strip()[-500:]}{hint}")

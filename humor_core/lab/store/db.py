@@ -16,15 +16,25 @@ from humor_core.lab.store.settings import database_url
 
 T = TypeVar("T")
 
-# Postgres ends a transaction that a frozen process holds open, so that its locks go too.
-SESSION_OPTIONS = "-c search_path=store -c idle_in_transaction_session_timeout=120s -c jit=off"
+# Set in each transaction, because behind a pooler such as PgBouncer the next one may have another connection.
+# With the timeout, Postgres ends a transaction that a frozen process holds open, so that its locks go too.
+TRANSACTION_SETTINGS = (
+    "set local search_path = store; set local idle_in_transaction_session_timeout = '120s'; set local jit = off"
+)
 
 
 @cache
 def engine() -> sqlalchemy.Engine:
-    return sqlalchemy.create_engine(
-        "postgresql+psycopg://", creator=lambda: connect(database_url(), options=SESSION_OPTIONS), pool_pre_ping=True
+    return new_engine(database_url)
+
+
+def new_engine(url: Callable[[], str], **options: Any) -> sqlalchemy.Engine:
+    """`url` is asked at each login, since an embedded server may come back on another port."""
+    made = sqlalchemy.create_engine(
+        "postgresql+psycopg://", creator=lambda: connect(url()), pool_pre_ping=True, **options
     )
+    sqlalchemy.event.listen(made, "begin", lambda connection: connection.exec_driver_sql(TRANSACTION_SETTINGS))
+    return made
 
 
 @contextmanager
@@ -71,7 +81,13 @@ def allow_slow_work(session: Session) -> None:
 
 def take_turns(session: Session, name: str) -> None:
     """Transactions that give the same name run one after another, from here to their ends."""
-    sql(session, "select pg_advisory_xact_lock(hashtext(:name))", name=name)
+    # The row is locked whether or not it is updated. An advisory lock would be open to the read-only logins too.
+    sql(
+        session,
+        "insert into locks values (hashtextextended(:name, 0))"
+        " on conflict (key) do update set key = excluded.key where false",
+        name=name,
+    )
 
 
 def is_transient(error: BaseException) -> bool:

@@ -1,17 +1,18 @@
 """Bringing the database to this release's schema."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
+from psycopg.sql import SQL, Identifier
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
 from humor_core.lab.store import db, logins
-
-MIGRATION_LOCK = 4_857_001
 
 
 def config() -> Config:
@@ -47,14 +48,28 @@ def check(session: Session) -> None:
 
 def upgrade(session: Session, revision: str = "head") -> None:
     """All in the caller's transaction. Of two processes that do this at once, the second waits and finds it done."""
-    db.sql(session, "select pg_advisory_xact_lock(:lock)", lock=MIGRATION_LOCK)
     if (encoding := db.sql(session, "show server_encoding").scalar()) != "UTF8":
         raise HumorError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
+    # What a superuser makes must belong to the lab's owner, who could not use it otherwise.
+    acting = db.sql(session, "select current_user").scalar()
+    _become(session, logins.owner(db.raw(session)))
+    _take_turn(session)
     if current(session) not in (None, *revisions()):
         check(session)
-    db.sql(session, "create schema if not exists store")
     options = config()
     options.attributes["connection"] = session.connection()
     command.upgrade(options, revision)
+    _become(session, acting)
     if revision == "head":
         logins.provision(db.raw(session))
+
+
+def _become(session: Session, role: str) -> None:
+    db.raw(session).execute(SQL("set local role {}").format(Identifier(role)))
+
+
+def _take_turn(session: Session) -> None:
+    """There may be no table to lock yet. A comment locks the schema until the commit, and only its owner may."""
+    with suppress(IntegrityError), session.begin_nested():  # another process has made it in the meantime
+        db.sql(session, "create schema if not exists store")
+    db.sql(session, "comment on schema store is 'Private tables. Read the views in the schema lab'")

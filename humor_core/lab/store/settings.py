@@ -12,6 +12,8 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from humor_core.base.errors import HumorError
+from humor_core.base.platforms import require_unix
+from humor_core.lab.store import urls
 
 
 def _default_folder(kind: str) -> Path:
@@ -46,8 +48,13 @@ class Settings(BaseSettings):
 
     @field_validator("database_url", "console_url")
     @classmethod
-    def _without_driver(cls, url: str | None) -> str | None:
-        return url and "postgresql://" + url.partition("://")[2]
+    def _postgres_url(cls, url: str | None) -> str | None:
+        return url and urls.postgres(url)
+
+    @field_validator("redis_url")
+    @classmethod
+    def _redis_url(cls, url: str | None) -> str | None:
+        return url and urls.redis(url)
 
     @field_validator("storage_url")
     @classmethod
@@ -57,11 +64,15 @@ class Settings(BaseSettings):
 
 @cache
 def settings() -> Settings:
+    require_unix()
     try:
         return Settings()
     except ValidationError as error:
-        problems = [f"HUMOR_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors()]
-        raise HumorError("\n".join(problems)) from error
+        problems = [
+            f"HUMOR_{str(problem['loc'][0]).upper()}: {problem['msg'].removeprefix('Value error, ')}."
+            for problem in error.errors()
+        ]
+        raise HumorError("\n".join(problems)) from None  # pydantic's own message quotes the value, with its password
 
 
 def folder(name: str) -> Path:
