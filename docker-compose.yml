@@ -2,7 +2,10 @@
 name: humor-lab
 
 x-app: &app
-  build: .
+  build:
+    context: .
+    args:
+      TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
   init: true
   restart: unless-stopped
   environment:

@@ -1,20 +1,15 @@
-"""The Compose file at work: under Docker or, with no engine, as local processes."""
+"""The Compose file: as Compose reads it, and at work on a Docker engine."""
 
 import json
 import os
 import secrets
 import subprocess
-import sys
-import tempfile
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from urllib.parse import urlsplit
 
 from humor_core.lab.stack.processes import free_port
-from humor_core.lab.store.settings import settings
-from tests.labs import HUMOR, ROOT, Client, until
+from tests.labs import ROOT, Client
 
 SECRETS = ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "HUMOR_TOKEN", "HUMOR_READER_PASSWORD")
+PROJECT = "humor-lab-test"
 
 
 def new_secrets():
@@ -27,68 +22,43 @@ def services(compose, values, *overrides):
     return json.loads(subprocess.check_output(command, cwd=ROOT, env=values, stderr=subprocess.PIPE))["services"]
 
 
-@contextmanager
-def under_docker():
-    values = new_secrets() | {"HUMOR_WEB_PORT": str(free_port()), "HUMOR_SQL_PORT": str(free_port())}
-
-    def compose(*arguments):
-        command = ["docker", "compose", "--project-name=humor-lab-test", *arguments]
-        subprocess.run(command, cwd=ROOT, env=os.environ | values, check=True)
-
-    try:
-        compose("up", "--build", "--wait")
-        reader = "postgresql://humor_reader:{HUMOR_READER_PASSWORD}@127.0.0.1:{HUMOR_SQL_PORT}/humor".format(**values)
-        yield Client(f"http://127.0.0.1:{values['HUMOR_WEB_PORT']}", values["HUMOR_TOKEN"], reader)
-    finally:
-        compose("logs", "--tail=50")
-        compose("down", "--volumes")
+def docker(*arguments):
+    return subprocess.check_output(["docker", *map(str, arguments)], text=True).strip()
 
 
-@contextmanager
-def as_processes(compose, lab):
-    """Each app service's own command, environment and health check, with only addresses and paths rewritten."""
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        database, redis = map(urlsplit, stack.enter_context(lab.spare_servers()).values())
-        values, port = (
-            new_secrets() | {"POSTGRES_PASSWORD": database.password, "REDIS_PASSWORD": redis.password},
-            free_port(),
-        )
-        rewrites = {
-            "postgres:5432/humor": f"127.0.0.1:{database.port}{database.path}",
-            "redis:6379/0": f"127.0.0.1:{redis.port}{redis.path}",
-            "0.0.0.0": "127.0.0.1",
-            "127.0.0.1:8470": f"127.0.0.1:{port}",
-        }
-        whole = {
-            "8470": str(port),
-            "humor": HUMOR,
-            "python": sys.executable,
-            "/home/humor/lab": f"{folder}/home",
-            "/storage": f"{folder}/storage",
-            "/cache/humor-lab": str(settings().cache),
-            "/cache/huggingface": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
-        }
+class Deployment(Client):
+    """A project of its own, whose containers and volumes are removed at the end."""
 
-        def local(text):
-            for old, new in rewrites.items():
-                text = text.replace(old, new)
-            return whole.get(text, text)
+    def __init__(self):
+        self.values = new_secrets() | {"HUMOR_WEB_PORT": str(free_port()), "HUMOR_SQL_PORT": str(free_port())}
+        reader = "postgresql://humor_reader:{HUMOR_READER_PASSWORD}@127.0.0.1:{HUMOR_SQL_PORT}/humor"
+        url = f"http://127.0.0.1:{self.values['HUMOR_WEB_PORT']}"
+        super().__init__(url, self.values["HUMOR_TOKEN"], reader.format(**self.values))
 
-        def start(service, command):
-            inherited = {key: value for key, value in os.environ.items() if not key.startswith("HUMOR_")}
-            own = {key: local(value) for key, value in service["environment"].items() if value}
-            return subprocess.Popen(list(map(local, command)), env=inherited | own, cwd=folder)
+    def __enter__(self):
+        try:
+            self.compose("build", "migrate")  # the others then come from the cache, whichever builder this is
+            self.up("--build")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
 
-        apps = {name: service for name, service in services(compose, values).items() if "build" in service}
-        migrate = apps.pop("migrate")
-        assert start(migrate, ["humor", *migrate["command"]]).wait() == 0
-        assert start(apps["cpu"], apps["cpu"]["healthcheck"]["test"][1:]).wait() == 1
-        for service in apps.values():
-            process = stack.enter_context(start(service, ["humor", *service["command"]]))
-            stack.callback(process.terminate)
-        for service in apps.values():
-            until(lambda service=service: start(service, service["healthcheck"]["test"][1:]).wait() == 0)
-        login = f"{database.path[1:]}_reader:{values['HUMOR_READER_PASSWORD']}"
-        reader = f"postgresql://{login}@{rewrites['postgres:5432/humor']}"
-        yield Client(f"http://127.0.0.1:{port}", values["HUMOR_TOKEN"], reader)
+    def __exit__(self, *error):
+        self.reader.close()
+        print(self.compose("logs", "--tail=50").decode(errors="replace"))
+        self.compose("down", "--volumes")
+
+    def compose(self, *arguments, given=b""):
+        """Its standard output."""
+        command = ["docker", "compose", f"--project-name={PROJECT}", *arguments]
+        done = subprocess.run(command, cwd=ROOT, env=os.environ | self.values, input=given, capture_output=True)
+        assert done.returncode == 0, (done.stdout[-3000:] + done.stderr[-3000:]).decode(errors="replace")
+        return done.stdout
+
+    def up(self, *options):
+        self.compose("up", "--wait", *options)
+
+    def containers(self, service):
+        """Each one's description, as `docker inspect` gives it."""
+        return json.loads(docker("inspect", *self.compose("ps", "--all", "--quiet", service).decode().split()))

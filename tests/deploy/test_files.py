@@ -33,3 +33,9 @@ def test_the_override_reserves_nvidia_devices(program):
 def test_the_workflow_passes_actionlint(program):
     done = subprocess.run([program("actionlint"), ".github/workflows/test.yml"], cwd=ROOT, capture_output=True)
     assert (done.returncode, done.stdout) == (0, b"")
+
+
+def test_every_image_can_be_built_with_torch_from_another_index(program):
+    values = compose.new_secrets() | {"TORCH_INDEX_URL": "https://wheels.example/cpu"}
+    builds = [own["build"] for own in compose.services(program("docker-compose"), values).values() if "build" in own]
+    assert [build["args"] for build in builds] == [{"TORCH_INDEX_URL": "https://wheels.example/cpu"}] * 6

@@ -1,28 +1,38 @@
 import pytest
 
-from tests import compose
-from tests.labs import Client
+from tests import compose, managed
+from tests.labs import Client, Lab
 
 
 def pytest_generate_tests(metafunc):
+    if "client" not in metafunc.fixturenames:
+        return
     if metafunc.config.getoption("compose"):
         places = ["docker"]
     else:
         # `client` asks for the shared lab only as it runs, which is too late to sort these tests by their fixtures.
         metafunc.fixturenames += ["new_lab", "shared_lab"]
-        places = ["embedded", "compose-as-processes"]
+        places = ["embedded", "managed"]
     metafunc.parametrize("client", places, indirect=True, scope="module")
 
 
+@pytest.fixture(scope="session")
+def containers(request):
+    """The lab under Docker Compose."""
+    if not request.config.getoption("compose"):
+        pytest.skip("`make test-compose` runs it, on a Docker engine")
+    with compose.Deployment() as deployment:
+        yield deployment
+
+
 @pytest.fixture(scope="module")
-def client(request, program):
+def client(request):
     if request.param == "docker":
-        with compose.under_docker() as own:
-            yield own
+        yield request.getfixturevalue("containers")
         return
     lab = request.getfixturevalue("lab")
     if request.param == "embedded":
         yield Client(lab.url, lab.token, lab.reader_url)
     else:
-        with compose.as_processes(program("docker-compose"), lab) as own:
-            yield own
+        with managed.settings_for(lab) as settings, Lab(**settings) as other:
+            yield other.up()
