@@ -104,22 +104,23 @@ class Contest:
 
     @cached_property
     def _resamples(self) -> dict[str, dict[str, np.ndarray]]:
-        def drawn(random: np.random.Generator) -> np.ndarray:
-            return np.bincount(random.integers(self.groups, size=self.groups), minlength=self.groups)
+        def drawn(random: np.random.Generator, count: int) -> np.ndarray:
+            cells = random.integers(self.groups, size=(count, self.groups)) + self.groups * np.arange(count)[:, None]
+            return np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape)
 
         return {system: self._metrics(sums) for system, sums in self._weighted(drawn).items()}
 
     @cached_property
     def _halves(self) -> dict[str, np.ndarray]:
         """The sums over random halves of the groups. The halves are the same for all systems."""
-        return self._weighted(lambda random: random.random(self.groups) < 0.5)
+        return self._weighted(lambda random, count: random.integers(2, size=(count, self.groups), dtype=bool))
 
-    def _weighted(self, draw: Callable[[np.random.Generator], np.ndarray]) -> dict[str, np.ndarray]:
-        """Each system's sums under random weights of the groups: (seeds, resamples, sums)."""
+    def _weighted(self, draw: Callable[[np.random.Generator, int], np.ndarray]) -> dict[str, np.ndarray]:
+        """Each system's sums under the weights (count, groups) that `draw` makes: (seeds, resamples, sums)."""
         random, step = np.random.default_rng(0), max(1, 4_000_000 // self.groups)
         chunks: dict[str, list[np.ndarray]] = {system: [] for system in self.tallies}
         for start in range(0, RESAMPLES, step):
-            weights = np.array([draw(random) for _ in range(min(step, RESAMPLES - start))], dtype=float)
+            weights = draw(random, min(step, RESAMPLES - start)).astype(float)
             for system, own in self.tallies.items():
                 chunks[system].append(weights @ own)
         return {system: np.concatenate(own, axis=1) for system, own in chunks.items()}

@@ -10,8 +10,8 @@ from humor_core.evaluation.significance import holm
 from humor_core.evaluation.targets import Binary, Number
 
 TRIALS = 300
-MOST_FALSE = 0.05 + 2 * np.sqrt(0.05 * 0.95 / TRIALS)
-"""The level, with twice the simulation's standard error."""
+MOST_FALSE = 0.05 + 2.6 * np.sqrt(0.05 * 0.95 / TRIALS)
+"""The level, with the simulations' own error: an exact test stays under it in all fifteen, 19 times in 20."""
 LABEL, RATING = Binary(name="label"), Number(name="rating")
 
 

@@ -73,7 +73,8 @@ _revision = cache(hub.resolve)
 
 
 def run(attempt: Attempt, question: Question) -> None:
-    text = Text.of_pair(question.setup, question.punchline)
+    # With no set-up it is a whole text, which a system that was trained on pairs cuts as `predict` does.
+    text = Text.of_pair(question.setup, question.punchline) if question.setup.strip() else Text(question.punchline)
     use = parse_feature({"name": "surprisal", "model": question.model, "revision": _revision(question.model)})
     # By name, because the web app imports this module and must not import torch.
     explain = resolve_name("humor_core.features.incongruity:explain")

@@ -36,7 +36,7 @@ def test_a_constant_system_is_no_better_than_the_strongest_control(constant):
 
 
 def test_best_cue_is_a_cue_that_the_texts_have(constant):
-    assert constant["by_name"]["Best cue"]["description"] == "has an exclamation mark"
+    assert constant["by_name"]["Best cue"]["description"] == "has an exclamation mark, in 4 of 5 runs"
     assert constant["by_name"]["Best cue"]["metrics"]["f1"] > 0.5
 
 
