@@ -1,5 +1,7 @@
 """Predictions of classes and sets, and examples with marked words."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import postgresql
@@ -43,7 +45,7 @@ COMMENTS = {
 def upgrade() -> None:
     execute = op.get_bind().exec_driver_sql
     op.alter_column("predictions", "predicted", nullable=True, schema="store")
-    for table, column in [
+    added: list[tuple[str, sa.Column[Any]]] = [
         *(
             ("predictions", sa.Column(name, postgresql.ARRAY(sa.Text())))
             for name in ("gold_classes", "predicted_classes")
@@ -56,7 +58,8 @@ def upgrade() -> None:
         ("examples", sa.Column("alternative", sa.Text())),
         ("examples", sa.Column("span_key", sa.Uuid(), sa.Computed(SPAN_KEY, persisted=True))),
         ("variants", sa.Column("reads_span", sa.Boolean(), server_default="false", nullable=False)),
-    ]:
+    ]
+    for table, column in added:
         op.add_column(table, column, schema="store")
     op.create_index(
         "examples_span_key_idx", "examples", ["span_key"], schema="store", postgresql_where="span_key is not null"

@@ -1,5 +1,6 @@
 """Error analysis: where a system is wrong, and where two systems differ. All on test rows, under the first seed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -100,7 +101,7 @@ def rivals(session: Session, side: Side, target: Target) -> list[Side]:
 def diagnostics(session: Session, side: Side, target: Target) -> Diagnostics:
     """For a target that has classes."""
     columns = _gold(target), _predicted(Prediction, target), Prediction.decision_value
-    rows = session.execute(_tested(side, target).with_only_columns(*columns)).all()
+    rows: Sequence[Any] = session.execute(_tested(side, target).with_only_columns(*columns)).all()
     if isinstance(target, Named):
         gold, predicted = (target.of_names([row[at] for row in rows]) for at in (0, 1))
         confusion = [] if isinstance(target, Sets) else _confusion(target, gold, predicted)

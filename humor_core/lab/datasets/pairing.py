@@ -114,7 +114,8 @@ def _pairs(
         # Pairs from one text share a sentence, so they must share a fold.
         group = row.group_id or f"{split.name}:{row.row_number}"
         for text in texts:
-            yield Example(split.name, 0, row.source_id, group, *text, row.label, row.rating, row.packed)
+            words = text.text, text.setup, text.punchline
+            yield Example(split.name, 0, row.source_id, group, *words, row.label, row.rating, row.packed)
 
 
 PAIR = Kind("pair", Pair, Stored, run)
