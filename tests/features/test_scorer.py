@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig
 
 from humor_core import HumorError, IncongruityTransformer, PairScore, Scorer
@@ -130,3 +131,33 @@ def test_the_transformer_works_in_a_pipeline():
     pipeline = make_pipeline(IncongruityTransformer(device="cpu"), SVC()).fit([LIBRARIAN, CALENDAR], [0, 1])
     assert pipeline.predict([CALENDAR, LIBRARIAN]).tolist() == [1, 0]
     assert pipeline[0].transform([CALENDAR[1]])[0] == pytest.approx([4.34287, 4.85079], abs=2e-4)
+
+
+@pytest.mark.parametrize(("config", "kind"), [(GPT2, PackedGpt2), (LLAMA, AnyCausalModel)])
+def test_bfloat16_stays_close_and_survives_what_overflows_float16(config, kind):
+    def loud():
+        model = small(config)
+        layer = model.transformer.h[0].mlp.c_proj if kind is PackedGpt2 else model.model.layers[0].mlp.down_proj
+        layer.weight.data *= 1e5
+        return model
+
+    ids = random_ids(8)
+    with pytest.raises(HumorError, match=r"not finite.*bfloat16"):
+        score_ids(kind(loud(), torch.float16), *ids)
+    np.testing.assert_allclose(score_ids(kind(loud(), torch.bfloat16), *ids), one_by_one(loud(), *ids), atol=0.3)
+
+
+@pytest.mark.parametrize(("config", "kind"), [(GPT2, PackedGpt2), (LLAMA, AnyCausalModel)])
+def test_the_layers_reach_the_device_already_in_half_precision(config, kind):
+    class Arrivals(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            result = operation(*arguments, **options or {})
+            if operation is torch.ops.aten._to_copy.default and arguments[0].is_cpu and result.is_meta:
+                arrived.append(result)
+            return result
+
+    model, arrived = small(config), []
+    with Arrivals():
+        kind(model, torch.float16, device=torch.device("meta"))
+    in_layers = [weight for weight in arrived if weight.ndim == 2 and len(weight) < 1024]  # not words or positions
+    assert {weight.dtype for weight in in_layers} == {torch.float16}
