@@ -47,6 +47,8 @@ def _rows(result: Result, metrics: list[str]) -> Iterator[list[str]]:
                 *(tables.figure(published[metric]) if metric in published else "" for metric in metrics),
                 "",
             ]
+    if ceiling := tables.ceiling(result):
+        yield ["Raters' ceiling", *(tables.figure(ceiling[own]) if own in ceiling else "" for own in metrics), ""]
 
 
 def _intervals(result: Result) -> Iterator[str]:

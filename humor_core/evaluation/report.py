@@ -1,6 +1,7 @@
 """What an experiment's last job stores, so that its findings can be read at once."""
 
 from humor_core.base.records import Record
+from humor_core.evaluation.result import Agreement
 from humor_core.evaluation.summaries import FeatureSummary
 
 VERSION = 2
@@ -48,4 +49,5 @@ class Report(Record):
     evidence: dict[str, TargetEvidence] = {}
     descriptions: dict[str, str | None] = {}
     features: list[FeatureSummary] = []
+    raters: list[Agreement] = []
     notes: list[str] = []

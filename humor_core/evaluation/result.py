@@ -65,6 +65,18 @@ class ClaimRow(Record):
     comparisons: list[Comparison]
 
 
+class Agreement(Record):
+    """How well the raters of the test rows agree on one target."""
+
+    target: str
+    columns: list[str] = Field(description="Those that hold the raters' answers")
+    examples: int = Field(description="Those with two or more answers, or a sample of them")
+    answers: float = Field(description="The median for an example")
+    level: Literal["nominal", "interval"]
+    alpha: float = Field(description="Krippendorff's")
+    ceiling: dict[str, float] = Field(description="By metric, an estimate of the best score that can be expected")
+
+
 class Sources(Record):
     """The part of the provenance that is known at submission."""
 
@@ -95,6 +107,7 @@ class Result(Record):
     notes: list[Message]
     leaks: Leaks | None = Field(description="Over all test datasets. Null until the examples have been chosen")
     leaks_by_dataset: dict[str, Leaks]
+    raters: list[Agreement] = []
     provenance: Provenance
 
 

@@ -15,7 +15,7 @@ from humor_core.evaluation.findings import (
 )
 from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.plan import Plan
-from humor_core.evaluation.result import FEWEST_GROUPS, ClaimRow, Comparison, Verdict
+from humor_core.evaluation.result import FEWEST_GROUPS, Agreement, ClaimRow, Comparison, Verdict
 from humor_core.render.reports import of_rating, p_value
 
 STANDINGS: dict[Verdict, str] = {"better": "better", "worse": "worse", "no clear difference": "not clearly different"}
@@ -56,6 +56,21 @@ def of_observation(observation: Observation) -> str:
             )
         case RatingTrend(feature, relation):
             return of_rating(feature, relation)
+
+
+def of_agreement(found: Agreement) -> str:
+    columns = found.columns if len(found.columns) < 3 else [f"{found.columns[0]} … {found.columns[-1]}"]
+    ceiling = [f"{metric} {value:.3f}" for metric, value in found.ceiling.items()]
+    how = (
+        "That is what a system would score if its only error were the sampling error of these raters' mean."
+        if found.level == "interval"
+        else "That is the gold's score against new panels drawn from the same answers, and is somewhat too high."
+    )
+    return (
+        f"The raters of {found.target} agree with Krippendorff's alpha {found.alpha:.2f} ({found.level}, from "
+        f"{_listed(columns)}: {found.examples:,} test rows with a median of {found.answers:g} answers). "
+        f"The estimated ceiling is {_listed(ceiling)}. {how}"
+    )
 
 
 def of_judgement(judgement: Judgement) -> ClaimRow:

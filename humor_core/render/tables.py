@@ -18,6 +18,7 @@ TITLES = {
     "rmse_zero_filled": "RMSE (non-jokes 0)",
     "pearson": "Pearson",
     "spearman": "Spearman",
+    "pair_accuracy": "Pair accuracy",
 }
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -65,7 +66,29 @@ def shown_metrics(result: Result) -> list[str]:
     present = {name for system in result.systems for name in system.metrics}
     published = {name for system in result.systems for name in system.published}
     usual = [name for name in TITLES if name in published or (name in present and name not in skipped)]
-    return list(dict.fromkeys([*usual, *result.main_metrics]))
+    others = [name for system in result.systems for name in system.published if name in present]
+    return list(dict.fromkeys([*usual, *_of_other_columns(present, alone=not usual), *result.main_metrics, *others]))
+
+
+def _of_other_columns(present: set[str], *, alone: bool) -> list[str]:
+    """A ranked column's two figures. Classes and sets have three, where no label or rating takes the room."""
+    marks = {
+        "pair_accuracy": ("rmse", "pair_accuracy"),
+        "f1_micro": ("accuracy", "f1_micro", "f1_macro") if alone else (),
+    }
+    return [
+        metric + name.removeprefix(mark)
+        for name in sorted(present - {"pair_accuracy_zero_filled"})
+        for mark, metrics in marks.items()
+        if name.startswith(f"{mark}_")
+        for metric in metrics
+        if metric + name.removeprefix(mark) in present
+    ]
+
+
+def ceiling(result: Result) -> dict[str, float]:
+    """By metric, where the raters' answers give an estimate of the best score."""
+    return {metric: value for own in result.raters for metric, value in own.ceiling.items()}
 
 
 def figure(value: float | None) -> str:

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress, no_progress
-from humor_core.evaluation import metrics, slices
+from humor_core.evaluation import metrics, raters, slices
 from humor_core.evaluation.plan import Plan, PlannedFeature
 from humor_core.evaluation.report import Difference, Report, TargetEvidence
 from humor_core.evaluation.resampling import Contest
@@ -150,6 +150,9 @@ def conclude(material: Material, progress: Progress = no_progress) -> Report:
     progress(None, "describing the features")
     report.descriptions = {system: _commonest(own) for system, own in material.descriptions.items()}
     report.features = _features(material)
+    tested = material.frame.take(material.tested & material.at_home)
+    extras = [row.extra for row in tested.rows]
+    report.raters = [found for own in plan.targets if (found := raters.agreement(own, own.encode(tested), extras))]
     return report
 
 

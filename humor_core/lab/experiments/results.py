@@ -49,9 +49,11 @@ def result(session: Session, experiment_id: int, reference: str | None = None) -
             *(sentences.of_leaks(plan, dataset, own) for dataset, own in leaks.items()),
             *experiment.notes,
             *report.notes,
+            *map(sentences.of_agreement, report.raters),
         ],
         leaks=Leaks.total(leaks.values()) if leaks else None,
         leaks_by_dataset=leaks,
+        raters=report.raters,
         provenance=provenance,
     )
 

@@ -117,6 +117,9 @@ def test_systems_are_compared_by_pairs_and_set_beside_the_raters(lab, dataset):
     assert result["by_name"]["Mean"]["metrics"]["pair_accuracy_votes"] == 0.5
     assert [own["metric"] for own in result["comparisons"]] == ["pair_accuracy_votes"]
     assert any(f"over {pairs} pairs" in note for note in result["notes"])
+    (agreement,) = result["raters"]
+    assert agreement["ceiling"]["rmse_votes"] == pytest.approx(0.5**0.5)
+    assert "Krippendorff" in lab.request("GET", f"/experiments/{result['experiment']}").text
 
 
 @pytest.mark.parametrize(

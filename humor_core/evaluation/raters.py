@@ -1,0 +1,175 @@
+"""How well the raters agree, and the score that their disagreement leaves within reach.
+
+The raters' answers are found among a dataset's other columns. A column, or a family of them, counts only if the
+gold follows from it, so no option needs to name it.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from humor_core.corpus.cells import NO, BadRow, as_text
+from humor_core.evaluation.metrics import figure_name
+from humor_core.evaluation.result import Agreement
+from humor_core.evaluation.targets import Named, Target
+from humor_core.evaluation.targets.cells import as_list, is_annotated
+
+MAX_EXAMPLES = 10_000
+MAX_ANSWERS = 300_000
+MAX_GRADES = 200
+"""Distinct ones."""
+TRIAL_EXAMPLES = 200
+MATCHING = 0.97
+"""The share of examples whose gold must follow from the answers."""
+ROUNDING = 0.051
+PANELS = 20
+CEILING_METRICS = ("accuracy", "f1", "f1_macro")
+_FAMILY = re.compile(r"(.*[_.])([^_.]+)|(\D+)(\d{1,3})")
+
+Answers = Counter[str]
+"""How many raters of one example gave each answer."""
+
+
+class Reading(NamedTuple):
+    """One way in which columns could hold the answers."""
+
+    form: str
+    columns: Mapping[str, str]
+    """Each with the end of its name, which for a column of counts is the answer."""
+
+    def answers(self, row: Mapping[str, Any]) -> Answers:
+        cells = {end: row[name] for name, end in self.columns.items() if is_annotated(row.get(name))}
+        if self.form == "counts":
+            counts = {end: as_text(cell).strip().removesuffix(".0") for end, cell in cells.items()}
+            return Counter({end: int(count) for end, count in counts.items()})
+        if self.form == "each rater":
+            return Counter(as_text(cell).strip() for cell in cells.values())
+        return Counter(answer for cell in cells.values() for answer in _listed(cell))
+
+
+class Votes(NamedTuple):
+    values: np.ndarray
+    """(values,), coded as the gold is."""
+    counts: np.ndarray
+    """(examples, values), for the examples with two or more answers."""
+    gold: np.ndarray
+
+
+def agreement(target: Target, gold: np.ndarray, extras: Sequence[Mapping[str, Any]]) -> Agreement | None:
+    """From the examples' gold and their other columns. None unless those hold the raters' answers."""
+    if gold.ndim > 1:
+        return None
+    known = np.random.default_rng(0).permutation(np.flatnonzero(target.known(gold)))[:MAX_EXAMPLES]
+    gold, extras = gold[known], [extras[at] for at in known]
+    for reading in _readings(extras[:TRIAL_EXAMPLES], target.name.removeprefix("extra.")):
+        tried = _votes(target, reading, gold[:TRIAL_EXAMPLES], extras[:TRIAL_EXAMPLES])
+        if tried and (votes := _votes(target, reading, gold, extras)):
+            ceiling = _ceiling_of_classes(target, votes) if target.classes else _ceiling_of_number(votes)
+            return Agreement(
+                target=target.name,
+                columns=list(reading.columns),
+                examples=len(votes.gold),
+                answers=float(np.median(votes.counts.sum(axis=1))),
+                level="nominal" if target.classes else "interval",
+                alpha=alpha(votes.values, votes.counts, nominal=bool(target.classes)),
+                ceiling={figure_name(target.name, metric): value for metric, value in ceiling.items()},
+            )
+    return None
+
+
+def alpha(values: np.ndarray, counts: np.ndarray, *, nominal: bool) -> float:
+    """Krippendorff's, from how many raters gave each example each value: (examples, values)."""
+    from nltk.metrics import AnnotationTask, binary_distance, interval_distance  # NLTK is slow to import
+
+    answers = [
+        (rater, example, value)
+        for example, row in enumerate(counts)
+        for rater, value in enumerate(np.repeat(values, row).tolist())
+    ]
+    return float(AnnotationTask(answers, binary_distance if nominal else interval_distance).alpha())
+
+
+def _ceiling_of_number(votes: Votes) -> dict[str, float]:
+    """A system that knew each text's mean over all possible raters would still miss the mean of these few."""
+    sizes = votes.counts.sum(axis=1)
+    means = votes.counts @ votes.values / sizes
+    variances = (votes.counts * (votes.values - means[:, None]) ** 2).sum(axis=1) / (sizes - 1)
+    noise = min(float(np.mean(variances / sizes)), float(means.var()))
+    return {"rmse": noise**0.5, "pearson": (1 - noise / float(means.var())) ** 0.5}
+
+
+def _ceiling_of_classes(target: Target, votes: Votes) -> dict[str, float]:
+    """Today's gold, scored against the majority of new panels that are drawn from each text's own answers."""
+    random, sizes = np.random.default_rng(0), votes.counts.sum(axis=1)
+    panels = random.multinomial(sizes, votes.counts / sizes[:, None], size=(PANELS, len(sizes)))
+    majorities = votes.values[(panels + random.random(panels.shape)).argmax(axis=2)]  # a tie falls either way
+    scores = target.measure(majorities.ravel(), np.tile(votes.gold, PANELS))
+    return {metric: value for metric, value in scores.items() if value is not None and metric in CEILING_METRICS}
+
+
+def _readings(extras: Sequence[Mapping[str, Any]], own_column: str) -> Iterator[Reading]:
+    names = sorted({name for row in extras for name in row} - {own_column})
+    families: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in names:
+        yield Reading("list", {name: name})
+        if parts := _FAMILY.fullmatch(name):
+            families[parts[1] or parts[3]][name] = parts[2] or parts[4]
+    for columns in families.values():
+        if len(columns) > 1:
+            yield from (Reading(form, columns) for form in ("counts", "each rater"))
+
+
+def _listed(cell: Any) -> list[str]:
+    """A list, grades with separators between them, or one digit for each rater, as in 31100."""
+    if (items := as_list(cell)) is None:
+        text = as_text(cell).strip()[:2000]
+        items = list(text) if text.isdecimal() else re.split(r"[;,|]" if re.search(r"[;,|]", text) else r"\s", text)
+    return [as_text(item).strip() for item in items if is_annotated(item)]
+
+
+def _value(target: Target, answer: str) -> float | None:
+    """None for an answer that is no grade, as "no" is beside 1 to 5. For a 0/1 target every grade means 1."""
+    if isinstance(target, Named):
+        return target.classes.index(answer) if answer in target.classes else None
+    if target.classes:
+        return float(answer.casefold().removesuffix(".0") not in NO)
+    return float(answer) if re.fullmatch(r"-?\d{1,9}(\.\d+)?", answer) else None
+
+
+def _votes(target: Target, reading: Reading, gold: np.ndarray, extras: Sequence[Mapping[str, Any]]) -> Votes | None:
+    """None unless most examples have several answers, and their gold follows from those."""
+    try:
+        answers = [reading.answers(row) for row in extras]
+    except (BadRow, ValueError):
+        return None
+    meaning = {answer: _value(target, answer) for answer in set().union(*answers)}
+    values = sorted({value for value in meaning.values() if value is not None})
+    if not 1 < len(values) <= MAX_GRADES or any(
+        not 0 <= count <= MAX_ANSWERS / 100 for own in answers for count in own.values()
+    ):
+        return None
+    counts = np.zeros((len(gold), len(values)), dtype=int)
+    for row, own in zip(counts, answers, strict=True):
+        for answer, count in own.items():
+            if (value := meaning[answer]) is not None:
+                row[values.index(value)] += count
+    sizes = counts.sum(axis=1)
+    if np.mean(sizes > 1) < 0.5:
+        return None
+    kept = (sizes > 1) & (sizes.cumsum() <= MAX_ANSWERS)
+    votes = Votes(np.array(values, dtype=float), counts[kept], gold[kept])
+    return votes if np.ptp(votes.gold) and _explains_gold(target, votes) else None
+
+
+def _explains_gold(target: Target, votes: Votes) -> bool:
+    """Whether a number is the answers' mean, or each class is a commonest answer of its examples."""
+    if not target.classes:
+        means = votes.counts @ votes.values / votes.counts.sum(axis=1)
+        close = np.abs(means - votes.gold) <= min(ROUNDING, np.ptp(votes.gold) / 20)
+        return bool(np.ptp(means) and close.mean() >= MATCHING)
+    for_gold = (votes.counts * (votes.values == votes.gold[:, None])).sum(axis=1)
+    follows = for_gold == votes.counts.max(axis=1)
+    return bool(np.mean([follows[votes.gold == value].mean() for value in np.unique(votes.gold)]) >= MATCHING)
