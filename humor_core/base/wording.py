@@ -29,6 +29,8 @@ OPTIONS = {
     "threshold": Names("--threshold", "Humorous from a rating of"),
     "separator": Names("--separator", "Cut the text at"),
     "header": Names("--no-header", "The file has a header"),
+    "header_row": Names("--header-row", "Header row"),
+    "paragraphs": Names("--paragraphs", "Each paragraph is one example"),
     "sheet": Names("--sheet", "Sheet"),
     "encoding": Names("--encoding", "Encoding"),
     "format": Names("--format", "Format"),

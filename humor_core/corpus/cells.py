@@ -2,6 +2,7 @@
 
 import json
 import re
+import reprlib
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
@@ -13,12 +14,39 @@ from humor_core.base.errors import HumorError, listed, shortened
 MISSING = {"", "null", "na", "n/a", "#n/a", "nan", "none", "<na>", "-", "\\n"}
 YES = {"1", "true", "yes"}
 NO = {"0", "-1", "false", "no"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d++)([eE][+-]?\d++)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SCIENTIFIC = re.compile(r"[+-]?\d(?:[.,٫](\d++)[eEеЕ]\+?|[eEеЕ]\+)(\d{2,3})")
+"""Without a decimal mark it needs its plus sign, since 5e12 is a good id in hexadecimal."""
+ERROR_CELLS = {
+    *("#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#¿NOMBRE?", "#¡VALOR!", "#¡REF!", "#NOM?", "#VALEUR!", "#WERT!", "#BEZUG!", "#NOME?", "#VALOR!", "#VALORE!"),
+    *("#NAAM?", "#WAARDE!", "#ИМЯ?", "#ЗНАЧ!"),
+    *(f"Err:{code}" for code in range(501, 541)),
+}
+"""What a spreadsheet shows, and saves in a CSV, in place of a formula that failed."""
 
 
 class BadRow(Exception):
     """The reason why one row cannot be stored."""
+
+
+class Rounded(str):
+    """A whole number too long for a spreadsheet, or a float, to have kept all its digits."""
+
+
+def is_rounded(id_: str) -> bool:
+    """Whether an id has lost digits, as in 1.09284E+18. R's 1e+05 has lost none."""
+    if isinstance(id_, Rounded):
+        return True
+    short = _SCIENTIFIC.fullmatch(id_.strip())
+    return bool(short and int(short[2]) > max(len(short[1] or ""), 10))
+
+
+def are_padded(ids: Iterable[str]) -> bool:
+    """Whether all long ids end in zeros from their 16th digit on, as when a spreadsheet writes them out in full."""
+    long = {digits for id_ in ids if (digits := re.sub(r"[,.'\s]", "", id_)).isdecimal() and len(digits) > 17}
+    return len(long) > 1 and not any(digits[15:].strip("0") for digits in long)
 
 
 def as_text(cell: Any) -> str:
@@ -28,10 +56,15 @@ def as_text(cell: Any) -> str:
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
+        return Rounded(int(cell)) if abs(cell) > 2**53 else str(int(cell))
     if isinstance(cell, list | dict | bytes):
-        raise BadRow(f"{shortened(repr(cell), 40)} stands where a single value belongs")
+        raise BadRow(f"{shortened(reprlib.repr(cell), 40)} stands where a single value belongs")
     return str(cell)
+
+
+def single(cell: Any) -> Any:
+    """A list of one item is that item, and an empty one is missing, as annotation tools write a label."""
+    return next(iter(cell), None) if isinstance(cell, list) and len(cell) < 2 else cell
 
 
 to_json = json.JSONEncoder(

@@ -1,7 +1,7 @@
 """How to read a file, and which column plays which role."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -19,12 +19,14 @@ USUAL_NAMES = {
     "group": ("groupid",),
     "split": ("split",),
 }
+USUAL_PAIRS = (("title", "body"), ("title", "selftext"), ("question", "answer"), ("setup", "delivery"))
+"""Other names of a set-up and its punchline, which count only together."""
 ROLES = ("text", "setup", "punchline", "label", "rating", "id", "group")
 """The roles that the user can give to a column."""
 Format = Literal["csv", "lines", "xlsx", "json", "jsonl", "parquet"]
 
 
-class ReadOptions(Options):
+class ColumnOptions(Options):
     """A role holds a column's name or its position from 1. None asks for a guess, and "" for no column."""
 
     text: str | None = None
@@ -38,11 +40,18 @@ class ReadOptions(Options):
     positive: str | None = None
     threshold: float | None = None
     separator: str | None = Field(None, min_length=1)
+    skip_bad_rows: bool = False
+
+
+class ReadOptions(ColumnOptions):
+    """Also how a file becomes columns."""
+
     header: bool = True
+    header_row: int | None = Field(None, ge=1)
+    paragraphs: bool = False
     sheet: str | None = None
     encoding: str | None = None
     format: Format | None = None
-    skip_bad_rows: bool = False
 
 
 def plain(name: object) -> str:
@@ -56,12 +65,18 @@ def header_evidence(cells: Sequence[str], options: ReadOptions) -> int:
     expected = {role: asked.get(role, set(names)) for role, names in USUAL_NAMES.items()}
     names = {plain(cell) for cell in cells if len(cell) < 200}
     roles = {role for role, candidates in expected.items() if candidates & names}
+    if any(names.issuperset(pair) for pair in USUAL_PAIRS):
+        roles |= {"setup", "punchline"}
     return len(roles) if roles & {"text", "setup", "punchline"} else 0
 
 
-def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]:
-    """Each role's position. What the user has named comes first, and the rest is guessed from usual names."""
-    roles = {role: _find(columns, name, role) for role in ROLES if (name := getattr(options, role))}
+def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str] = ()) -> dict[str, int]:
+    """Each role's position. What the user has named comes first, and the rest is guessed from usual names.
+
+    Messages also offer the `paths` of nested fields.
+    """
+    offered = [*columns, *paths]
+    roles = {role: _find(columns, name, role, offered) for role in ROLES if (name := getattr(options, role))}
     if "text" in roles and roles.keys() & {"setup", "punchline"}:
         raise HumorError("Give either ‹text›, or ‹setup› and ‹punchline›.")
     settled = {role for role in ROLES if getattr(options, role) is not None}
@@ -69,6 +84,9 @@ def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]
     settled |= {"text"} if roles.keys() & {"setup", "punchline"} else set()
     settled |= {"split"} if options.split else set()
     settled |= {"label"} if options.threshold is not None else set()
+    if not settled & {"text", "setup", "punchline"} and (pair := _usual_pair(columns, roles.values())):
+        roles |= pair
+        settled |= {"text", *pair}
     for role, names in USUAL_NAMES.items():
         if role not in settled:
             found = [at for at, name in enumerate(columns) if plain(name) in names and at not in roles.values()]
@@ -84,24 +102,35 @@ def assign_roles(columns: Sequence[str], options: ReadOptions) -> dict[str, int]
         if len(columns) == 1 and not options.header:
             return {"text": 0}
         raise HumorError(
-            f"No column of texts was found among {listed(columns)}. Name it with ‹text›, or name ‹setup› and "
-            "‹punchline›. If that first row is data, say so with ‹header›, and give positions, such as 1."
+            f"No column of texts was found among {listed(offered, 30)}. Name it with ‹text›, or name ‹setup› and "
+            "‹punchline›. If that first row is data, say so with ‹header›, and give positions, such as 1. "
+            "If the header is further down, give ‹header_row›."
         )
     if options.separator and "text" not in roles:
         raise HumorError("‹separator› cuts one column in two. Name that column with ‹text›.")
     if options.threshold is not None and ("rating" not in roles or "label" in roles):
         raise HumorError("‹threshold› makes the label from a rating. Name that column with ‹rating›, and no ‹label›.")
     if options.positive is not None and "label" not in roles:
-        raise HumorError(f"‹positive› needs a column of labels. Name one of {listed(columns)} with ‹label›.")
+        raise HumorError(f"‹positive› needs a column of labels. Name one of {listed(offered, 30)} with ‹label›.")
     return roles
 
 
-def _find(columns: Sequence[str], name: str, role: str) -> int:
+def _usual_pair(columns: Sequence[str], taken: Collection[int]) -> dict[str, int]:
+    """Unless another column has a usual name of a text or a punchline."""
+    places = {plain(name): at for at, name in enumerate(columns) if at not in taken}
+    for setup, punchline in USUAL_PAIRS:
+        rivals = {*USUAL_NAMES["text"], *USUAL_NAMES["punchline"]} - {punchline}
+        if setup in places and punchline in places and not rivals & places.keys():
+            return {"setup": places[setup], "punchline": places[punchline]}
+    return {}
+
+
+def _find(columns: Sequence[str], name: str, role: str, offered: Sequence[str]) -> int:
     found = [at for at, column in enumerate(columns) if column == name.strip()]
     found = found or [at for at, column in enumerate(columns) if plain(column) == plain(name)]
     if len(found) == 1:
         return found[0]
-    if not found and name.isdecimal() and 1 <= int(name) <= len(columns):
+    if not found and name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(columns):
         return int(name) - 1
     problem = "names several columns" if found else "names no column"
-    raise HumorError(f"‹{role}› {name!r} {problem}. Give a position from 1, or one of: {listed(columns, 30)}.")
+    raise HumorError(f"‹{role}› {name!r} {problem}. Give a position from 1, or one of: {listed(offered, 30)}.")

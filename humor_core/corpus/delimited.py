@@ -6,12 +6,24 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 
-from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.table import MAX_CELL_CHARACTERS, Row, Table, find_header, sample, usual_width, with_header
+from humor_core.corpus.columns import ReadOptions, header_evidence
+from humor_core.corpus.table import (
+    MAX_CELL_CHARACTERS,
+    Row,
+    Table,
+    find_header,
+    from_header_row,
+    sample,
+    usual_width,
+    with_header,
+)
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
-_NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
+ROW_NAMES = "row name"
+_QUOTED_NAMES = re.compile(r'"[^"]*"(?:([\t;, ])"[^"]*"(?:\1"[^"]*")*+)?\n')
+_NUMBER = re.compile(r"\s*+-?\d++([.,]\d++)?\s*+")
 _ANSWER = re.compile(r"\s*(true|false|yes|no)\s*", re.IGNORECASE)
 
 Lines = Callable[[], Iterable[str]]
@@ -29,9 +41,11 @@ class Dialect:
 def read(lines: Lines, options: ReadOptions, *, may_be_lines: bool) -> Table | None:
     """The table, under the delimiter that fits best. None if `may_be_lines` and there is no sign of columns."""
     csv.field_size_limit(2 * MAX_CELL_CHARACTERS)
+    if options.header and (table := _written_by_r(lines, options)):
+        return table
     fits = {}
     for delimiter in DELIMITERS:
-        first_rows = sample(records(lines, Dialect(delimiter)))
+        first_rows = sample(from_header_row(records(lines, Dialect(delimiter)), options))
         position, evidence = find_header(first_rows, options) if options.header else (0, 0)
         width, share = usual_width(first_rows[position:])
         if evidence:
@@ -50,12 +64,42 @@ def read(lines: Lines, options: ReadOptions, *, may_be_lines: bool) -> Table | N
         return None
     dialect = Dialect(delimiter, padded)
     if padded:
-        width = usual_width(sample(records(lines, dialect)))[0]
+        width = usual_width(sample(from_header_row(records(lines, dialect), options)))[0]
     dialect.width = width
     kind = f"CSV, {DELIMITERS[delimiter]}-separated" if width > 1 else "CSV, one column"
     table = with_header(kind, partial(records, lines, dialect), options)
     dialect.width, dialect.notes = len(table.columns), table.notes
     return table
+
+
+def _written_by_r(lines: Lines, options: ReadOptions) -> Table | None:
+    """R's `write.table` has no name for the column of row names, parts cells by spaces, and writes a quote as \\"."""
+
+    def unescaped() -> Iterator[str]:
+        return (line.replace('\\"', '""') for line in lines())
+
+    quoted = _QUOTED_NAMES.fullmatch(next(iter(lines()), ""))
+    for delimiter in () if (options.header_row or 1) > 1 else [*DELIMITERS, " "] if quoted else DELIMITERS:
+        dialect, source = Dialect(delimiter), unescaped if quoted else lines
+        first_rows = sample(records(source, dialect))
+        if len(first_rows) < 2 or first_rows[0][0] != 1:
+            continue
+        header, *body = (cells for _, cells in first_rows)
+        widths, names = {len(cells) for cells in body}, [cells[0] for cells in body]
+        has_row_names = widths == {len(header) + 1} and len(set(names)) == len(names) and any(own[-1] for own in body)
+        if quoted and quoted[1]:
+            fits = quoted[1] == delimiter and (has_row_names or (delimiter == " " and widths == {len(header)}))
+            fits = fits and not header_evidence(body[0], options) > 1
+        else:
+            # Without quotes, the one cell more could also be from a comma in every text.
+            fits = has_row_names and all(map(str.isdecimal, names)) and bool(len(header) > 1 or quoted)
+        if fits:
+            columns = [ROW_NAMES] * has_row_names + [name.strip() for name in header]
+            dialect.width = len(columns)
+            kind = f"CSV, {DELIMITERS.get(delimiter, 'space')}-separated, as R writes it"
+            rows = partial(records, source, dialect)
+            return Table(kind, columns, lambda: islice(rows(), 1, None), notes=dialect.notes)  # noqa: B023
+    return None
 
 
 def records(lines: Lines, dialect: Dialect) -> Iterator[Row]:
@@ -68,10 +112,14 @@ def records(lines: Lines, dialect: Dialect) -> Iterator[Row]:
         while line := (returned.popleft() if returned else next(source, "")):
             taken.append(line)
             yield line
+            if taken and number < unclosed_until:
+                return
 
     def parser() -> Iterator[list[str]]:
         return csv.reader(feed(), delimiter=dialect.delimiter, skipinitialspace=dialect.padded, strict=True)
 
+    # A quote that is open at the end of a line before this one is known to end badly, and is not followed again.
+    unclosed_until = 0
     reader, number, noted = parser(), 1, False
     while True:
         taken.clear()
@@ -80,6 +128,7 @@ def records(lines: Lines, dialect: Dialect) -> Iterator[Row]:
         except StopIteration:
             return
         except csv.Error:
+            unclosed_until = max(unclosed_until, number + len(taken) - 1)
             returned.extendleft(reversed(taken[1:]))
             reader = parser()
             literal = _literally(taken[0], dialect)

@@ -23,8 +23,8 @@ MIN_LETTER_SHARE = 0.75
 LAST_WORDS = 3
 
 _CLAUSE = re.compile(
-    r"(?<=[,;:…–—])\s+|(?<=\s-)\s+|(?<=\s--)\s+|(?<=\.\.\.)(?!\.)\s*|(?<=\w—)|\s*\n\s*"
-    r"|\s+(?=(?:but|because|although|though|unless|until|except|whereas)\s)",
+    r"(?<=[,;:…–—])\s+|(?<=\s-)\s+|(?<=\s--)\s+|(?<=\.\.\.)(?!\.)\s*|(?<=\w—)|(?<!\s)[^\S\n]*+\n\s*"
+    r"|(?<!\s)\s++(?=(?:but|because|although|though|unless|until|except|whereas)\s)",
     re.IGNORECASE,
 )
 
@@ -59,10 +59,12 @@ def cut(text: str, rule: str) -> Pair:
             [match.end() for match in _CLAUSE.finditer(text)],
             word_starts[: len(word_starts) - last_words + 1],
         ]
+    # Each part needs a letter or a digit: a closing emoji or a stray quote is no punchline.
+    first = next((at for at, sign in enumerate(text) if sign.isalnum()), len(text))
+    last = next((at for at in reversed(range(len(text))) if text[at].isalnum()), 0)
     for places in candidates:
         for place in reversed(places):
-            # A closing emoji or a stray quote is no punchline.
-            if any(map(str.isalnum, text[place:])) and any(map(str.isalnum, text[:place])):
+            if first < place <= last:
                 return text[:place].rstrip(), text[place:]
     return "", text
 

@@ -9,7 +9,7 @@ from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reports import FileReport
 from humor_core.corpus.rows import NO_TEXT, REPEATED_HEADER, Example, RowParser, Source
-from humor_core.corpus.table import check_rows
+from humor_core.corpus.table import Cells, check_rows
 
 MAX_SPLITS = 100
 BAD_ROWS_NAMED = 5
@@ -27,6 +27,10 @@ class Reader:
         self.last_row_numbers: dict[str, int] = {}
 
     def __iter__(self) -> Iterator[Example]:
+        return (example for example, _ in self.with_cells())
+
+    def with_cells(self) -> Iterator[tuple[Example, Cells]]:
+        """Each example with its row as the file has it."""
         for source in self.sources:
             with about(source.name):
                 yield from self._read(source)
@@ -34,9 +38,10 @@ class Reader:
         positives = [cell for report in self.reports for cell, label in report.labels.items() if label == 1]
         if self.options.positive is not None and not positives and len(negatives) > 1:
             raise HumorError(f"‹positive› {self.options.positive!r} is not among the labels: {listed(negatives)}.")
+        warn_of_unused_positive(self.reports, self.options)
 
-    def _read(self, source: Source) -> Iterator[Example]:
-        parser = RowParser(source, self.options, open_table(source.path, source.name, self.options))
+    def _read(self, source: Source) -> Iterator[tuple[Example, Cells]]:
+        parser = RowParser(source, self.options, source.answer or open_table(source.path, source.name, self.options))
         report, before = parser.report, sum(report.read for report in self.reports)
         self.reports.append(report)
         bad = 0
@@ -61,7 +66,8 @@ class Reader:
             check_rows(before + report.read)
             if not bad:
                 report.stored += 1
-                yield self._numbered(example)
+                assert not isinstance(cells, str), "the parser refuses a row that has no cells"
+                yield self._numbered(example), cells
         if bad:
             raise HumorError(
                 f"{bad:,} of its rows cannot be read:\n  " + "\n  ".join(examples_of_bad) + "\n"
@@ -83,6 +89,18 @@ class Reader:
             example = example._replace(row_number=last + 1)
         self.last_row_numbers[example.split] = example.row_number
         return example
+
+
+def warn_of_unused_positive(reports: Sequence[FileReport], options: ReadOptions) -> None:
+    """It is no error, since files of non-jokes alone look just like a mistyped value."""
+    if options.positive is None or any(1 in report.labels.values() for report in reports):
+        return
+    for report in reports:
+        if report.labels:
+            report.notes.append(
+                f"Warning: no row has the label {options.positive!r}, so this file gives no jokes. Its labels are "
+                f"{listed(report.labels)}. If that is not meant, correct ‹positive›."
+            )
 
 
 @contextmanager

@@ -4,22 +4,38 @@ import hashlib
 import json
 from collections.abc import Sequence
 from itertools import chain, islice
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from humor_core.base.errors import listed
+from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Raw
-from humor_core.corpus.cells import BadRow, Labels, as_text, has_decimal_commas, number, to_json
-from humor_core.corpus.columns import ReadOptions, assign_roles
-from humor_core.corpus.formats import Rounded
+from humor_core.corpus.cells import (
+    ERROR_CELLS,
+    BadRow,
+    Labels,
+    are_padded,
+    as_text,
+    has_decimal_commas,
+    is_rounded,
+    number,
+    single,
+    to_json,
+)
+from humor_core.corpus.columns import ReadOptions, assign_roles, plain
+from humor_core.corpus.decoding import REPLACEMENT
 from humor_core.corpus.reports import FileReport
-from humor_core.corpus.table import MAX_CELL_CHARACTERS, Row, Table
+from humor_core.corpus.table import MAX_CELL_CHARACTERS, Cells, Fields, Row, Table
+from humor_core.corpus.writing import distinct
 
 DEFAULT_SPLIT = "train"
 LOOKAHEAD_ROWS = 10_000
 NO_TEXT = "it has no text"
 REPEATED_HEADER = "it repeats the header"
+_MEND_IDS = "Save the ids as text from their source, or do without them by setting ‹id› to no column ('')"
 EXPORT_COLUMNS = ["split", "row_number", "id", "group_id", "text", "setup", "punchline", "label", "rating", "extra"]
+OTHER_PARTS = {"title", "question", "answer", "setup", "punchline", "selftext"}
+"""Names of columns that may hold a part of the joke."""
 
 
 class Example(NamedTuple):
@@ -41,6 +57,8 @@ class Source(NamedTuple):
     name: str
     label: int | None = None
     """One label for all its rows."""
+    answer: Table | None = None
+    """The rows of a query on the lab's views, which `path` holds. A column `extra` is unpacked, as an export's is."""
 
 
 class RowParser:
@@ -49,13 +67,17 @@ class RowParser:
     def __init__(self, source: Source, options: ReadOptions, table: Table) -> None:
         if source.label is not None:
             options = options.model_copy(update={"label": "", "threshold": None, "positive": None})
-        self.source, self.options, self.typed, self.columns = source, options, table.typed, table.columns
-        self.roles = assign_roles(table.columns, options)
-        self.is_export = table.columns == EXPORT_COLUMNS
+        self.source, self.options, self.damaged, self.columns = source, options, table.damaged, table.columns
+        self.roles = assign_roles(table.columns, options, table.paths)
+        self.is_export = source.answer is None and set(EXPORT_COLUMNS) <= set(table.columns)
+        from_lab = source.answer is not None or self.is_export
+        self.packed_at = table.columns.index("extra") if from_lab and "extra" in table.columns else None
+        self.row_number_at = table.columns.index("row_number") if self.is_export else None
+        of_lab = {*EXPORT_COLUMNS, "example_id"} if self.is_export else set()
         self.others = {
-            at: name if table.columns.index(name) == at else f"{name} ({at + 1})"
-            for at, name in enumerate(table.columns)
-            if at not in self.roles.values() and not self.is_export
+            at: name
+            for at, name in enumerate(distinct(table.columns, "{name} ({position})"))
+            if at not in (*self.roles.values(), self.packed_at) and name not in of_lab
         }
         rows = table.rows()
         first_rows = list(islice(rows, LOOKAHEAD_ROWS))
@@ -63,33 +85,49 @@ class RowParser:
         self.labels = Labels(self._first_cells(first_rows, "label"), options.positive)
         self.decimal_commas = "semicolon" in table.format or has_decimal_commas(self._first_cells(first_rows, "rating"))
         self.one_part = self.several_separators = 0
+        self.highest_rating = -inf
         with source.path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         names = {role: table.columns[at] for role, at in self.roles.items()}
         self.report = FileReport(
             source.name, digest, table.format, table.encoding, table.unit, table.columns, names, table.notes
         )
-        if "label" not in self.roles and source.label is None and options.threshold is None and self.others:
+        if not (from_lab or options.skip_bad_rows) and are_padded(ids := self._first_cells(first_rows, "id")):
+            raise HumorError(
+                f"A spreadsheet has rounded its ids, which all end in zeros: {listed(ids, 3)}. {_MEND_IDS}."
+            )
+        others = [*self.others.values(), *table.paths]
+        if "label" not in self.roles and source.label is None and options.threshold is None and others:
+            table.notes.append(f"No labels were read. If one of {listed(others)} holds them, name it with ‹label›.")
+        parts = [name for name in self.others.values() if plain(name) in OTHER_PARTS]
+        if parts and "punchline" not in self.roles and not options.text:
             table.notes.append(
-                f"No labels were read. If one of {listed(self.others.values())} holds them, name it with ‹label›."
+                f"The texts are the column {names['text']!r} alone, without {listed(parts)}. "
+                "To read two columns as a pair, give ‹setup› and ‹punchline›."
             )
 
     def _first_cells(self, rows: Sequence[Row], role: str) -> list[str]:
         if (at := self.roles.get(role)) is None:
             return []
-        cells = [cells[at] for _, cells in rows if isinstance(cells, list) and len(cells) == len(self.columns)]
+        whole = (
+            own
+            for _, own in rows
+            if isinstance(own, Fields) or (isinstance(own, list) and len(own) == len(self.columns))
+        )
+        cells = [single(own[at]) for own in whole]
         texts = [as_text(cell) for cell in cells if not isinstance(cell, list | dict | bytes)]
         return [text for text in texts if text.strip().lstrip("\ufeff") != self.columns[at]]
 
-    def parse(self, cells: list[Any] | str, row_number: int) -> Example | None:
+    def parse(self, cells: Cells | str, row_number: int) -> Example | None:
         """None for a blank row. An example with an empty `text` has none."""
         if isinstance(cells, str):
             raise BadRow(cells)
         width = len(self.columns)
-        if self.typed:
-            own = {role: as_text(cells[at]) for role, at in self.roles.items()}
+        if isinstance(cells, Fields):
+            own = {role: as_text(single(cells[at])) for role, at in self.roles.items()}
+            others = self.others
             extra = {
-                name: cells[at] for at, name in self.others.items() if cells[at] is not None and cells[at] == cells[at]
+                others[at]: cell for at, cell in cells.items() if at in others and cell is not None and cell == cell
             }
         else:
             if not "".join(cells).strip():
@@ -100,16 +138,23 @@ class RowParser:
                 raise BadRow(REPEATED_HEADER)
             own = {role: cells[at] for role, at in self.roles.items()}
             extra = {name: cells[at] for at, name in self.others.items() if cells[at]}
-        if isinstance(own.get("id"), Rounded):
-            raise BadRow("the spreadsheet holds its id as a number, and has rounded it. Store the ids as text")
-        if self.is_export:
-            row_number, extra = _exported(cells, row_number)
+        if self.packed_at is not None:
+            extra = _unpacked(cells[self.packed_at]) | extra
+        if self.row_number_at is not None:
+            own_number = as_text(cells[self.row_number_at])
+            row_number = int(own_number) if own_number.isdecimal() and len(own_number) < 10 else row_number
+        elif self.source.answer is None:
+            _check_for_spreadsheet_damage(own)
         try:
             packed = to_json(extra) if extra else "{}"
             whole = "".join(own.values())
             (whole + packed).encode()
-        except (ValueError, TypeError) as error:
-            raise BadRow("it holds half of a surrogate pair, or a number that is not finite") from error
+        except (ValueError, TypeError, RecursionError) as error:
+            raise BadRow(
+                "it holds half of a surrogate pair, a number that is not finite, or too deep a nesting"
+            ) from error
+        if self.damaged and REPLACEMENT in whole + packed:
+            raise BadRow("it holds a byte that does not fit the encoding")
         if "\0" in whole or "\\u0000" in packed.replace("\\\\", ""):
             raise BadRow("it holds a NUL character. If many rows do, the encoding is wrong: give ‹encoding›")
         if len(whole) > MAX_CELL_CHARACTERS and max(map(len, own.values())) > MAX_CELL_CHARACTERS:
@@ -121,6 +166,7 @@ class RowParser:
         label = self.labels[own["label"]] if text and "label" in own else self.source.label
         if self.options.threshold is not None and rating is not None:
             label = int(rating >= self.options.threshold)
+            self.highest_rating = max(self.highest_rating, rating)
         split = self.options.split or own.get("split", DEFAULT_SPLIT).strip()
         if text and not split:
             raise BadRow("its split is empty. Fill it in, or give one ‹split› for all rows")
@@ -150,6 +196,11 @@ class RowParser:
 
     def finish(self) -> None:
         self.report.labels = dict(self.labels)
+        if self.options.threshold is not None and -inf < self.highest_rating < self.options.threshold:
+            self.report.notes.append(
+                f"Warning: no rating reaches ‹threshold› {self.options.threshold:g}, so no row is humorous. "
+                f"The highest is {self.highest_rating:g}."
+            )
         if self.one_part:
             self.report.notes.append(
                 f"{self.one_part:,} rows have one part only. It was stored as the punchline, after an empty set-up."
@@ -160,13 +211,25 @@ class RowParser:
             )
 
 
-def _exported(cells: list[Any], row_number: int) -> tuple[int, Raw]:
-    """The row number and the other columns, as `humor datasets export` writes them."""
-    own_number, extra = as_text(cells[1]), cells[-1] or {}
+def _check_for_spreadsheet_damage(own: dict[str, str]) -> None:
+    if not ERROR_CELLS.isdisjoint(own.values()):
+        role, error = next((role, cell) for role, cell in own.items() if cell in ERROR_CELLS)
+        raise BadRow(
+            f"its {role} is the spreadsheet's error {error}. A cell that starts with -, + or = is taken for a "
+            "formula, unless an apostrophe stands before it"
+        )
+    if "id" in own and is_rounded(own["id"]):
+        raise BadRow(f"a spreadsheet has rounded its id, to {own['id'][:40]}. {_MEND_IDS}")
+    if "group" in own and is_rounded(own["group"]):
+        raise BadRow(f"a spreadsheet has rounded its group, to {own['group'][:40]}. Save that column as text")
+
+
+def _unpacked(cell: Any) -> Raw:
+    """The other columns, as `humor datasets export` and `lab.examples` give them."""
     try:
-        extra = json.loads(extra) if isinstance(extra, str) else extra
-    except ValueError:
+        extra = json.loads(cell) if cell and isinstance(cell, str) else cell or {}
+    except (ValueError, RecursionError):
         extra = None
     if not isinstance(extra, dict):
         raise BadRow("its column 'extra' is not a JSON object")
-    return int(own_number) if own_number.isdecimal() and len(own_number) < 10 else row_number, extra
+    return extra

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from humor_core.base.errors import HumorError, shortened
@@ -13,8 +13,19 @@ MAX_BYTES = 300_000_000
 MAX_ROWS = 3_000_000
 MAX_CELL_CHARACTERS = 1_000_000
 SAMPLE_ROWS = 200
+LONGEST_NAME = 40
+"""In a row that is to be taken for a header by its looks alone."""
 
-Row = tuple[int, list[Any] | str]
+
+class Fields(dict[int, Any]):
+    """A row of typed cells, by their columns' positions. Only those that it has take room."""
+
+    def __missing__(self, at: int) -> None:
+        return None
+
+
+Cells = list[Any] | Fields
+Row = tuple[int, Cells | str]
 """The line or row at which a record starts, with its cells, or with the reason why it has none."""
 
 
@@ -26,7 +37,11 @@ class Table:
     unit: str = "line"
     encoding: str | None = None
     typed: bool = False
-    """Whether cells can be other than text."""
+    """Whether its rows are `Fields`, whose cells can be other than text."""
+    damaged: bool = False
+    """Whether bytes that do not decode stand in it as U+FFFD."""
+    paths: list[str] = field(default_factory=list)
+    """Of nested fields, which can be named like columns."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -42,8 +57,12 @@ def check_rows(count: int) -> None:
 
 def sample(rows: Iterator[Row]) -> list[tuple[int, list[str]]]:
     """The first readable rows that are not blank."""
-    filled = ((line, cells) for line, cells in rows if isinstance(cells, str) or "".join(cells).strip())
+    filled = ((line, cells) for line, cells in rows if not isinstance(cells, list) or "".join(cells).strip())
     return [(line, cells) for line, cells in islice(filled, SAMPLE_ROWS) if isinstance(cells, list)]
+
+
+def from_header_row(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
+    return dropwhile(lambda row: row[0] < (options.header_row or 0), rows)
 
 
 def usual_width(first_rows: Sequence[tuple[int, list[str]]]) -> tuple[int, float]:
@@ -58,6 +77,8 @@ def find_header(first_rows: Sequence[tuple[int, list[str]]], options: ReadOption
 
     Rows that are as full as data rows end the search, so that a text that reads "joke" is not taken for a header.
     """
+    if options.header_row:
+        return 0, header_evidence(first_rows[0][1], options) if first_rows else 0
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in first_rows]
     width, _ = usual_width(first_rows)
     full = [at for at, (_, cells) in enumerate(first_rows) if len(cells) >= width and filled[at] >= min(width, 2)]
@@ -66,21 +87,39 @@ def find_header(first_rows: Sequence[tuple[int, list[str]]], options: ReadOption
     best = max(range(len(evidence)), key=evidence.__getitem__, default=0)
     if evidence and (evidence[best] > 1 or (evidence[best] and best <= first_full)):
         return best, evidence[best]
+    # A title of several cells: a row of names follows that is fuller, or that has a usual name and a gap above it.
+    for at in [at for at in full[1:4] if at < len(evidence) and _are_names(first_rows[at][1])]:
+        fuller = filled[at] > max(filled[:at]) and first_rows[first_full][1][0].strip()
+        if fuller or (evidence[at] and first_rows[at][0] > first_rows[at - 1][0] + 1):
+            return at, evidence[at]
     return first_full, 0
 
 
-def with_header(kind: str, rows: Callable[[], Iterator[Row]], options: ReadOptions) -> Table:
+def _are_names(cells: Sequence[str]) -> bool:
+    names = [name for cell in cells if (name := cell.strip())]
+    return len(set(names)) == len(names) and all(
+        len(name) <= LONGEST_NAME and len(name.split()) <= 3 and name[0].isalpha() and name[-1] not in ".!"
+        for name in names
+    )
+
+
+def with_header(kind: str, rows: Callable[[], Iterator[Row]], options: ReadOptions, unit: str = "line") -> Table:
     """A table from rows of text cells, of which one may be the header."""
-    first_rows = sample(rows())
+    first_rows = sample(from_header_row(rows(), options))
+    if options.header_row and (not first_rows or first_rows[0][0] != options.header_row):
+        raise HumorError(f"‹header_row› is {options.header_row}, but no names are on that {unit}. Count from 1.")
     if not first_rows:
         raise HumorError("It has no rows.")
     if not options.header:
-        return Table(kind, [f"column {at + 1}" for at in range(usual_width(first_rows)[0])], rows)
+        return Table(kind, [f"column {at + 1}" for at in range(usual_width(first_rows)[0])], rows, unit)
     position, _ = find_header(first_rows, options)
     header_line, names = first_rows[position]
     columns = [name.strip().lstrip("\ufeff") or f"column {at + 1}" for at, name in enumerate(names)]
-    table = Table(kind, columns, lambda: (row for row in rows() if row[0] > header_line))
+    table = Table(kind, columns, lambda: (row for row in rows() if row[0] > header_line), unit)
     if position:
-        title = shortened(" ".join(first_rows[0][1]).strip(), 60)
-        table.notes.append(f"The header is on line {header_line}. What stands above it was left out: {title!r}")
+        title = shortened(" ".join(filter(None, first_rows[0][1])).strip(), 60)
+        table.notes.append(
+            f"The header is on {unit} {header_line}. What stands above it was left out: {title!r}. "
+            "If that is wrong, give ‹header_row›."
+        )
     return table

@@ -198,3 +198,15 @@ def test_limits_hold_for_what_is_unpacked(read, monkeypatch):
         monkeypatch.setattr(module, "MAX_ROWS", 10)
     with pytest.raises(HumorError, match="more than 10 rows"):
         read("text\n" + "a\n" * 11)
+
+
+def test_a_positive_value_that_no_row_has_is_warned_of(read):
+    examples, report = read("text,label\na,pun\nb,pun\n", positive="puns")
+    assert [e.label for e in examples] == [0, 0]
+    assert re.search("Warning: no row has the label 'puns'.*are 'pun'", report.notes[-1])
+    assert read("text,label\na,pun\nb,pun\n", positive="pun")[1].notes == []
+
+
+def test_a_threshold_that_no_rating_reaches_is_warned_of(read):
+    _, report = read("text,rating\na,0.5\nb,0.75\n", threshold=2)
+    assert "The highest is 0.75" in report.notes[-1]

@@ -1,0 +1,175 @@
+"""A spreadsheet's sheet as a table."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import datetime, time
+from functools import partial
+from typing import IO, Any
+from xml.parsers import expat
+
+import python_calamine
+
+from humor_core.base.errors import HumorError, listed
+from humor_core.corpus.cells import Rounded
+from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.table import Row, Table, check_size, find_header, sample, with_header
+
+EXACT_DIGITS = 10**15
+"""A spreadsheet's numbers lose digits from here on."""
+MAX_EMPTY_CELLS = 5_000_000
+"""Inside the rectangle around a sheet's content, all of which is held in memory."""
+
+Errors = dict[int, dict[int, str]]
+"""Such as #NAME?, by row and column from 1."""
+_ADDRESS = re.compile(r"([A-Z]{1,3})(\d{1,9})")
+
+
+def read(data: bytes, options: ReadOptions) -> Table:
+    try:
+        book = python_calamine.load_workbook(io.BytesIO(data))
+        names = book.sheet_names
+        if options.sheet:
+            by_position = [name for at, name in enumerate(names, 1) if str(at) == options.sheet]
+            names = [name for name in names if name.casefold() == options.sheet.casefold()] or by_position
+        errors = _inspect(data, names)
+        sheets = {name: partial(_rows, book.get_sheet_by_name(name), errors.get(name, {})) for name in names}
+    except (python_calamine.CalamineError, expat.ExpatError, zipfile.BadZipFile, zlib.error, KeyError) as error:
+        raise HumorError(
+            f"It cannot be read as a workbook ({error}). Save it as XLSX or CSV, with no password."
+        ) from error
+    samples = {name: first_rows for name, rows in sheets.items() if (first_rows := sample(rows()))}
+    chosen = [name for name in samples if find_header(samples[name], options)[1]] or list(samples) or names[:1]
+    if len(chosen) != 1:
+        raise HumorError(f"Choose one of its sheets with ‹sheet›: {listed(book.sheet_names)}.")
+    table = with_header(f"workbook, sheet {chosen[0]!r}", sheets[chosen[0]], options, unit="row")
+    if others := [name for name in samples if name != chosen[0]]:
+        table.notes.append(f"Its other sheets were not read: {listed(others)}. To read one, give ‹sheet›.")
+    return table
+
+
+def _rows(sheet: Any, errors: Errors) -> Iterator[Row]:
+    if sheet.start is not None:
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            texts = [_text(cell) for cell in cells]
+            for column, error in errors.get(number, {}).items():
+                if 0 <= (at := column - 1 - sheet.start[1]) < len(texts):
+                    texts[at] = error
+            yield number, texts
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return Rounded(int(cell)) if abs(cell) >= EXACT_DIGITS else str(int(cell))
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    return str(cell)
+
+
+def _inspect(data: bytes, names: list[str]) -> dict[str, Errors]:
+    """Refuse an XLSX file that would swell in memory, and find its error cells, which calamine reads as empty."""
+    if not data.startswith(b"PK") or "xl/workbook.xml" not in (archive := zipfile.ZipFile(io.BytesIO(data))).namelist():
+        return {}
+    parts = {
+        own.get("Id"): own.get("Target", "").removeprefix("/").removeprefix("xl/")
+        for own in _elements(archive.open("xl/_rels/workbook.xml.rels"), "Relationship")
+    }
+    shared = _SharedStrings()
+    if "xl/sharedStrings.xml" in archive.namelist():
+        _parse(archive.open("xl/sharedStrings.xml"), shared.start, shared.text)
+    errors, size = {}, 0
+    for own in _elements(archive.open("xl/workbook.xml"), "sheet"):
+        if own.get("name") in names:
+            part = parts[next((value for key, value in own.items() if key.endswith(":id")), "")]
+            sheet = _Sheet(shared.lengths)
+            _parse(archive.open(f"xl/{part}"), sheet.start, sheet.text)
+            check_size(size := size + sheet.characters)
+            sheet.check_extent(own["name"])
+            errors[own["name"]] = sheet.errors
+    return errors
+
+
+def _parse(
+    file: IO[bytes], start: Callable[[str, dict[str, str]], None], text: Callable[[str], None] | None = None
+) -> None:
+    parser = expat.ParserCreate()
+    parser.buffer_text, parser.StartElementHandler, parser.CharacterDataHandler = True, start, text
+    with file:
+        parser.ParseFile(file)
+
+
+def _elements(file: IO[bytes], name: str) -> list[dict[str, str]]:
+    """The attributes of each element of that name."""
+    found = []
+    _parse(file, lambda tag, attributes: found.append(attributes) if tag.rpartition(":")[2] == name else None)
+    return found
+
+
+class _SharedStrings:
+    def __init__(self) -> None:
+        self.lengths: list[int] = []
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag.rpartition(":")[2] == "si":
+            self.lengths.append(0)
+
+    def text(self, text: str) -> None:
+        if self.lengths:
+            self.lengths[-1] += len(text)
+
+
+class _Sheet:
+    """Watches a sheet's XML go by."""
+
+    def __init__(self, shared_lengths: list[int]) -> None:
+        self.shared_lengths = shared_lengths
+        self.errors: Errors = defaultdict(dict)
+        self.characters = self.filled = self.row = self.column = 0
+        self.lowest = self.rightmost = (0, 0)
+        """As (row, column)."""
+        self.kind, self.in_value = "", False
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition(":")[2]
+        self.in_value = tag in ("v", "t")
+        if tag == "row":
+            number = attributes.get("r", "")
+            self.row, self.column = int(number[:10]) if number.isdecimal() else self.row + 1, 0
+        elif tag == "c":
+            self.kind, self.column = attributes.get("t", ""), self.column + 1
+            if address := _ADDRESS.fullmatch(attributes.get("r", "").upper()):
+                self.row, self.column = int(address[2]), 0
+                for letter in address[1]:
+                    self.column = 26 * self.column + ord(letter) - ord("A") + 1
+        elif self.in_value:
+            self.filled += 1
+            if self.row > self.lowest[0]:
+                self.lowest = self.row, self.column
+            if self.column > self.rightmost[1]:
+                self.rightmost = self.row, self.column
+
+    def text(self, text: str) -> None:
+        if self.in_value and (value := text.strip()):
+            if self.kind == "e":
+                self.errors[self.row][self.column] = value
+            elif self.kind == "s" and value.isdecimal() and int(value[:10]) < len(self.shared_lengths):
+                self.characters += self.shared_lengths[int(value[:10])]
+
+    def check_extent(self, name: str) -> None:
+        if self.lowest[0] * self.rightmost[1] > 4 * self.filled + MAX_EMPTY_CELLS:
+            corners = " and ".join(dict.fromkeys(_address(*cell) for cell in (self.rightmost, self.lowest)))
+            raise HumorError(
+                f"The sheet {name!r} reaches out to {corners}, and is nearly empty on the way. "
+                "Delete the stray cells, or choose another with ‹sheet›."
+            )
+
+
+def _address(row: int, column: int) -> str:
+    letters = ""
+    while column:
+        column, letter = divmod(column - 1, 26)
+        letters = chr(ord("A") + letter) + letters
+    return f"{letters}{row}"
