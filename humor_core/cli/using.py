@@ -37,7 +37,7 @@ def predict(
     wants_json: bool,
     **options: Any,
 ) -> None:
-    """Apply a finished system to a file, keeping its ids and order."""
+    """Apply a finished system to a file, keeping its ids, order and other columns."""
     if task and not path and (sys.stdout.isatty() or wants_json):
         raise click.UsageError("A submission is a zip file. Give --output FILE.zip.")
     reading = read_options(**options)

@@ -29,6 +29,8 @@ COLUMNS = {
     },
 }
 """Each task's columns after `id`, with the targets that fill them."""
+SCORED_COLUMNS = {name for columns in COLUMNS.values() for names in columns.items() for name in names}
+"""The names under which `evaluate` looks for predictions."""
 BINARY = ("label", "extra.humor_controversy")
 
 
@@ -115,16 +117,34 @@ def _read_task_file(task: str, path: Path) -> tuple[list[str], dict[str, np.ndar
     # `humor predict` names a plain CSV's columns after the targets.
     targets = {plain(name): target for column, target in COLUMNS[task].items() for name in (column, target)}
     with about(path.name):
-        found = {
-            targets[plain(name)]: numeric(name, column) for name, column in columns.items() if plain(name) in targets
-        }
+        found: dict[str, np.ndarray] = {}
+        for name, column in columns.items():
+            if target := targets.get(plain(name)):
+                values = numeric(name, column)
+                if not np.array_equal(found.setdefault(target, values), values, equal_nan=True):
+                    rivals = [own for own in columns if targets.get(plain(own)) == target]
+                    raise HumorError(f"Its columns {listed(rivals)} differ, and each could be the {target}. Keep one.")
         if not found:
             raise HumorError(f"It has no values in the columns of {task}: {', '.join(COLUMNS[task])}.")
     return ids, found
 
 
-def submission(task: str, ids: Sequence[str], predictions: Mapping[str, Sequence[Any]]) -> bytes:
+def check_ids(ids: Sequence[str | None] | None) -> None:
+    """A task joins a submission on its ids, so made-up ones would be scored against other texts."""
+    if ids is None:
+        raise HumorError("A submission needs the task's ids, and no one column was found to hold them. Give ‹id›.")
+    if blank := [number for number, id_ in enumerate(ids, 1) if not id_]:
+        raise HumorError(f"A submission needs an id in each row, and these rows have none: {listed(blank)}. Add them.")
+    if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
+        raise HumorError(
+            f"A submission needs each id once, and these are repeated: {listed(repeated)}. "
+            "Keep one row for each, or name another column with ‹id›."
+        )
+
+
+def submission(task: str, ids: Sequence[str | None], predictions: Mapping[str, Sequence[Any]]) -> bytes:
     """The zipped CSV that the task takes, with those of its columns that were predicted."""
+    check_ids(ids)
     columns = {name: predictions[target] for name, target in COLUMNS[task].items() if target in predictions}
     if not columns:
         raise HumorError(f"The system predicts none of the targets of {task}: {', '.join(COLUMNS[task].values())}.")

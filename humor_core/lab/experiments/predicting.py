@@ -1,16 +1,17 @@
 """The job that applies a finished system to a file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
+from humor_core.base.records import Message
 from humor_core.base.texts import Text
-from humor_core.corpus import writing
-from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.reading import Reader
+from humor_core.corpus import unlabelled, writing
+from humor_core.corpus.columns import ReadOptions, plain
+from humor_core.corpus.reading import about
 from humor_core.evaluation import tasks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.predictions import Predictions
@@ -41,7 +42,7 @@ class Predicted(Outcome):
     file: str
     rows: int
     system: str
-    notes: list[str]
+    notes: list[Message]
 
     def summary(self) -> Summary:
         return Summary([[f"Predicted {self.rows:,} rows with {self.system}.", *self.notes]], file=self.file)
@@ -70,7 +71,12 @@ def task_of(session: Session, experiment_id: int) -> str:
 
 def run(attempt: Attempt, wanted: Predict) -> None:
     with ExitStack() as stack:
-        examples = list(Reader(uploads.sources([wanted.upload], stack), wanted.options, keep_empty=True))
+        (source,) = uploads.sources([wanted.upload], stack)
+        file = unlabelled.read(source, wanted.options)
+    if wanted.output in tasks.COLUMNS:
+        with about(source.name):
+            tasks.check_ids(file.ids)
+    examples = file.examples
     with db.transaction() as session:
         system = trained.find(session, attempt.experiment_id, wanted.system)
     with_text = [example for example in examples if example.text]
@@ -79,25 +85,34 @@ def run(attempt: Attempt, wanted: Predict) -> None:
     texts = [Text(example.text, example.setup, example.punchline) for example in with_text]
     predictions = system.predict(texts, attempt, with_text)
     columns = _columns(system.plan, predictions, np.array([bool(example.text) for example in examples]))
-    ids = [example.source_id or str(example.row_number) for example in examples]
+    numbers = [str(example.row_number) for example in examples]
+    ids = file.ids or numbers
 
-    notes = []
+    notes = list(file.notes)
     if (rule := system.plan.pairing_rule) and all(text.punchline is None for text in texts):
         notes.append(f"The system was trained on pairs, so the texts were cut by the rule {rule}.")
-    if empty := [id_ for id_, *values in zip(ids, *columns.values(), strict=True) if None in values]:
+    names = (id_ or f"row {number}" for id_, number in zip(ids, numbers, strict=True))
+    if empty := [name for name, *values in zip(names, *columns.values(), strict=True) if None in values]:
         notes.append(
             f"{len(empty):,} rows have no text or lack a feature, and so have no prediction: {listed(empty, 5)}."
         )
     if wanted.output in tasks.COLUMNS:
         name, content = "submission.zip", tasks.submission(wanted.output, ids, columns)
     else:
-        rows = zip(ids, (example.text for example in examples), *columns.values(), strict=True)
+        header = _header(["id", "text", *columns], file.others)
+        rows = zip(ids, (example.text for example in examples), *columns.values(), *file.others.values(), strict=True)
         name = f"predictions.{wanted.output}"
-        content = b"".join(writing.write(wanted.output, ["id", "text", *columns], rows, []))
+        content = b"".join(writing.write(wanted.output, header, rows, []))
     with storage.writing(attempt.folder) as folder:
         (folder / name).write_bytes(content)
     attempt.finish(Predicted(file=f"{attempt.folder}/{name}", rows=len(ids), system=system.system.name, notes=notes))
     storage.remove(wanted.upload.stored)
+
+
+def _header(own: Sequence[str], others: Iterable[str]) -> list[str]:
+    """A file's column becomes `input.NAME` where a reader, or `humor evaluate`, could take it for one of ours."""
+    reserved = {plain(name) for name in (*own, *tasks.SCORED_COLUMNS)}
+    return writing.distinct([*own, *(f"input.{name}" if plain(name) in reserved else name for name in others)])
 
 
 def _columns(plan: Plan, predictions: Predictions, has_text: np.ndarray) -> Columns:

@@ -47,3 +47,24 @@ def test_transformers_loads_an_exported_model(lab, humor, trained, tmp_path):
     outputs = pipeline("text-classification", str(tmp_path / "model"), top_k=None, device="cpu")([TEST_ROWS[1]["text"]])
     rating = {output["label"]: output["score"] for output in outputs[0]}["rating"]
     assert rating == pytest.approx(stored(lab, trained["experiment"], "bert", "rating")[TEST_ROWS[1]["id"]], abs=0.05)
+
+
+def test_a_files_ids_and_other_columns_come_back(humor, trained, write, tmp_path):
+    file = write("tweet_id,text,label,place\n901,A clown.,0,x\n77,A budget.,1,y\n")
+    predict = ("predict", trained["experiment"], file, "--system", "tfidf")
+    found = humor(*predict, "--json")
+    assert [(row["id"], row["place"], row["input.label"]) for row in found] == [("901", "x", "0"), ("77", "y", "1")]
+    assert list(found[0])[:3] == ["id", "text", "label"]
+    humor(*predict, "--task", "haha2019", "--output", tmp_path / "entry.zip")
+    lines = zipfile.ZipFile(tmp_path / "entry.zip").read("submission.csv").splitlines()
+    assert [line.split(b",")[0] for line in lines] == [b"id", b"901", b"77"]
+
+
+@pytest.mark.parametrize(
+    ("content", "ids", "refusal"),
+    [("id,text\n2,One.\n,Two.\n", ["2", None], "these rows have none: '2'"), ("text\nOne.\n", ["1"], "Give --id")],
+)
+def test_no_id_is_made_up_beside_real_ones_or_for_a_submission(humor, trained, write, tmp_path, content, ids, refusal):
+    predict = ("predict", trained["experiment"], write(content), "--system", "tfidf")
+    assert [row["id"] for row in humor(*predict, "--json")] == ids
+    assert refusal in humor(*predict, "--task", "haha2019", "--output", tmp_path / "entry.zip", status=1)
