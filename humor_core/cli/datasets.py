@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, shortened
 from humor_core.cli import output
 from humor_core.cli.output import EXISTING_FILE, NEW_FILE, say
 
 if TYPE_CHECKING:
     from humor_core.cli.waiting import Lab
     from humor_core.corpus.columns import ReadOptions
+    from humor_core.lab.datasets.duplicates import Only
     from humor_core.lab.datasets.importing import Stored
     from humor_core.lab.store.uploads import Upload
 
@@ -23,25 +24,48 @@ data_option = click.option(
 )
 
 
+def text_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that say which columns hold the texts and their ids."""
+    for option in [
+        click.option("--skip-bad-rows", is_flag=True, help="Leave out rows that cannot be read."),
+        click.option("--separator", metavar="STR", help="Cuts the text into set-up and punchline."),
+        *(click.option(f"--{role}", metavar="COL") for role in ("id", "punchline", "setup", "text")),
+    ]:
+        command = option(command)
+    return command
+
+
+def label_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in [
+        click.option("--group", metavar="COL", help="Rows that share its value stay in one fold."),
+        click.option("--threshold", type=float, help="Label as humorous each rating of at least this."),
+        click.option("--rating", metavar="COL"),
+        click.option("--positive", metavar="VALUE", help="The label that means humorous."),
+        click.option("--label", metavar="COL"),
+        click.option("--split", help="Default: the column `split`, or else train."),
+    ]:
+        command = option(command)
+    return command
+
+
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that say how to find a file's texts."""
     for option in [
-        click.option("--skip-bad-rows", is_flag=True, help="Leave out rows that cannot be read."),
         click.option(
             "--format",
             type=click.Choice(["csv", "lines", "xlsx", "json", "jsonl", "parquet"]),
             help="Default: by the content.",
         ),
         click.option("--encoding", help="Default: UTF-8, UTF-16 or Windows-1252, whichever fits."),
-        click.option("--sheet", help="A workbook's sheet."),
+        click.option("--sheet", help="A workbook's sheet, or one of the lists in a JSON object."),
+        click.option("--paragraphs", is_flag=True, help="In plain text, blank lines separate the examples."),
+        click.option("--header-row", type=click.IntRange(1), metavar="N", help="The header's line or row, from 1."),
         click.option(
             "--no-header", "header", is_flag=True, flag_value=False, default=True, help="The first row is data."
         ),
-        click.option("--separator", metavar="STR", help="Cuts the text into set-up and punchline."),
-        *(click.option(f"--{role}", metavar="COL") for role in ("id", "punchline", "setup", "text")),
     ]:
         command = option(command)
-    return command
+    return text_options(command)
 
 
 def read_options(**options: Any) -> "ReadOptions":
@@ -78,18 +102,13 @@ def benchmark_uploads(benchmark: str, folder: Path | None) -> list["Upload"]:
 
 @click.group()
 def datasets() -> None:
-    """Import, pair, inspect, export and delete datasets."""
+    """Import, derive, pair, inspect, export, rename and delete datasets."""
 
 
 @datasets.command("import")
 @click.argument("files", nargs=-1, type=EXISTING_FILE, metavar="FILE...")
 @click.option("--name", required=True, help="The dataset: a new one, or one that gains a split.")
-@click.option("--split", help="Default: the file's column `split`, or else train.")
-@click.option("--label", metavar="COL")
-@click.option("--positive", metavar="VALUE", help="The label that means humorous.")
-@click.option("--rating", metavar="COL")
-@click.option("--threshold", type=float, help="Label as humorous each rating of at least this.")
-@click.option("--group", metavar="COL", help="Rows that share its value stay in one fold.")
+@label_options
 @click.option("--jokes", multiple=True, type=EXISTING_FILE, help="A file whose rows are all humorous.")
 @click.option("--non-jokes", multiple=True, type=EXISTING_FILE, help="A file whose rows are all not humorous.")
 @reading_options
@@ -97,7 +116,7 @@ def datasets() -> None:
 def import_(
     files: Sequence[Path], name: str, jokes: Sequence[Path], non_jokes: Sequence[Path], wants_json: bool, **options: Any
 ) -> None:
-    """Import files, all or nothing. COL is a name, or a position from 1; usual names are guessed."""
+    """Import files, all or nothing. COL is a name, a path such as data.text, or a position from 1."""
     labelled = [(path, label) for paths, label in ((files, None), (jokes, 1), (non_jokes, 0)) for path in paths]
     if not labelled:
         raise click.UsageError("Give at least one FILE, or --jokes and --non-jokes.")
@@ -147,6 +166,66 @@ def pair(no_balance: bool, splits: Sequence[str], wants_json: bool, **options: A
         _print_stored(lab.job(pairing.PAIR, lambda session: pairing.request(session, wanted)), wants_json)
 
 
+@datasets.command()
+@click.argument("name", metavar="NEW")
+@click.option("--sql", "query", required=True, metavar="QUERY", help="One SELECT on the views in lab.")
+@click.option("--deduplicate", is_flag=True, help="Keep only the first of each cluster of near-duplicates.")
+@label_options
+@text_options
+@output.as_json
+def derive(name: str, query: str, deduplicate: bool, wants_json: bool, **options: Any) -> None:
+    """Make a dataset from a query, whose columns are read as an import's are."""
+    reading = read_options(**options)
+    from humor_core.cli import waiting
+    from humor_core.lab.datasets import deriving
+    from humor_core.specs import validated
+
+    wanted = validated(
+        deriving.Derive, {"name": name, "query": query, "options": reading, "deduplicate": deduplicate}, ""
+    )
+    with waiting.lab("cpu") as lab:
+        _print_stored(lab.job(deriving.DERIVE, lambda session: deriving.request(session, wanted)), wants_json)
+
+
+@datasets.command("duplicates")
+@click.argument("name")
+@click.option(
+    "--only", type=click.Choice(["conflicting", "crossing"]), help="Clusters with both labels, or in several splits."
+)
+@click.option(
+    "--limit", type=click.IntRange(0, 10**9), default=20, show_default=True, help="How many clusters to show."
+)
+@output.as_json
+def duplicates_(name: str, only: "Only | None", limit: int, wants_json: bool) -> None:
+    """Show a dataset's largest clusters of near-duplicates."""
+    from humor_core.cli import waiting
+    from humor_core.lab import datasets
+    from humor_core.lab.datasets import duplicates
+    from humor_core.render import reports
+
+    with waiting.lab() as lab:
+        found = lab.do(lambda session: datasets.near_duplicates_of(datasets.get(session, name)))
+        found = found or lab.job(duplicates.SEARCH, lambda session: duplicates.request(session, name)).near_duplicates
+        clusters = lab.do(lambda session: duplicates.clusters(session, datasets.get(session, name), only, limit))
+    if wants_json:
+        output.print_json(found.as_json() | {"largest": [cluster.as_json() for cluster in clusters]})
+        return
+    say(reports.of_near_duplicates(found))
+    if rows := [
+        [
+            own.cluster,
+            own.size,
+            member.split,
+            member.row_number,
+            member.label,
+            shortened(" ".join(member.text.split()), 150),
+        ]
+        for own in clusters
+        for member in own.members
+    ]:
+        output.print_table(["cluster", "size", "split", "row", "label", "text"], rows)
+
+
 @datasets.command("list")
 @output.as_json
 def list_(wants_json: bool) -> None:
@@ -189,29 +268,48 @@ def show(name: str, wants_json: bool) -> None:
     help="Default: by --output's name, or csv.",
 )
 @click.option("--output", "-o", "path", type=NEW_FILE, help="Default: standard output.")
-def export(name: str, kind: str | None, path: Path | None) -> None:
+@click.option("--with-ids", is_flag=True, help="Add the column example_id, as in the views.")
+@click.option("--with-features", is_flag=True, help="Add example_id, and each stored feature of one number.")
+def export(name: str, kind: str | None, path: Path | None, **added: bool) -> None:
     """Write a dataset as a file that imports as the same dataset."""
     from humor_core.cli import waiting
     from humor_core.lab import datasets
+    from humor_core.lab.features import exporting
 
     kind = kind or (path.suffix[1:] if path and path.suffix in (".jsonl", ".parquet", ".xlsx") else "csv")
     with waiting.lab() as lab, output.destination(path) as file:
         if file.isatty() and kind in ("parquet", "xlsx"):
             raise click.UsageError(f"{kind} is not text. Give --output FILE.")
-        file.writelines(lab.do(lambda session: datasets.export(session, datasets.get(session, name), kind)))
+        file.writelines(lab.do(lambda session: exporting.export(session, datasets.get(session, name), kind, **added)))
 
 
 @datasets.command()
 @click.argument("name")
+@click.argument("new")
+def rename(name: str, new: str) -> None:
+    """Rename a dataset, also in the experiments that use it."""
+    from humor_core.cli import waiting
+    from humor_core.lab.experiments import renaming
+
+    with waiting.lab() as lab:
+        lab.do(lambda session: renaming.rename_dataset(session, name, new))
+    output.remark(f"{name} is now {new}.")
+
+
+@datasets.command()
+@click.argument("name")
+@click.option("--split", help="Delete only this split.")
+@click.option("--feature", help="Delete only this imported feature.")
 @click.option("--cascade", is_flag=True, help="Also delete the experiments that use it.")
-def delete(name: str, cascade: bool) -> None:
-    """Delete a dataset."""
+def delete(name: str, split: str | None, feature: str | None, cascade: bool) -> None:
+    """Delete a dataset, or one of its splits or imported features."""
     from humor_core.cli import waiting
     from humor_core.lab.experiments import deleting
 
+    part = deleting.Part(name, split, feature)
     with waiting.lab() as lab:
-        gone = lab.do(lambda session: deleting.delete_dataset(session, name, cascade=cascade))
-    output.remark(f"Deleted {name}" + (f", and the experiments {', '.join(map(str, gone))}." if gone else "."))
+        gone = lab.do(lambda session: part.delete(session, cascade=cascade))
+    output.remark(f"Deleted {part}" + (f", and the experiments {', '.join(map(str, gone))}." if gone else "."))
 
 
 def _print_stored(stored: "Stored", wants_json: bool) -> None:
@@ -230,9 +328,12 @@ def _show(lab: "Lab", name: str, wants_json: bool) -> None:
         output.print_json(found)
         return
     say(": ".join(filter(None, [name, found.origin.credit])))
+    output.print_paragraphs(reports.of_origin(name, found.origin))
     output.print_paragraphs(map(reports.of_split, found.splits))
     for line in reports.of_dataset(found):
         say(line)
+    if found.near_duplicates:
+        say(reports.of_near_duplicates(found.near_duplicates))
     for shortcut in found.shortcuts:
         say(f"Shortcut: {reports.of_shortcut(shortcut)}")
     for feature in found.features:

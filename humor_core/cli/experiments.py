@@ -291,6 +291,19 @@ def retry(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
 
 @experiments.command()
 @id_argument
+@click.argument("name")
+def rename(experiment_id: int, name: str) -> None:
+    """Rename an experiment."""
+    from humor_core.cli import waiting
+    from humor_core.lab.experiments import renaming
+
+    with waiting.lab() as lab:
+        lab.do(lambda session: renaming.rename_experiment(session, experiment_id, name))
+    output.remark(f"Experiment {experiment_id} is now {name}.")
+
+
+@experiments.command()
+@id_argument
 @click.option("--cascade", is_flag=True, help="Also delete the experiments that combine its systems.")
 def delete(experiment_id: int, cascade: bool) -> None:
     """Delete an experiment with its results and models."""

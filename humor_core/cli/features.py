@@ -73,7 +73,7 @@ def compute(dataset: str, only: str | None, wants_json: bool, **given: Any) -> N
 @click.argument("file", type=output.EXISTING_FILE)
 @output.as_json
 def import_(dataset: str, file: Path, wants_json: bool) -> None:
-    """Take each column of FILE as a feature, joined on `id` or `example_id`."""
+    """Take each column of FILE as a feature, joined on `id` or `example_id`. FILE may be an export."""
     from humor_core.cli import waiting
     from humor_core.lab.features import imported
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from pydantic import JsonValue
+
 from humor_core.base.records import Message, Record, omitted
 from humor_core.specs.options import Name, Options
 
@@ -63,6 +65,26 @@ class PairingReport(Record):
     """What each step dropped, and how many."""
 
 
+class Derivation(Record):
+    """How a dataset was made by a query."""
+
+    query: str
+    options: dict[str, JsonValue] = {}
+    """How its columns were read, where that is not the default."""
+    sources: list[str] = []
+    near_duplicates_dropped: int | None = None
+    """None unless they were to be dropped."""
+
+
+class Step(Record):
+    """A dataset that another was made from, as it was at that time."""
+
+    dataset: str
+    files: list[FileHash]
+    pairing: Pairing | None = omitted()
+    derivation: Derivation | None = omitted()
+
+
 class Origin(Record):
     """Where a dataset came from."""
 
@@ -70,6 +92,26 @@ class Origin(Record):
     note: Message | None = omitted()
     """What every result on it must say."""
     pairing: Pairing | None = omitted()
+    derivation: Derivation | None = omitted()
+    earlier: list[Step] | None = omitted()
+    """Its sources and theirs, each after those that it was made from."""
+
+    @property
+    def pairing_rule(self) -> str | None:
+        """The rule that last cut its texts."""
+        pairings = [step.pairing for step in self.earlier or ()] + [self.pairing]
+        return next((pairing.rule for pairing in reversed(pairings) if pairing), None)
+
+
+class NearDuplicates(Record):
+    """How many clusters of near-duplicates a dataset has, exact copies included."""
+
+    clusters: int
+    examples: int
+    conflicting: int
+    """Clusters that have both labels."""
+    crossing: int
+    """Clusters that are in several splits."""
 
 
 class Counts(Record):
@@ -99,3 +141,5 @@ class DatasetSummary(Counts):
     name: str
     origin: Origin
     splits: list[SplitSummary]
+    near_duplicates: NearDuplicates | None = None
+    """None until they have been looked for."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from humor_core.base.errors import listed
-from humor_core.corpus.reports import DatasetSummary, FileReport, SplitSummary
+from humor_core.corpus.reports import DatasetSummary, Derivation, FileReport, NearDuplicates, Origin, SplitSummary, Step
 from humor_core.evaluation.result import LEVEL
 from humor_core.evaluation.summaries import Correlation, FeatureSummary, RatingRelation, Shortcut
 
@@ -46,6 +46,43 @@ def of_dataset(dataset: DatasetSummary) -> Iterator[str]:
     """What holds for the splits together, though it may hold for none of them alone."""
     if len(dataset.splits) > 1:
         yield from (f"Over all splits, {line}" for line in of_mixed_pairs(dataset.with_setup, dataset.examples))
+
+
+def of_near_duplicates(found: NearDuplicates) -> str:
+    if not found.clusters:
+        return "No near-duplicates were found."
+    clusters = "one cluster" if found.clusters == 1 else f"{found.clusters:,} clusters"
+    return (
+        f"Near-duplicates: {found.examples:,} examples in {clusters}, "
+        f"{found.conflicting:,} with conflicting labels and {found.crossing:,} across splits."
+    )
+
+
+def of_derivation(derivation: Derivation) -> str:
+    parts = [f"Derived from {listed(derivation.sources)} by a query" if derivation.sources else "Made by a query"]
+    parts += [f"with ‹{key}› {value!r}" for key, value in derivation.options.items()]
+    if derivation.near_duplicates_dropped is not None:
+        parts.append(f"dropping {derivation.near_duplicates_dropped:,} near-duplicates")
+    return ", ".join(parts) + "."
+
+
+def steps(name: str, origin: Origin) -> Iterator[tuple[str, str | None]]:
+    """How a dataset was made from others, oldest step first: each one's sentence, and its query if it has one."""
+    for step in [
+        *(origin.earlier or ()),
+        Step(dataset=name, files=[], pairing=origin.pairing, derivation=origin.derivation),
+    ]:
+        if step.derivation:
+            yield f"{step.dataset}: {of_derivation(step.derivation)}", step.derivation.query
+        elif step.pairing:
+            yield f"{step.dataset}: Paired from {step.pairing.source!r} by the rule {step.pairing.rule}.", None
+        elif step.files:
+            files = ", ".join(f"{file.file} (SHA-256 {file.sha256[:12]}…)" for file in step.files)
+            yield f"{step.dataset}: Imported from {files}.", None
+
+
+def of_origin(name: str, origin: Origin) -> Iterator[list[str]]:
+    return ([sentence, *(query or "").strip("\n").splitlines()] for sentence, query in steps(name, origin))
 
 
 def of_mixed_pairs(with_setup: int, examples: int) -> Iterator[str]:

@@ -10,14 +10,15 @@ from pydantic import BaseModel, Field
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.base.records import Message, Record
 from humor_core.base.wording import for_api
-from humor_core.corpus import previewing
-from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus import confined
+from humor_core.corpus.columns import ColumnOptions, ReadOptions
 from humor_core.corpus.published import BENCHMARKS
 from humor_core.corpus.reports import DatasetSummary, FileReport
 from humor_core.lab import datasets
 from humor_core.lab.browsing import overview, views
-from humor_core.lab.datasets import importing, pairing
-from humor_core.lab.experiments import deleting, recipes
+from humor_core.lab.datasets import deriving, duplicates, importing, pairing
+from humor_core.lab.experiments import deleting, recipes, renaming
+from humor_core.lab.features import exporting
 from humor_core.lab.store import db, storage, uploads
 from humor_core.specs.options import Name, Options
 from webapp import pages, schemas
@@ -54,6 +55,7 @@ class Import(Files):
 class FilePreview(Record):
     name: str
     columns: list[str]
+    paths: list[str] = Field(description="Of nested fields, which can be named like columns")
     examples: list[dict[str, Any]] = Field(description="Its first rows, as they would be stored")
     report: FileReport | None = Field(description="What reading its first rows found")
     error: Message | None
@@ -79,6 +81,25 @@ class PairRequest(Options):
     splits: list[Name] | None = Field(None, description="Default: all, each on its own")
 
 
+class DeriveRequest(ColumnOptions):
+    name: str = Field(description="The dataset to make")
+    sql: str = Field(max_length=deriving.MAX_QUERY_CHARACTERS, description="One SELECT on the views in lab")
+    deduplicate: bool = Field(False, description="Keep only the first of each cluster of near-duplicates")
+
+
+class DatasetDeletion(schemas.Deletion):
+    split: Name | None = Field(None, description="Delete only this split")
+    feature: str | None = Field(None, description="Delete only this imported feature")
+
+
+class ClusterQuery(schemas.Paging):
+    only: duplicates.Only | None = Field(None, description="Clusters with both labels, or in several splits")
+
+
+class ClusterPage(schemas.Page[duplicates.Cluster]):
+    pass
+
+
 class ExampleQuery(schemas.Paging):
     split: str | None = None
     label: int | None = Field(None, ge=0, le=1)
@@ -88,6 +109,8 @@ class ExampleQuery(schemas.Paging):
 
 class DatasetExport(BaseModel):
     format: schemas.RowFormat = "csv"
+    with_ids: bool = Field(False, description="Add the column example_id")
+    with_features: bool = Field(False, description="Add example_id, and each stored feature of one number")
 
 
 class DatasetPage(schemas.Page[DatasetSummary]):
@@ -120,7 +143,7 @@ def preview_files(form: Files) -> Any:
     with ExitStack() as stack:
         for upload in received:
             stack.callback(storage.remove, upload.stored)
-        found = [previewing.preview(source, form.options()) for source in uploads.sources(received, stack)]
+        found = confined.previews(uploads.sources(received, stack), form.options())
     files = [FilePreview(**vars(own) | {"examples": [row._asdict() for row in own.examples]}) for own in found]
     return Previews(files=files).as_json(for_api)
 
@@ -141,11 +164,19 @@ def get_dataset(path: schemas.DatasetPath) -> Any:
         return datasets.describe(session, datasets.get(session, path.name)).as_json(for_api)
 
 
-@routes.delete("/datasets/<name>", responses={204: None})
-def delete_dataset(path: schemas.DatasetPath, query: schemas.Deletion) -> Any:
-    """Delete a dataset."""
+@routes.patch("/datasets/<name>", responses={200: DatasetSummary})
+def rename_dataset(path: schemas.DatasetPath, body: renaming.NewName) -> Any:
+    """Rename a dataset, also in the experiments that use it."""
     with db.transaction() as session:
-        deleting.delete_dataset(session, path.name, cascade=query.cascade)
+        renaming.rename_dataset(session, path.name, body.name)
+        return datasets.describe(session, datasets.get(session, body.name)).as_json(for_api)
+
+
+@routes.delete("/datasets/<name>", responses={204: None})
+def delete_dataset(path: schemas.DatasetPath, query: DatasetDeletion) -> Any:
+    """Delete a dataset, or one of its splits or imported features."""
+    with db.transaction() as session:
+        deleting.Part(path.name, query.split, query.feature).delete(session, cascade=query.cascade)
     return "", 204
 
 
@@ -167,7 +198,10 @@ def list_examples(path: schemas.DatasetPath, query: ExampleQuery) -> Any:
 def export_dataset(path: schemas.DatasetPath, query: DatasetExport) -> Any:
     """Download a dataset as a file that imports as the same dataset."""
     with db.transaction() as session:
-        chunks = datasets.export(session, datasets.get(session, path.name), query.format)
+        dataset = datasets.get(session, path.name)
+        chunks = exporting.export(
+            session, dataset, query.format, with_ids=query.with_ids, with_features=query.with_features
+        )
     return pages.download(f"{path.name}.{query.format}", chunks)
 
 
@@ -176,3 +210,27 @@ def pair_dataset(path: schemas.DatasetPath, body: PairRequest, header: schemas.O
     """Queue the making of a dataset of pairs."""
     wanted = pairing.Pair(source=path.name, **body.model_dump())
     return common.queued(header, lambda session: pairing.request(session, wanted))
+
+
+@routes.post("/derivations", responses={202: schemas.Job})
+def derive_dataset(body: DeriveRequest, header: schemas.Once) -> Any:
+    """Queue the making of a dataset from a query, whose columns are read as an import's are."""
+    options = ReadOptions(**body.model_dump(include=set(ColumnOptions.model_fields)))
+    wanted = deriving.Derive(name=body.name, query=body.sql, options=options, deduplicate=body.deduplicate)
+    return common.queued(header, lambda session: deriving.request(session, wanted))
+
+
+@routes.get("/datasets/<name>/near-duplicates", responses={200: ClusterPage})
+def list_near_duplicates(path: schemas.DatasetPath, query: ClusterQuery) -> Any:
+    """List a dataset's clusters of near-duplicates, the largest first."""
+    with db.transaction() as session:
+        dataset = datasets.get(session, path.name)
+        if datasets.near_duplicates_of(dataset) is None:
+            raise NotFound(f"{path.name!r} has not been searched for near-duplicates. POST to this address first.")
+        return common.page(duplicates.clusters(session, dataset, query.only, query.limit + 1, query.offset), query)
+
+
+@routes.post("/datasets/<name>/near-duplicates", responses={202: schemas.Job})
+def find_near_duplicates(path: schemas.DatasetPath, header: schemas.Once) -> Any:
+    """Queue a search for near-duplicates. An import of up to 100,000 examples has done that already."""
+    return common.queued(header, lambda session: duplicates.request(session, path.name))

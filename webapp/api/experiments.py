@@ -12,7 +12,7 @@ from humor_core.base.wording import for_api
 from humor_core.evaluation.result import Result, State
 from humor_core.lab import experiments
 from humor_core.lab.browsing import views
-from humor_core.lab.experiments import deleting, recipes, results, submission
+from humor_core.lab.experiments import deleting, recipes, renaming, results, submission
 from humor_core.lab.jobs import progress, requests
 from humor_core.lab.store import db
 from humor_core.specs import catalog
@@ -106,6 +106,14 @@ def get_experiment_progress(path: schemas.IdPath) -> Any:
     """Show how far an experiment has come, and why it waits."""
     with db.transaction() as session:
         return common.progress_of(progress.of_experiment(session, experiments.get(session, path.id).id))
+
+
+@routes.patch("/experiments/<int:id>", responses={200: Result})
+def rename_experiment(path: schemas.IdPath, body: renaming.NewName) -> Any:
+    """Rename an experiment."""
+    with db.transaction() as session:
+        renaming.rename_experiment(session, path.id, body.name)
+    return _result(path.id)
 
 
 @routes.post("/experiments/<int:id>/cancel", responses={200: Result})

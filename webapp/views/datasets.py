@@ -1,22 +1,24 @@
 """Datasets, their features and their examples."""
 
-from typing import Any
+from typing import Any, get_args
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, NotFound
 from humor_core.corpus.pairing import RULES
 from humor_core.lab import datasets
 from humor_core.lab.browsing import examples, overview
-from humor_core.lab.datasets import pairing
-from humor_core.lab.experiments import deleting
-from humor_core.lab.features import computing, imported, pins
+from humor_core.lab.datasets import deriving, duplicates, pairing
+from humor_core.lab.experiments import deleting, renaming
+from humor_core.lab.features import computing, exporting, imported, pins
 from humor_core.lab.jobs import progress, workers
 from humor_core.lab.store import db
 from humor_core.specs import catalog, validated
 from webapp import charts, pages
 
 views = Blueprint("datasets", __name__)
+
+PAGE_CLUSTERS = 25
 
 
 @views.get("/datasets")
@@ -43,9 +45,12 @@ def show(name: str) -> Any:
         sample, variants = overview.sample(session, dataset), overview.scalar_variants(session, dataset)
         page = examples.browse(session, dataset, variants, wanted)
         described = datasets.describe(session, dataset)
+        named = described.origin.derivation.sources if described.origin.derivation else []
+        sources = [source for source in named if datasets.find(session, source)]
     return render_template(
         "dataset.html",
         dataset=described,
+        sources=sources,
         sample=sample,
         feature_names=list(variants),
         page=page,
@@ -107,28 +112,81 @@ def pair(name: str) -> Any:
     given = {"name": form.get("name", "").strip(), "rule": form.get("rule"), "seed": form.get("seed") or 0}
     with db.transaction() as session:
         wanted = validated(pairing.Pair, given | {"source": name, "balance": "balance" in form}, "")
-        return pages.to_job(pairing.request(session, wanted))
+        return pages.to_job(pairing.request_once(session, wanted))
 
 
 @views.get("/datasets/<name>/export")
 def export(name: str) -> Any:
     kind = pages.row_format()
     with db.transaction() as session:
-        chunks = datasets.export(session, datasets.get(session, name), kind)
+        added = {key: request.args.get(key) == "true" for key in ("with_ids", "with_features")}
+        chunks = exporting.export(session, datasets.get(session, name), kind, **added)
     return pages.download(f"{name}.{kind}", chunks)
+
+
+@views.post("/derive")
+def derive() -> Any:
+    form = request.form
+    given = {"name": form.get("name", "").strip(), "query": form.get("q", "").replace("\r\n", "\n")}
+    wanted = validated(deriving.Derive, given | {"deduplicate": "deduplicate" in form}, "")
+    with db.transaction() as session:
+        return pages.to_job(deriving.request_once(session, wanted))
+
+
+@views.route("/datasets/<name>/duplicates", methods=["GET", "POST"])
+def show_duplicates(name: str) -> Any:
+    only = next((own for own in get_args(duplicates.Only) if own == request.args.get("only")), None)
+    with db.transaction() as session:
+        if request.method == "POST":
+            return pages.to_job(duplicates.request(session, name))
+        dataset = datasets.get(session, name)
+        found = duplicates.clusters(
+            session, dataset, only, PAGE_CLUSTERS + 1, (pages.page_number() - 1) * PAGE_CLUSTERS
+        )
+        return render_template(
+            "duplicates.html",
+            dataset=datasets.describe(session, dataset),
+            clusters=found[:PAGE_CLUSTERS],
+            more=len(found) > PAGE_CLUSTERS,
+            only=only,
+        )
+
+
+@views.get("/datasets/<name>/manage")
+def manage(name: str) -> Any:
+    with db.transaction() as session:
+        dataset = datasets.get(session, name)
+        return render_template(
+            "manage.html", dataset=datasets.describe(session, dataset), imported=imported.names(session, dataset)
+        )
+
+
+@views.post("/datasets/<name>/rename")
+def rename(name: str) -> Any:
+    new = request.form.get("name", "").strip()
+    with db.transaction() as session:
+        try:
+            renaming.rename_dataset(session, name, new)
+        except NotFound:
+            if not datasets.find(session, new):  # else this is a second click
+                raise
+    return redirect(url_for(".manage", name=new))
 
 
 @views.route("/datasets/<name>/delete", methods=["GET", "POST"])
 def delete(name: str) -> Any:
+    part = deleting.Part(name, request.args.get("split"), request.args.get("feature"))
+    whole = part == deleting.Part(name)
+    what, back = f"the dataset {name}" if whole else str(part), url_for(".show" if whole else ".manage", name=name)
     with db.transaction() as session:
         if request.method == "GET":
-            users = deleting.users_of_dataset(session, datasets.get(session, name))
-            return render_template(
-                "delete.html", what=f"the dataset {name}", users=users, back=url_for(".show", name=name)
-            )
-        deleting.delete_dataset(session, name, cascade="cascade" in request.form)
-    flash(f"Deleted {name}.")
-    return redirect(url_for(".index"))
+            return render_template("delete.html", what=what, users=part.users(session), back=back)
+        try:
+            part.delete(session, cascade="cascade" in request.form)
+            flash(f"Deleted {part}.")
+        except NotFound:  # as after a second click
+            flash(f"{what[0].upper()}{what[1:]} is gone.")
+    return redirect(url_for(".index") if whole else back)
 
 
 @views.get("/examples/<int:example_id>")

@@ -8,10 +8,10 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from sqlalchemy.orm import Session
 
 from humor_core import specs
-from humor_core.base.errors import HumorError, SpecError
+from humor_core.base.errors import HumorError, NotFound, SpecError
 from humor_core.base.records import Raw, digest
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import deleting, recipes, submission
+from humor_core.lab.experiments import deleting, recipes, renaming, submission
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import workers
 from humor_core.lab.store import db
@@ -21,6 +21,7 @@ from webapp import pages, spec_form
 views = Blueprint("experiments", __name__)
 
 PAGE_ROWS = 50
+ACTS_ON = {"cancel": ("queued", "running"), "retry": ("failed", "cancelled")}
 
 
 @views.get("/experiments")
@@ -124,9 +125,26 @@ def _form(raw: Raw, problems: dict[str, str] | None = None, *, opened: int | Non
 
 @views.post("/experiments/<int:experiment_id>/<any(cancel, retry):action>")
 def act(experiment_id: int, action: str) -> Any:
-    with db.transaction() as session:
-        (experiments.cancel if action == "cancel" else submission.retry)(session, experiment_id)
+    try:
+        with db.transaction() as session:
+            (experiments.cancel if action == "cancel" else submission.retry)(session, experiment_id)
+    except HumorError:
+        # After a second click there is nothing left to do, and the experiment's page shows its state.
+        with db.transaction() as session:
+            if experiments.state(session, experiment_id) in ACTS_ON[action]:
+                raise
     return redirect(url_for("results.show", experiment_id=experiment_id))
+
+
+@views.route("/experiments/<int:experiment_id>/rename", methods=["GET", "POST"])
+def rename(experiment_id: int) -> Any:
+    back = url_for("results.show", experiment_id=experiment_id)
+    with db.transaction() as session:
+        if request.method == "GET":
+            name = experiments.plan_of(experiments.get(session, experiment_id)).name
+            return render_template("rename.html", what=f"experiment {experiment_id}", name=name, back=back)
+        renaming.rename_experiment(session, experiment_id, request.form.get("name", ""))
+    return redirect(back)
 
 
 @views.route("/experiments/<int:experiment_id>/delete", methods=["GET", "POST"])
@@ -136,6 +154,10 @@ def delete(experiment_id: int) -> Any:
             users = deleting.with_users(session, [experiments.get(session, experiment_id).id])[1:]
             back = url_for("results.show", experiment_id=experiment_id)
             return render_template("delete.html", what=f"experiment {experiment_id}", users=users, back=back)
-        deleting.delete_experiment(session, experiment_id, cascade="cascade" in request.form)
-    flash(f"Deleted experiment {experiment_id}.")
+        try:
+            deleting.delete_experiment(session, experiment_id, cascade="cascade" in request.form)
+            message = f"Deleted experiment {experiment_id}."
+        except NotFound:  # as after a second click
+            message = f"Experiment {experiment_id} is gone."
+    flash(message)
     return redirect(url_for(".index"))

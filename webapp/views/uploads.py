@@ -1,15 +1,15 @@
 """Uploading files, and settling how to read them before they are imported."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import PurePath
 from typing import Any
 
 from flask import Blueprint, abort, current_app, redirect, render_template, request, url_for
 from itsdangerous import BadSignature, URLSafeSerializer
 
-from humor_core.base.errors import HumorError
-from humor_core.corpus import previewing
+from humor_core.base.errors import HumorError, NotFound
+from humor_core.corpus import confined
 from humor_core.corpus.columns import ROLES, ReadOptions
 from humor_core.lab.datasets import importing
 from humor_core.lab.store import db
@@ -57,14 +57,22 @@ def preview() -> Any:
     for at, own in enumerate(uploads):
         own.label = {"0": 0, "1": 1}.get(form.get(f"label_{at}", ""))
     given = {key: "" if form[key] == NO_COLUMN else form[key] for key in ReadOptions.model_fields if form.get(key)}
+    clicked_import = form.get("action") == "import" and request.method == "POST"
     error, previews = None, []
     try:
         options = validated(ReadOptions, given, "")
-        with ExitStack() as stack:
-            previews = [previewing.preview(source, options) for source in sources(uploads, stack)]
-        if form.get("action") == "import" and request.method == "POST" and not any(own.error for own in previews):
+        wanted = importing.Import(dataset=form.get("name", "").strip(), uploads=uploads, options=options)
+        with suppress(NotFound), ExitStack() as stack:
+            previews = confined.previews(sources(uploads, stack), options)
+        if not previews or any(own.error for own in previews):
+            # An import removes its uploads, so this may be a second click.
             with db.transaction() as session:
-                wanted = importing.Import(dataset=form.get("name", "").strip(), uploads=uploads, options=options)
+                if clicked_import and (job_id := importing.job_for(session, wanted)):
+                    return pages.to_job(job_id)
+        if not previews:
+            raise NotFound("These files have been imported already, or are over a day old. Upload them again.")
+        if clicked_import and not any(own.error for own in previews):
+            with db.transaction() as session:
                 return pages.to_job(importing.request(session, wanted))
     except HumorError as problem:
         error = str(problem)

@@ -2,14 +2,28 @@
 
 from humor_core.lab.datasets.lookup import (
     check_name,
+    check_new_name,
     describe,
     describe_all,
     export,
     find,
     get,
+    near_duplicates_of,
     origin_of,
     splits,
     summary,
 )
 
-__all__ = ["check_name", "describe", "describe_all", "export", "find", "get", "origin_of", "splits", "summary"]
+__all__ = [
+    "check_name",
+    "check_new_name",
+    "describe",
+    "describe_all",
+    "export",
+    "find",
+    "get",
+    "near_duplicates_of",
+    "origin_of",
+    "splits",
+    "summary",
+]

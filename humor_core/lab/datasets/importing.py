@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress
+from humor_core.base.records import digest, omitted
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.reading import Reader
-from humor_core.corpus.reports import FileReport, Origin, SplitSummary
+from humor_core.corpus.reports import Derivation, FileReport, NearDuplicates, Origin, SplitSummary
 from humor_core.lab import datasets
 from humor_core.lab.datasets import storing
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Preview, Summary
 from humor_core.lab.store import storage, uploads
+from humor_core.lab.store.tables import Job, Split
 from humor_core.lab.store.uploads import Upload
 from humor_core.render import reports
 
@@ -39,18 +42,48 @@ class Stored(Outcome):
     splits: list[SplitSummary]
     notes: list[str] = []
     """On the whole dataset, with the splits that it had before."""
+    near_duplicates: NearDuplicates | None = None
+    """In the whole dataset."""
+    derivation: Derivation | None = omitted()
+
+    @classmethod
+    def of(cls, session: Session, name: str, splits: Sequence[Split], files: Sequence[FileReport] = ()) -> "Stored":
+        whole = datasets.describe(session, datasets.get(session, name))
+        return cls(
+            dataset=name,
+            files=list(files),
+            splits=[datasets.summary(split) for split in splits],
+            notes=list(reports.of_dataset(whole)),
+            near_duplicates=whole.near_duplicates,
+        )
 
     def summary(self) -> Summary:
         of_files = [list(reports.of_file(file)) for file in self.files]
         of_splits = [list(reports.of_split(split)) for split in self.splits]
-        headed = [[f"{self.dataset}, {first}", *rest] for first, *rest in of_splits]
-        return Summary([*of_files, *headed, *([note] for note in self.notes)], dataset=self.dataset)
+        paragraphs = [*of_files, *([f"{self.dataset}, {first}", *rest] for first, *rest in of_splits)]
+        paragraphs += [[note] for note in self.notes]
+        if self.derivation:
+            paragraphs.append([reports.of_derivation(self.derivation)])
+        if self.near_duplicates and self.near_duplicates.clusters:
+            paragraphs.append([reports.of_near_duplicates(self.near_duplicates)])
+        return Summary(paragraphs, dataset=self.dataset)
 
 
 def request(session: Session, wanted: Import) -> int:
-    """Returns the job's id."""
+    """Returns the job's id. The same request for the same uploads is the same job."""
     datasets.check_name(wanted.dataset)
-    return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted)
+    queue.lock_graph(session)
+    return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted, key=_key(wanted), standalone=True)
+
+
+def job_for(session: Session, wanted: Import) -> int | None:
+    """The job that this very request has made before, unless its dataset has been deleted since."""
+    job_id = session.scalar(select(Job.id).filter_by(key=_key(wanted)))
+    return job_id if datasets.find(session, wanted.dataset) else None
+
+
+def _key(wanted: Import) -> str:
+    return f"import:{digest(wanted.as_json())}"
 
 
 def run(attempt: Attempt, wanted: Import) -> None:
@@ -64,10 +97,9 @@ def run(attempt: Attempt, wanted: Import) -> None:
 
 def store_files(session: Session, name: str, reader: Reader, origin: Origin, progress: Progress) -> Stored:
     splits = storing.store(session, name, reader, origin, progress)
-    stored = Stored(dataset=name, files=reader.reports, splits=[datasets.summary(split) for split in splits])
+    stored = Stored.of(session, name, splits, reader.reports)
     for split in splits:
         storing.add_to_report(split, reader.reports)
-    stored.notes = list(reports.of_dataset(datasets.describe(session, datasets.get(session, name))))
     return stored
 
 

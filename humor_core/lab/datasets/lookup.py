@@ -8,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.corpus import writing
-from humor_core.corpus.reports import Counts, DatasetSummary, Origin, SplitSummary
+from humor_core.corpus.reports import Counts, DatasetSummary, NearDuplicates, Origin, SplitSummary
 from humor_core.corpus.rows import EXPORT_COLUMNS
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Split
 
+EXPORT_CELLS = "s.name, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
 EXPORT_TYPES = ["string", "int64", *["string"] * 5, "int64", "float64", "string"]
 # A name is part of addresses, file names and "dataset:split", and dots alone would be a relative path.
 _NAME = re.compile(r"(?![ .]*$)(?! )[^/\\:\x00-\x1f\x7f]{1,100}(?<! )")
@@ -25,6 +26,12 @@ def check_name(name: str) -> None:
 
 def find(session: Session, name: str) -> Dataset | None:
     return session.scalar(select(Dataset).where(Dataset.name == name)) if _NAME.fullmatch(name) else None
+
+
+def check_new_name(session: Session, name: str) -> None:
+    check_name(name)
+    if find(session, name):
+        raise HumorError(f"There is already a dataset {name!r}. Give it another name, or delete that one.")
 
 
 def get(session: Session, name: str) -> Dataset:
@@ -50,6 +57,10 @@ def origin_of(dataset: Dataset) -> Origin:
     return Origin.model_validate(dataset.origin)
 
 
+def near_duplicates_of(dataset: Dataset) -> NearDuplicates | None:
+    return None if dataset.near_duplicates is None else NearDuplicates.model_validate(dataset.near_duplicates)
+
+
 def summary(split: Split) -> SplitSummary:
     counts = {count: getattr(split, count) for count in Counts.model_fields}
     return SplitSummary(split=split.name, **counts, **split.report)
@@ -58,7 +69,9 @@ def summary(split: Split) -> SplitSummary:
 def describe(session: Session, dataset: Dataset) -> DatasetSummary:
     own = [summary(split) for split in splits(session, dataset)]
     counts = {count: sum(getattr(split, count) for split in own) for count in Counts.model_fields}
-    return DatasetSummary(name=dataset.name, origin=origin_of(dataset), splits=own, **counts)
+    return DatasetSummary(
+        name=dataset.name, origin=origin_of(dataset), splits=own, near_duplicates=near_duplicates_of(dataset), **counts
+    )
 
 
 def describe_all(session: Session) -> list[DatasetSummary]:
@@ -68,8 +81,8 @@ def describe_all(session: Session) -> list[DatasetSummary]:
 def export(session: Session, dataset: Dataset, kind: str) -> Iterator[bytes]:
     """A file that imports as the same dataset. It is read when it is iterated, outside the caller's transaction."""
     rows = db.stream(
-        "select s.name, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
-        " from examples e join splits s on s.id = e.split_id where split_id = any(:splits) order by e.id",
+        f"select {EXPORT_CELLS} from examples e join splits s on s.id = e.split_id"
+        " where split_id = any(:splits) order by e.id",
         splits=[split.id for split in splits(session, dataset)],
     )
     return writing.write(kind, EXPORT_COLUMNS, rows, EXPORT_TYPES)

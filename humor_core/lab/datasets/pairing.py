@@ -12,12 +12,12 @@ from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress
 from humor_core.base.texts import Text
 from humor_core.corpus import pairing
-from humor_core.corpus.reports import FileHash, Origin, Pairing, PairingReport
+from humor_core.corpus.reports import FileHash, Pairing, PairingReport
 from humor_core.corpus.rows import Example
 from humor_core.lab import datasets
-from humor_core.lab.datasets import storing
+from humor_core.lab.datasets import origins, storing
 from humor_core.lab.datasets.importing import Stored
-from humor_core.lab.jobs import queue
+from humor_core.lab.jobs import queue, repeats
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Payload
 from humor_core.lab.store import db
@@ -38,6 +38,12 @@ class Paired(NamedTuple):
 def request(session: Session, wanted: Pairing) -> int:
     _source_splits(session, wanted)
     return queue.ensure(session, PAIR, f"Pair {wanted.source}", Pair(**dict(wanted)))
+
+
+def request_once(session: Session, wanted: Pairing) -> int:
+    """For a button, which may be pressed twice."""
+    same = repeats.same_job(session, PAIR, Pair(**dict(wanted)), stands=lambda: datasets.find(session, wanted.name))
+    return same or request(session, wanted)
 
 
 def run(attempt: Attempt, wanted: Pair) -> None:
@@ -75,21 +81,19 @@ def make(wanted: Pairing, progress: Progress) -> Paired:
 
 
 def store(session: Session, wanted: Pairing, paired: Paired, progress: Progress) -> Stored:
-    credit = datasets.origin_of(datasets.get(session, wanted.source)).credit
+    origin = origins.inherited(session, [datasets.get(session, wanted.source)]).model_copy(update={"pairing": wanted})
     files = {split.name: datasets.summary(split).files for split in _source_splits(session, wanted)}
-    splits = storing.store(session, wanted.name, paired.pairs, Origin(credit=credit, pairing=wanted), progress)
+    splits = storing.store(session, wanted.name, paired.pairs, origin, progress, new=True)
     for split in splits:
         hashes = [FileHash(file.file, file.sha256) for file in files[split.name]]
         storing.add_to_report(split, hashes, paired.reports[split.name])
-    return Stored(dataset=wanted.name, splits=[datasets.summary(split) for split in splits])
+    return Stored.of(session, wanted.name, splits)
 
 
 def _source_splits(session: Session, wanted: Pairing) -> list[Split]:
     if wanted.rule not in pairing.RULES or not 0 <= wanted.seed < 2**32:
         raise HumorError(f"The rule must be one of {', '.join(pairing.RULES)}, and the seed 0 or more.")
-    datasets.check_name(wanted.name)
-    if datasets.find(session, wanted.name):
-        raise HumorError(f"There is already a dataset {wanted.name!r}. Give another ‹name›, or delete it.")
+    datasets.check_new_name(session, wanted.name)
     return datasets.splits(session, datasets.get(session, wanted.source), wanted.splits)
 
 

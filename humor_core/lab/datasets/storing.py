@@ -12,16 +12,21 @@ from humor_core.base.progress import Progress
 from humor_core.corpus.reports import FileHash, FileReport, Origin, PairingReport, SplitReport
 from humor_core.corpus.rows import Example
 from humor_core.lab import datasets
+from humor_core.lab.datasets import duplicates
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Split
 
 COLUMNS = "split_id, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
 
 
-def store(session: Session, name: str, examples: Iterable[Example], origin: Origin, progress: Progress) -> list[Split]:
-    """`origin` is that of the dataset, if it is new."""
+def store(
+    session: Session, name: str, examples: Iterable[Example], origin: Origin, progress: Progress, *, new: bool = False
+) -> list[Split]:
+    """`origin` is that of the dataset, if it is new. With `new`, it must be."""
     db.allow_slow_work(session)
-    session.execute(insert(Dataset).values(name=name, origin=origin.as_json()).on_conflict_do_nothing())
+    made = insert(Dataset).values(name=name, origin=origin.as_json()).on_conflict_do_nothing()
+    if session.scalar(made.returning(Dataset.id)) is None and new:
+        datasets.check_new_name(session, name)
     dataset = datasets.get(session, name)
     session.refresh(dataset, with_for_update=True)
     taken = {split.name for split in datasets.splits(session, dataset)}
@@ -31,16 +36,17 @@ def store(session: Session, name: str, examples: Iterable[Example], origin: Orig
         if split_name in taken:
             raise HumorError(
                 f"The dataset {name!r} already has a split {split_name!r}, and splits never change. "
-                "Give another ‹split› or ‹name›, or delete the dataset."
+                "Give another ‹split› or ‹name›, or delete that split."
             )
-        new = insert(Split).values(dataset_id=dataset.id, name=split_name)
-        ids[split_name] = session.scalars(new.returning(Split.id)).one()
+        added = insert(Split).values(dataset_id=dataset.id, name=split_name)
+        ids[split_name] = session.scalars(added.returning(Split.id)).one()
         db.copy(session, f"examples ({COLUMNS})", _rows(run, ids, progress))
     progress(None, "counting duplicates")
     db.sql(session, "analyze (skip_locked) examples (split_id, row_number, text_key, label, rating)")
     stored = [session.get_one(Split, split_id) for split_id in ids.values()]
     for split in stored:
         _count(session, split)
+    duplicates.renew(session, dataset, progress)
     return stored
 
 
@@ -76,7 +82,7 @@ def _count(session: Session, split: Split) -> None:
         id=split.id,
     ).one()
     split.examples, split.labelled, split.humorous, split.rated, split.with_setup = counts
-    duplicates, conflicts, conflicting_rows = db.sql(
+    copies, conflicts, conflicting_rows = db.sql(
         session,
         "select coalesce(sum(copies - 1), 0)::int, count(*) filter (where conflict),"
         " (array_agg(first_row order by first_row) filter (where conflict))[1 : 10]"
@@ -98,7 +104,7 @@ def _count(session: Session, split: Split) -> None:
         for other, name in others.all()
     }
     split.report = SplitReport(
-        duplicates=duplicates,
+        duplicates=copies,
         conflicting_labels=conflicts,
         conflicting_rows=conflicting_rows or [],
         shared_with={name: count for name, count in shared.items() if count},

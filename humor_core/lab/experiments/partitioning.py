@@ -72,8 +72,7 @@ def _pairing_rule(dataset: Dataset, splits: Sequence[Split], evaluation: specs.E
     """The rule that cuts a new text most like the training rows were cut. None if they are whole texts."""
     if not any(split.with_setup for split in splits if evaluation.train in (None, split.name)):
         return None
-    pairing = datasets.origin_of(dataset).pairing
-    return "last-clause" if pairing and pairing.rule == "last-clause" else "last-sentence"
+    return "last-clause" if datasets.origin_of(dataset).pairing_rule == "last-clause" else "last-sentence"
 
 
 def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[Split], list[Split]]:

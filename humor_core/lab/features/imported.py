@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 import numpy as np
-from sqlalchemy import func
+from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Record, digest
+from humor_core.corpus import feature_files
+from humor_core.corpus.feature_files import FeatureColumns
+from humor_core.corpus.identity import identity
 from humor_core.corpus.reading import about
 from humor_core.evaluation import tasks
 from humor_core.lab import datasets
+from humor_core.lab.features import exporting, variants
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
@@ -20,9 +24,6 @@ from humor_core.lab.store import db, uploads
 from humor_core.lab.store.tables import Dataset, Variant
 from humor_core.lab.store.uploads import Upload
 from humor_core.specs import catalog
-
-PANDAS_INDEX = ("column 1", "__index_level_0__")
-"""pandas writes its index under an empty name, which the reader calls "column 1"."""
 
 
 class FeatureFile(Payload):
@@ -42,12 +43,16 @@ class ImportedFeature(Record):
 class ImportedFeatures(Outcome):
     dataset: str
     features: dict[str, ImportedFeature]
+    unchanged: list[str] = []
+    """Columns that hold what is stored already."""
 
     def summary(self) -> Summary:
         paragraphs = [
             [f"{name}: {own.values:,} values, {own.missing:,} missing, version {own.version}"]
             for name, own in self.features.items()
         ]
+        if self.unchanged:
+            paragraphs.append([f"These are stored already, and were left as they are: {listed(self.unchanged)}."])
         return Summary(paragraphs, features_of=self.dataset)
 
 
@@ -56,44 +61,64 @@ def request(session: Session, wanted: FeatureFile) -> int:
     return queue.ensure(session, IMPORT_FEATURES, f"Import features of {wanted.dataset}", wanted)
 
 
+def names(session: Session, dataset: Dataset) -> list[str]:
+    own = select(Variant.feature).filter_by(dataset_id=dataset.id)
+    return list(session.scalars(own.distinct().order_by(Variant.feature)))
+
+
 def run(attempt: Attempt, wanted: FeatureFile) -> None:
-    """Join on `example_id` if the file has that column, and else on the dataset's own ids."""
     with ExitStack() as stack:
         (source,) = uploads.sources([wanted.upload], stack)
-        id_column, ids, columns = tasks.read_by_id(source, ("example_id", "id", "source_id"))
-    columns = {name: cells for name, cells in columns.items() if name not in PANDAS_INDEX}
+        file = feature_files.read(source)
     with attempt.finishing() as session, about(source.name):
         dataset = datasets.get(session, wanted.dataset)
-        examples = _examples(session, dataset, id_column)
-        order = tasks.align(list(examples), ids)
-        reserved = (*catalog.features(), "label", "rating")
-        taken = [name for name in columns if name in reserved or name.startswith("extra.")]
-        if taken or not columns:
+        example_ids, order = _join(session, dataset, file)
+        columns = {name: tasks.numeric(name, cells)[order] for name, cells in file.columns.items()}
+        unchanged = _as_stored(session, dataset, example_ids, columns) if file.is_export else []
+        columns = {name: values for name, values in columns.items() if name not in unchanged}
+        if taken := [name for name in columns if name in catalog.features() or name.startswith("extra.")]:
+            raise HumorError(f"A feature needs a name of its own. Not allowed: {listed(taken)}. Rename those columns.")
+        if not columns:
             raise HumorError(
-                f"Beside its ids it must have columns of numbers, with names of their own. "
-                f"Not allowed: {listed(taken)}."
+                "It has no new column of numbers. Add one, with a name that an export does not have, as label has."
             )
-        imported = {
-            name: _store(session, dataset, name, list(examples.values()), tasks.numeric(name, cells)[order])
-            for name, cells in columns.items()
-        }
-        attempt.outcome = ImportedFeatures(dataset=dataset.name, features=imported)
+        imported = {name: _store(session, dataset, name, example_ids, values) for name, values in columns.items()}
+        attempt.outcome = ImportedFeatures(dataset=dataset.name, features=imported, unchanged=unchanged)
 
 
-def _examples(session: Session, dataset: Dataset, id_column: str) -> dict[str, int]:
-    """Each example's id in the lab, by its id in the file."""
+def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[list[int], np.ndarray]:
+    """The examples' ids in rising order, and the file's row for each."""
     rows = db.sql(
         session,
-        "select id, source_id from examples where split_id = any(:splits) order by id",
-        splits=[split.id for split in datasets.splits(session, dataset)],
+        "select e.id, source_id, s.name || ':' || row_number as place, text from examples e"
+        " join splits s on s.id = e.split_id where s.dataset_id = :id order by e.id",
+        id=dataset.id,
     ).all()
-    examples = {str(row.id) if id_column == "example_id" else row.source_id: row.id for row in rows}
-    if None in examples or len(examples) < len(rows):
+    column = {("example_id",): "id", ("split", "row_number"): "place"}.get(file.key, "source_id")
+    keys = [getattr(row, column) for row in rows]
+    if None in keys or len(set(keys)) < len(keys):
         raise HumorError(
             f"The examples of {dataset.name!r} do not each have an id of their own. Give the file a column "
-            "example_id, as in lab.examples."
+            "example_id, as in lab.examples, or add your columns to the dataset's export."
         )
-    return examples
+    order = tasks.align(list(map(str, keys)), file.ids)
+    # Any two datasets of one size have the same row numbers.
+    if file.texts and column == "place":
+        same = sum(identity(file.texts[at]) == identity(row.text) for at, row in zip(order, rows, strict=True))
+        if 2 * same < len(rows):
+            raise HumorError(f"Its texts are not those of {dataset.name!r}. Is it another dataset's export?")
+    return [row.id for row in rows], order
+
+
+def _as_stored(session: Session, dataset: Dataset, example_ids: list[int], columns: dict[str, np.ndarray]) -> list[str]:
+    """The features that an export brings back. A round trip through a spreadsheet may have cost them digits."""
+
+    def is_same(variant: Variant, values: np.ndarray) -> bool:
+        stored = variants.load(session, variant, np.array(example_ids))[:, 0]
+        return np.allclose(values, stored, rtol=1e-6, atol=0 if variant.dataset_id else 1e-6, equal_nan=True)
+
+    found = exporting.stored_variants(session, dataset)
+    return [name for name, values in columns.items() if name in found and is_same(found[name], values)]
 
 
 def _store(

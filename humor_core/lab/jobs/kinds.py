@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 KINDS = {
     "import": "humor_core.lab.datasets.importing:IMPORT",
     "pair": "humor_core.lab.datasets.pairing:PAIR",
+    "derive": "humor_core.lab.datasets.deriving:DERIVE",
+    "near_duplicates": "humor_core.lab.datasets.duplicates:SEARCH",
     "features": "humor_core.lab.features.computing:COMPUTE",
     "import_features": "humor_core.lab.features.imported:IMPORT_FEATURES",
     "prepare": "humor_core.lab.experiments.preparing:PREPARE",

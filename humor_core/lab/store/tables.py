@@ -70,7 +70,9 @@ class Dataset(Base):
     id: Mapped[Serial]
     name: Mapped[str] = mapped_column(unique=True)
     origin: Mapped[Raw] = mapped_column(server_default="{}")
-    """A credit, or how it was paired."""
+    """A `corpus.reports.Origin`."""
+    near_duplicates: Mapped[Raw | None]
+    """A `corpus.reports.NearDuplicates`, or null until its present splits have been searched."""
     created_at: Mapped[Created]
 
 
@@ -122,6 +124,19 @@ class Example(Base):
     alternative: Mapped[str | None]
     span_key: Mapped[UUID | None] = mapped_column(Computed(SPAN_KEY, persisted=True))
     """Stands for the words, the span and its alternative. A feature that reads spans stores its values under it."""
+
+
+class NearDuplicate(Base):
+    """An example that has a near copy in its dataset. The last three columns describe its cluster."""
+
+    __tablename__ = "near_duplicates"
+    example_id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
+    dataset_id: Mapped[int] = belongs_to("datasets.id", index=True)
+    cluster: Mapped[int] = mapped_column(BigInteger, index=True)
+    """The id of its first example."""
+    size: Mapped[int]
+    conflicting: Mapped[bool]
+    crossing: Mapped[bool]
 
 
 class Variant(Base):
@@ -192,6 +207,8 @@ class Experiment(Base):
     notes: Mapped[list[str]] = mapped_column(server_default="{}")
     leaks: Mapped[Raw | None]
     """An `evaluation.leaks.Leaks` for each test dataset."""
+    near_copies: Mapped[list[int]] = mapped_column(server_default="{}", deferred=True)
+    """The test examples that its leaks count as `similar_text`."""
     provenance: Mapped[Raw]
     report: Mapped[Raw | None] = mapped_column(deferred=True)
     created_at: Mapped[Created]

@@ -79,7 +79,7 @@ rows = st.tuples(
 @given(rows=st.lists(rows, min_size=1, max_size=6))
 def test_any_dataset_survives_export_and_import(lab, kind, rows):
     first, second, path = uuid.uuid4().hex, uuid.uuid4().hex, lab.home / f"export.{kind}"
-    examples = [Example(row[0], 2 * at + 1, *row[1:3], *row[3], *row[4:]) for at, row in enumerate(rows)]
+    examples = [Example(row[0], 2 * at + 1, *row[1:3], *row[3][:3], *row[4:]) for at, row in enumerate(rows)]
     with db.transaction() as session:
         storing.store(session, first, examples, Origin(), no_progress)
     with db.transaction() as session:

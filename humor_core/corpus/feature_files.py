@@ -1,0 +1,84 @@
+"""A file of values for a dataset's examples, which may be the dataset's own export with columns added."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from humor_core.base.errors import HumorError, listed
+from humor_core.corpus.cells import BadRow, as_text, is_rounded
+from humor_core.corpus.columns import ReadOptions, plain
+from humor_core.corpus.formats import open_table
+from humor_core.corpus.reading import about
+from humor_core.corpus.rows import EXPORT_COLUMNS, Source
+from humor_core.corpus.table import Fields, Table, check_rows
+from humor_core.corpus.writing import distinct
+
+KEYS = (("example_id",), ("split", "row_number"), ("id",), ("source_id",))
+"""The columns that can say which example a row is about, the surest first."""
+LABS_OWN = {*EXPORT_COLUMNS, "example_id", "source_id", "dataset"}
+PANDAS_INDEX = ("column 1", "__index_level_0__", "Unnamed: 0")
+"""pandas writes its index under an empty name, which the reader calls "column 1"."""
+MAX_CELLS = 50_000_000
+
+
+@dataclass
+class FeatureColumns:
+    key: tuple[str, ...]
+    ids: list[str]
+    """Each row's cells of the key, joined by colons."""
+    texts: list[str] | None
+    columns: dict[str, list[Any]]
+    """All but the lab's own."""
+    is_export: bool
+
+
+def read(source: Source) -> FeatureColumns:
+    with about(source.name):
+        for key in KEYS:
+            table = open_table(source.path, source.name, ReadOptions.model_validate({"text": key[-1]}))
+            places = {plain(name): at for at, name in enumerate(table.columns)}
+            if all(plain(name) in places for name in key):
+                break
+        else:
+            raise HumorError(f"It needs a column example_id or id, and has {listed(table.columns)}.")
+        cells = _columns(table)
+        try:
+            parts = [[as_text(cell) for cell in cells[places[plain(name)]]] for name in key]
+            texts = [as_text(cell) for cell in cells[places["text"]]] if "text" in places else None
+        except BadRow as fault:
+            raise HumorError(f"Among its ids or texts, {fault}.") from fault
+        if rounded := [id_ for id_ in parts[-1] if is_rounded(id_)]:
+            raise HumorError(f"A spreadsheet has rounded its ids: {listed(rounded, 3)}. Use example_id instead.")
+        ids = [":".join(part.strip() for part in row) for row in zip(*parts, strict=True)]
+        if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
+            raise HumorError(f"These ids are there more than once: {listed(repeated)}. Keep one row for each.")
+    keys = {plain(name) for own in KEYS for name in own}
+    columns = {
+        name: own
+        for name, own in zip(distinct(table.columns, "{name} ({position})"), cells, strict=True)
+        if name not in (*LABS_OWN, *PANDAS_INDEX)
+        and plain(name) not in keys
+        and any(cell not in (None, "") for cell in own)
+    }
+    return FeatureColumns(key, ids, texts, columns, is_export=texts is not None and key in KEYS[:2])
+
+
+def _columns(table: Table) -> list[list[Any]]:
+    width = len(table.columns)
+    columns: list[list[Any]] = [[] for _ in range(width)]
+    for count, (line, cells) in enumerate(table.rows(), 1):
+        check_rows(count)
+        if isinstance(cells, str):
+            raise HumorError(f"On {table.unit} {line}, {cells}.")
+        if not isinstance(cells, Fields):
+            if not "".join(cells).strip() or cells == table.columns:
+                continue
+            if len(cells) < width or "".join(cells[width:]).strip():
+                raise HumorError(
+                    f"On {table.unit} {line} it has {len(cells)} cells, and the table has {width} columns."
+                )
+        if count * width > MAX_CELLS:
+            raise HumorError(f"It has more than {MAX_CELLS:,} cells, which is the limit. Import fewer columns at once.")
+        for at, column in enumerate(columns):
+            column.append(cells[at])
+    return columns

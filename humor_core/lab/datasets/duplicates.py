@@ -1,0 +1,137 @@
+"""A dataset's clusters of near-duplicates: finding, storing and listing them."""
+
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from humor_core.base.progress import Progress
+from humor_core.base.records import Record
+from humor_core.corpus import similar
+from humor_core.corpus.reports import NearDuplicates
+from humor_core.lab import datasets
+from humor_core.lab.jobs import queue, repeats
+from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
+from humor_core.lab.store import db
+from humor_core.lab.store.tables import Dataset, Example, NearDuplicate
+from humor_core.render import reports
+
+FOUND_AT_IMPORT = 100_000
+"""In a dataset of more examples they are found on request, so that its import stays fast."""
+MEMBERS_SHOWN = 10
+
+Only = Literal["conflicting", "crossing"]
+
+
+class Search(Payload):
+    dataset: str
+
+
+class Found(Outcome):
+    dataset: str
+    near_duplicates: NearDuplicates
+
+    def summary(self) -> Summary:
+        return Summary([[reports.of_near_duplicates(self.near_duplicates)]], dataset=self.dataset)
+
+
+class Member(Record):
+    example_id: int
+    split: str
+    row_number: int
+    label: int | None
+    text: str
+
+
+class Cluster(Record):
+    cluster: int
+    size: int
+    conflicting: bool
+    crossing: bool
+    members: list[Member]
+    """The first of them."""
+
+
+def request(session: Session, name: str) -> int:
+    datasets.get(session, name)
+    wanted = Search(dataset=name)
+    title = f"Find near-duplicates in {name}"
+    return repeats.same_job(session, SEARCH, wanted) or queue.ensure(session, SEARCH, title, wanted)
+
+
+def run(attempt: Attempt, wanted: Search) -> None:
+    with attempt.finishing() as session:
+        db.allow_slow_work(session)
+        dataset = datasets.get(session, wanted.dataset)
+        session.refresh(dataset, with_for_update={"key_share": True})
+        attempt.outcome = Found(dataset=dataset.name, near_duplicates=_find(session, dataset, attempt.progress))
+
+
+def renew(session: Session, dataset: Dataset, progress: Progress) -> None:
+    """For a dataset whose splits have changed."""
+    if sum(split.examples for split in datasets.splits(session, dataset)) <= FOUND_AT_IMPORT:
+        _find(session, dataset, progress)
+    else:
+        forget(session, dataset)
+
+
+def forget(session: Session, dataset: Dataset) -> None:
+    session.execute(delete(NearDuplicate).filter_by(dataset_id=dataset.id))
+    dataset.near_duplicates = None
+
+
+def _find(session: Session, dataset: Dataset, progress: Progress) -> NearDuplicates:
+    forget(session, dataset)
+    own = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
+    query = select(Example.id, Example.split_id, Example.label, Example.text).where(own).order_by(Example.id)
+    rows = session.connection().execute(query).all()
+    firsts = similar.clusters([row.text for row in rows], progress)
+    clusters: dict[int, list[int]] = {}
+    for at in np.flatnonzero(np.bincount(firsts)[firsts] > 1).tolist():
+        clusters.setdefault(int(firsts[at]), []).append(at)
+    found, stored = NearDuplicates(clusters=len(clusters), examples=0, conflicting=0, crossing=0), []
+    for positions in clusters.values():
+        members = [rows[at] for at in positions]
+        conflicting = {0, 1} <= {member.label for member in members}
+        crossing = len({member.split_id for member in members}) > 1
+        stored += [(member.id, dataset.id, members[0].id, len(members), conflicting, crossing) for member in members]
+        found.examples += len(members)
+        found.conflicting += conflicting
+        found.crossing += crossing
+    db.copy(session, "near_duplicates (example_id, dataset_id, cluster, size, conflicting, crossing)", stored)
+    dataset.near_duplicates = found.as_json()
+    return found
+
+
+def clusters(session: Session, dataset: Dataset, only: Only | None, limit: int, offset: int = 0) -> list[Cluster]:
+    """The largest first."""
+    rows = db.sql(
+        session,
+        """
+        with chosen as (
+            select cluster from near_duplicates
+            where dataset_id = :id and example_id = cluster
+                and (conflicting or not :conflicting) and (crossing or not :crossing)
+            order by size desc, cluster limit :limit offset :offset),
+        members as (
+            select *, row_number() over (partition by cluster order by example_id) as place
+            from near_duplicates join chosen using (cluster))
+        select m.*, s.name as split, e.row_number, e.label, e.text
+        from members m join examples e on e.id = m.example_id join splits s on s.id = e.split_id
+        where place <= :shown order by size desc, cluster, place
+        """,
+        id=dataset.id,
+        conflicting=only == "conflicting",
+        crossing=only == "crossing",
+        limit=limit,
+        offset=offset,
+        shown=MEMBERS_SHOWN,
+    ).mappings()
+    groups = [list(members) for _, members in groupby(rows, lambda row: row["cluster"])]
+    return [Cluster(**members[0], members=[Member(**member) for member in members]) for members in groups]
+
+
+SEARCH = Kind("near_duplicates", Search, Found, run, uneven=True)

@@ -1,0 +1,35 @@
+"""A button that is pressed twice does its work once, and reports no error."""
+
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qsl, urlsplit
+
+from tests import samples
+
+
+def click_twice(lab, path, form):
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda _: lab.request("POST", path, data=form), range(2)))
+
+
+def the_one_job(lab, path, form):
+    """Two clicks at once, and a late one after the work is done."""
+    (address,) = {answer.url for answer in click_twice(lab, path, form)}
+    job = lab.finish_job({"job": int(address.rpartition("/")[2])})
+    assert job["error"] is None
+    assert lab.request("POST", path, data=form).url == address
+    return job
+
+
+def test_import_pair_and_delete(lab):
+    preview = lab.request("POST", "/upload", files={"file": ("clicked.csv", samples.as_csv(samples.rows(20)))})
+    form = dict(parse_qsl(urlsplit(preview.url).query)) | {"action": "import"}
+    assert the_one_job(lab, "/upload/preview", form)["state"] == "done"
+    pairs = {"name": "clicked-pairs", "rule": "last-sentence"}
+    assert the_one_job(lab, "/datasets/clicked/pairs", pairs)["state"] == "done"
+    assert lab.sql("select examples from lab.datasets where dataset like 'clicked%%'") == [(20,), (20,)]
+
+    experiment = lab.submit(samples.spec("clicked", samples.TFIDF, controls=False))
+    for path in (f"/experiments/{experiment}/delete", "/datasets/clicked/delete"):
+        assert [answer.status_code for answer in click_twice(lab, path, {})] == [200, 200]
+    assert not lab.sql("select from lab.datasets where dataset = 'clicked'")
+    assert "Upload them again" in lab.request("POST", "/upload/preview", data=form).text
