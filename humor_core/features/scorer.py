@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import takewhile
 from math import nan
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -151,6 +153,29 @@ def score_pairs(
         PairScore(encoder.spell(ids), entropies[end - len(ids) : end], surprisals[end - len(ids) : end], was_cut)
         for ids, end, was_cut in zip(punchlines, ends, cut, strict=True)
     ]
+
+
+def summed_surprisals(
+    scorer: Scorer, parts: Sequence[Pair], progress: Progress = no_progress, *, spaced: bool = False
+) -> list[float]:
+    """For each (before, words), the surprisal of the words after the start token and what is before them.
+
+    The two are encoded as one text, so a token that reaches into the words counts as theirs. What is before them is cut
+    from the left to fit the context. Words that do not fit on their own get NaN. With `spaced` the text follows a space,
+    so that its first word has the tokens that it would have further on.
+    """
+    encoder, prefixes, endings = scorer._encoder, [], []
+    space = encoder.space if spaced else ""
+    befores = encoder.ids([(space + before.lstrip()).rstrip() for before, _ in parts])
+    wholes = encoder.ids([space + (before + words).strip() for before, words in parts])
+    for before, whole in zip(befores, wholes, strict=True):
+        shared = sum(1 for _ in takewhile(bool, map(eq, before, whole)))
+        fits = len(whole) - shared < encoder.context
+        prefixes.append([encoder.start, *whole[max(len(whole) + 1 - encoder.context, 0) : shared]])
+        endings.append(whole[shared:] if fits else [])
+    surprisals = score_ids(scorer._network, prefixes, endings, progress)[1].astype(float)
+    by_text = np.split(surprisals, np.cumsum([len(ids) for ids in endings])[:-1])
+    return [float(own.sum()) if len(own) else nan for own in by_text]
 
 
 @torch.inference_mode()
