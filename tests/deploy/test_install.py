@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from humor_core.features import wordnet
-from humor_core.lab.store.settings import settings
 from tests.labs import ROOT
 
 pytestmark = pytest.mark.slow
@@ -28,7 +26,6 @@ def place():
         subprocess.run(
             [sys.executable, "-m", "build", "--wheel", "--outdir", folder, ROOT], check=True, capture_output=True
         )
-        wordnet.load(settings().cache)
         yield Path(folder)
 
 
@@ -46,7 +43,7 @@ def test_the_demo_runs_from_an_installed_package(place, source):
         user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
     (home / "workers.py").write_text("raise SystemExit('a stray module was imported')")
     inherited = {key: value for key, value in os.environ.items() if key.startswith(("HF_HUB_", "SSL_", "OMP_"))}
-    own = {"HOME": str(home), "PATH": os.defpath, "NLTK_DATA": str(settings().cache / "nltk_data")}
+    own = {"HOME": str(home), "PATH": os.defpath}
     done = subprocess.run(
         [place / "venv/bin/humor", "demo", "--json"], cwd=home, env=inherited | own, stdout=subprocess.PIPE, **user
     )

@@ -23,7 +23,8 @@ from humor_core.lab.store.settings import settings
 SAMPLE = "sample"
 SAMPLE_ORIGIN = Origin(
     credit="Model-written and model-labelled for Humor Lab",
-    note="The sample is model-written and model-labelled, and only shows the workflow. For the real data, run "
+    note="The sample is model-written and model-labelled. It has a shortcut on purpose, for the lab to find: 60 of "
+    "its 100 jokes end with an exclamation mark, and 5 of the other texts. For real data, run "
     "`humor reproduce xie2021`, which downloads SemEval-2021.",
 )
 

@@ -34,7 +34,9 @@ class Recipe:
 
 
 RECIPES = {
-    "demo": Recipe("The sample", "Table 1 of Xie et al. on 200 model-written pairs. It shows the workflow.", SAMPLE),
+    "demo": Recipe(
+        "The sample", "Both papers' methods and TF-IDF, on 200 model-written pairs with a shortcut to find.", SAMPLE
+    ),
     "xie2021": Recipe(
         "Xie, Li and Pu 2021", "Uncertainty and surprisal against baselines, on SemEval-2021 pairs.", "semeval2021"
     ),

@@ -1,14 +1,21 @@
+import re
+
 import pytest
 
-TABLE_1 = ["Random", "lch", "wup", "path", "Alliteration", "Ambiguity", "U", "S", "U+S"]
+from humor_core import specs
+from humor_core.lab.experiments import recipes
 
 
-def test_the_demo_gives_table_1_and_says_what_the_sample_is(lab, demo):
+def test_the_demo_runs_both_papers_methods_and_finds_the_shortcut_that_the_sample_declares(lab, demo):
     assert demo["state"] == "done"
-    assert [system["name"] for system in demo["systems"]][:9] == TABLE_1
-    assert all(0 < system["metrics"]["accuracy"] < 1 for system in demo["systems"])
-    assert "model-written" in demo["notes"][0]
-    assert lab.sql("select examples, humorous from lab.datasets where dataset = 'sample'") == [(200, 100)]
+    assert [own["name"] for own in demo["systems"] if not own["control"]] == ["U", "S", "U+S", "Small BERT", "TF-IDF"]
+    assert len(demo["claims"]) == 2
+    assert "has an exclamation mark" in " ".join(demo["observations"])
+    assert re.search("model-written.*on purpose.*60 of its 100 jokes.*and 5 of", demo["notes"][0])
+    marked = "select label, count(*), count(*) filter (where text like '%%!') n from lab.examples where dataset = %s"
+    assert lab.sql(f"{marked} group by 1 order by 1", "sample") == [(0, 100, 5), (1, 100, 60)]
+    features = [job for job in lab.jobs(demo["experiment"]) if job.kind not in ("prepare", "fit", "report")]
+    assert {job.queue for job in features} <= {"gpu"}  # so nothing waits for WordNet
 
 
 def test_stored_features_answer_in_sql_and_agree_with_their_tokens(humor, demo):
@@ -22,10 +29,12 @@ def test_stored_features_answer_in_sql_and_agree_with_their_tokens(humor, demo):
     assert found == [{"label": label, "gap": pytest.approx(0, abs=1e-5)} for label in (0, 1)]
 
 
-def test_a_second_run_computes_no_feature_and_scores_the_same(lab, humor, demo):
-    again = humor("demo", "--json")["experiment"]
+def test_a_second_run_computes_no_feature_and_scores_the_same(lab, demo):
+    spec = specs.read_toml(recipes.spec_text("demo"))
+    again = lab.run(spec | {"systems": spec["systems"][:3]})["experiment"]
     assert {job.kind for job in lab.jobs(again)} == {"prepare", "fit", "report"}
-    assert lab.outcome(again) == lab.outcome(demo["experiment"])
+    for second, first in zip(lab.outcome(again), lab.outcome(demo["experiment"]), strict=True):
+        assert second == [row for row in first if row[0] not in ("Small BERT", "TF-IDF")]
 
 
 def test_a_benchmark_is_downloaded_checked_and_paired_as_in_the_paper(humor, real_data):
