@@ -1,6 +1,7 @@
 """Leaks as counts, the feature versions that jobs need and workers have, and how many runs a score is one of.
 
-An older experiment's sentences on leaks could be false, so they go. Its leaks are counted when it is next read.
+An older experiment's sentences on leaks could be false, so they go. Its leaks start empty, which has them counted
+when it is next read.
 """
 
 import sqlalchemy as sa
@@ -20,7 +21,7 @@ def upgrade() -> None:
     execute = op.get_bind().exec_driver_sql
     op.add_column("experiments", sa.Column("leaks", postgresql.JSONB()), schema="store")
     execute(
-        """update store.experiments set notes = array(
+        """update store.experiments set leaks = '{}', notes = array(
             select note from unnest(notes) with ordinality t(note, place)
             where note !~ '^(Leak: of|None of the) [0-9,]+ test rows' order by place)"""
     )

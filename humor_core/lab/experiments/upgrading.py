@@ -1,28 +1,28 @@
-"""Experiments that an earlier release finished. Their scores stay, and what was concluded from them is made again."""
+"""Experiments that an earlier release ran. Their scores stay, and what was concluded from them is made again."""
 
 from sqlalchemy.orm import Session
 
 from humor_core.evaluation import report
-from humor_core.lab import experiments
 from humor_core.lab.experiments import leaking, reporting
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment
 
 
 def bring_up_to_date(session: Session, experiment: Experiment) -> None:
-    if not (_lacks_leaks(session, experiment) or _has_old_report(experiment)):
+    if not (_lacks_leaks(experiment) or _has_old_report(experiment)):
         return
     db.allow_slow_work(session)
     session.refresh(experiment, ["leaks", "report", "excluded"], with_for_update={"key_share": True})
-    if _lacks_leaks(session, experiment):
+    if _lacks_leaks(experiment):
         experiment.leaks = leaking.measure(session, experiment)
     if experiment.report and _has_old_report(experiment):
         made = reporting.conclude(reporting.Material.load(session, experiment))
         experiment.report = made.model_copy(update={"notes": experiment.report["notes"]}).as_json()
 
 
-def _lacks_leaks(session: Session, experiment: Experiment) -> bool:
-    return experiment.leaks is None and bool(experiments.runs_done(session, experiment.id))
+def _lacks_leaks(experiment: Experiment) -> bool:
+    """A migration leaves them empty. Those of a new experiment are null until its examples have been chosen."""
+    return experiment.leaks == {}
 
 
 def _has_old_report(experiment: Experiment) -> bool:
