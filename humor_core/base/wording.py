@@ -42,6 +42,7 @@ OPTIONS = {
     "vectors": Names("--vectors", "Word vectors"),
     "data": Names("--data", "Upload the files"),
     "dataset": Names("--set dataset=NAME", "dataset"),
+    "with_data": Names("--with-data", "Study, with the texts"),
     "replace": Names("--replace", "Replace"),
     "task": Names("--task", "Output"),
 }

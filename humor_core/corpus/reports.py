@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from humor_core.base.records import Message, Record, omitted
+from humor_core.corpus.layouts import Layout
 from humor_core.specs.options import Name, Options
 
 LINES_KEPT = 20
@@ -131,6 +132,8 @@ class SplitReport(Record):
     pairing: PairingReport | None = omitted()
     files: list[FileReport | FileHash] = []
     """For pairs, those of their source."""
+    layout: Layout | None = omitted()
+    """Of the data frame that it was imported from."""
 
 
 class SplitSummary(SplitReport, Counts):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from humor_core.base.records import Message, Record
+from humor_core.base.records import Message, Record, Timestamp, omitted
 from humor_core.corpus.reports import Origin
 from humor_core.evaluation.leaks import Leaks
 
@@ -86,7 +86,19 @@ class Sources(Record):
     libraries: dict[str, str]
 
 
+class Imported(Record):
+    """When an experiment came from another lab, and how it ran there."""
+
+    at: Timestamp
+    release: str = Field(description="That of the lab that exported it")
+    finished_at: Timestamp | None
+    seconds: float | None
+    devices: list[str]
+    key: str = Field(description="The same for each import of that experiment")
+
+
 class Provenance(Sources):
+    imported: Imported | None = omitted()
     spec: dict[str, JsonValue]
     revisions: dict[str, str]
     devices: list[str]

@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 from flask import request
 from flask_openapi3 import FileStorage
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Json
 
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.base.records import Message, Record
 from humor_core.base.wording import for_api
 from humor_core.corpus import confined
 from humor_core.corpus.columns import ColumnOptions, ReadOptions
+from humor_core.corpus.layouts import Layout
 from humor_core.corpus.published import BENCHMARKS
 from humor_core.corpus.reports import DatasetSummary, FileReport
 from humor_core.lab import datasets
@@ -50,6 +51,9 @@ class Files(ReadOptions, schemas.Form):
 
 class Import(Files):
     name: str = Field(description="The dataset: a new one, or one that gains a split")
+    layout: Json[Layout] | None = Field(
+        None, description="For a data frame, its columns' types, as JSON. They are only kept"
+    )
 
 
 class FilePreview(Record):
@@ -132,7 +136,7 @@ def list_datasets(query: schemas.Paging) -> Any:
 def import_dataset(form: Import, header: schemas.Once) -> Any:
     """Queue an import of one or more files. The job's result is the report."""
     datasets.check_name(form.name)
-    wanted = importing.Import(dataset=form.name, options=form.options(), uploads=form.receive())
+    wanted = importing.Import(dataset=form.name, options=form.options(), uploads=form.receive(), layout=form.layout)
     return common.queued(header, lambda session: importing.request(session, wanted))
 
 

@@ -74,9 +74,8 @@ def scalar_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     found = {}
     own = or_(Variant.dataset_id.is_(None), Variant.dataset_id == dataset.id)
     for variant in session.scalars(select(Variant).where(own).order_by(Variant.created_at, Variant.id)).all():
-        known = catalog.features().get(variant.feature)
         with_value = select(Example.id).join(*variants.values_of(variant)).where(Example.id.in_(probes))
-        if not (known and known.vector) and session.scalar(with_value.limit(1)):
+        if not variants.is_vector(session, variant) and session.scalar(with_value.limit(1)):
             found[variants.label(variant)] = variant
     places = {name: place for place, name in enumerate(catalog.features())}
     return dict(sorted(found.items(), key=lambda item: places.get(item[1].feature, len(places))))

@@ -118,7 +118,7 @@ Row = TypeVar("Row", bound=ViewRow)
 
 
 def rows(
-    session: Session, kind: type[Row], *, limit: int | None = None, offset: int = 0, **equal: str | int
+    session: Session, kind: type[Row], /, *, limit: int | None = None, offset: int = 0, **equal: str | int
 ) -> list[Row]:
     """Those whose columns have the values in `equal`, in the order of the view's key."""
     order: list[Any] = [column(name).desc() if kind.newest_first else column(name) for name in kind.key]

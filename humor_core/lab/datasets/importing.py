@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.progress import Progress
 from humor_core.base.records import digest, omitted
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.layouts import Layout
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.reports import Derivation, FileReport, NearDuplicates, Origin, SplitSummary
 from humor_core.lab import datasets
@@ -28,6 +29,7 @@ class Import(Payload):
     dataset: str
     uploads: list[Upload]
     options: ReadOptions
+    layout: Layout | None = omitted()
 
     def files(self) -> Sequence[Upload]:
         return self.uploads
@@ -90,16 +92,20 @@ def run(attempt: Attempt, wanted: Import) -> None:
     with ExitStack() as stack:
         reader = Reader(uploads.sources(wanted.uploads, stack), wanted.options)
         with attempt.finishing() as session:
-            attempt.outcome = store_files(session, wanted.dataset, reader, Origin(), attempt.progress)
+            attempt.outcome = store_files(session, wanted.dataset, reader, Origin(), attempt.progress, wanted.layout)
     for upload in wanted.uploads:
         storage.remove(upload.stored)
 
 
-def store_files(session: Session, name: str, reader: Reader, origin: Origin, progress: Progress) -> Stored:
+def store_files(
+    session: Session, name: str, reader: Reader, origin: Origin, progress: Progress, layout: Layout | None = None
+) -> Stored:
     splits = storing.store(session, name, reader, origin, progress)
     stored = Stored.of(session, name, splits, reader.reports)
     for split in splits:
         storing.add_to_report(split, reader.reports)
+        if layout:
+            split.report = split.report | {"layout": layout.as_json()}
     return stored
 
 

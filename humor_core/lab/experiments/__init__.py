@@ -1,5 +1,15 @@
 """Experiments, from a spec's submission to its result and the use of its models."""
 
-from humor_core.lab.experiments.lookup import cancel, finished, get, job_list, listing, plan_of, runs_done, state
+from humor_core.lab.experiments.lookup import (
+    cancel,
+    check_trained_here,
+    finished,
+    get,
+    job_list,
+    listing,
+    plan_of,
+    runs_done,
+    state,
+)
 
-__all__ = ["cancel", "finished", "get", "job_list", "listing", "plan_of", "runs_done", "state"]
+__all__ = ["cancel", "check_trained_here", "finished", "get", "job_list", "listing", "plan_of", "runs_done", "state"]

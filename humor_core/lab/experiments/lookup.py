@@ -28,6 +28,14 @@ def get(session: Session, experiment_id: int) -> Experiment:
     return experiment
 
 
+def check_trained_here(experiment: Experiment) -> None:
+    if "imported" in experiment.provenance:
+        raise HumorError(
+            f"Experiment {experiment.id} was imported, and a study holds no trained models or unfinished work. "
+            f"Run it again here, by cloning it or with `humor experiments rerun {experiment.id}`."
+        )
+
+
 def plan_of(experiment: Experiment) -> Plan:
     return Plan.model_validate(experiment.plan)
 

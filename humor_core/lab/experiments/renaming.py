@@ -1,8 +1,8 @@
 """Renaming a dataset or an experiment. Its scores stay as they are, and so does the provenance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from sqlalchemy import select, update
+from sqlalchemy import case, select, update
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
@@ -11,7 +11,7 @@ from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments import deleting
 from humor_core.lab.jobs import queue
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Dataset, Score
+from humor_core.lab.store.tables import Dataset, Experiment, Score
 from humor_core.specs import validated
 from humor_core.specs.options import Name, Options
 
@@ -42,15 +42,8 @@ def rename_dataset(session: Session, old: str, new: str) -> None:
     def renamed(name: str) -> str:
         return new if name == old else name
 
-    for experiment in (experiments.get(session, own) for own in users):
-        experiment.spec, experiment.plan = (_in_spec(own, renamed) for own in (experiment.spec, experiment.plan))
-        if experiment.leaks:
-            experiment.leaks = {renamed(name): own for name, own in experiment.leaks.items()}
-        if experiment.report:
-            experiment.report = _in_report(experiment.report, renamed)
-    session.execute(
-        update(Score).where(Score.experiment_id.in_(users), Score.test_dataset == old).values(test_dataset=new)
-    )
+    for experiment_id in users:
+        rename_datasets_in(session, experiments.get(session, experiment_id), {old: new})
     for other in session.scalars(select(Dataset).where(Dataset.id > dataset.id)).all():
         origin = datasets.origin_of(other)
         if origin.pairing:
@@ -59,6 +52,22 @@ def rename_dataset(session: Session, old: str, new: str) -> None:
             origin.derivation.sources = list(map(renamed, origin.derivation.sources))
         if origin != datasets.origin_of(other):
             other.origin = origin.as_json()
+
+
+def rename_datasets_in(session: Session, experiment: Experiment, names: Mapping[str, str]) -> None:
+    """`names` has the new name for each old one."""
+
+    def renamed(name: str) -> str:
+        return names.get(name, name)
+
+    experiment.spec, experiment.plan = (_in_spec(own, renamed) for own in (experiment.spec, experiment.plan))
+    if experiment.leaks:
+        experiment.leaks = {renamed(name): own for name, own in experiment.leaks.items()}
+    if experiment.report:
+        experiment.report = _in_report(experiment.report, renamed)
+    if changed := {old: new for old, new in names.items() if old != new}:
+        scores = update(Score).where(Score.experiment_id == experiment.id, Score.test_dataset.in_(changed))
+        session.connection().execute(scores.values(test_dataset=case(changed, value=Score.test_dataset)))
 
 
 def _check_idle(session: Session, name: str, users: list[int]) -> None:

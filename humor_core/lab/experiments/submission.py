@@ -79,6 +79,7 @@ def retry(session: Session, experiment_id: int) -> None:
     Only a system that failed before it had any result is pinned again, since its model may have been put right.
     """
     experiment = experiments.get(session, experiment_id)
+    experiments.check_trained_here(experiment)
     plan, dataset = experiments.plan_of(experiment), session.get_one(Dataset, experiment.dataset_id)
     repinnable = _failed_with_no_result(session, experiment_id, plan)
     kept = {

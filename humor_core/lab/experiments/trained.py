@@ -16,12 +16,11 @@ from humor_core.base.records import digest
 from humor_core.base.texts import Text
 from humor_core.corpus import pairing
 from humor_core.corpus.rows import Example
-from humor_core.evaluation import tasks
 from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan, PlannedSystem
 from humor_core.evaluation.predictions import Predictions
 from humor_core.lab import experiments
 from humor_core.lab.experiments import fitting
-from humor_core.lab.features import computing
+from humor_core.lab.features import computing, imported
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.store import storage
@@ -79,7 +78,7 @@ class Trained:
         for feature in self.system.features:
             use = feature.use
             if feature.version is None:
-                columns.append(self._column(use.name.removeprefix("extra."), examples)[:, None])
+                columns.append(self._column(use.name.removeprefix("extra."), examples))
                 continue
             together = digest(catalog.feature(use.name, feature.version).compute, use.options)
             if together not in computed:
@@ -88,10 +87,11 @@ class Trained:
         return np.hstack(columns)
 
     def _column(self, name: str, examples: Sequence[Example]) -> np.ndarray:
-        values = tasks.numeric(name, [json.loads(example.extra).get(name) for example in examples])
+        """(examples, numbers)"""
+        values = imported.numbers_of(name, [json.loads(example.extra).get(name) for example in examples])
         if np.isnan(values).all():
             raise HumorError(f"{self.system.name!r} needs the column {name!r}, which these texts do not have.")
-        return values
+        return values.reshape(len(examples), -1)
 
     def _model(self, path: str, attempt: Attempt) -> Model[Any]:
         models = _models.get((self.experiment.id, self.experiment.created_at), dict)
@@ -109,6 +109,7 @@ class Trained:
 def find(session: Session, experiment_id: int, name: str | None, seed: int | None = None) -> Trained:
     """By default the last system that is no control, under the first seed."""
     experiment = experiments.get(session, experiment_id)
+    experiments.check_trained_here(experiment)
     plan = experiments.plan_of(experiment)
     system, seed = plan.system(name), plan.seed_for(seed)
     fits = {

@@ -1,7 +1,9 @@
 """Importing features that were computed elsewhere."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 from sqlalchemy import func, select
@@ -10,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Record, digest
-from humor_core.corpus import feature_files
+from humor_core.corpus import feature_files, vector_cells
 from humor_core.corpus.feature_files import FeatureColumns
 from humor_core.corpus.identity import identity
 from humor_core.corpus.reading import about
@@ -73,7 +75,7 @@ def run(attempt: Attempt, wanted: FeatureFile) -> None:
     with attempt.finishing() as session, about(source.name):
         dataset = datasets.get(session, wanted.dataset)
         example_ids, order = _join(session, dataset, file)
-        columns = {name: tasks.numeric(name, cells)[order] for name, cells in file.columns.items()}
+        columns = {name: numbers_of(name, cells)[order] for name, cells in file.columns.items()}
         unchanged = _as_stored(session, dataset, example_ids, columns) if file.is_export else []
         columns = {name: values for name, values in columns.items() if name not in unchanged}
         if taken := [name for name in columns if name in catalog.features() or name.startswith("extra.")]:
@@ -84,6 +86,11 @@ def run(attempt: Attempt, wanted: FeatureFile) -> None:
             )
         imported = {name: _store(session, dataset, name, example_ids, values) for name, values in columns.items()}
         attempt.outcome = ImportedFeatures(dataset=dataset.name, features=imported, unchanged=unchanged)
+
+
+def numbers_of(name: str, cells: list[Any]) -> np.ndarray:
+    """(rows,), or (rows, numbers) for a column of lists."""
+    return vector_cells.as_vectors(name, cells) if vector_cells.holds_vectors(cells) else tasks.numeric(name, cells)
 
 
 def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[list[int], np.ndarray]:
@@ -118,15 +125,24 @@ def _as_stored(session: Session, dataset: Dataset, example_ids: list[int], colum
         return np.allclose(values, stored, rtol=1e-6, atol=0 if variant.dataset_id else 1e-6, equal_nan=True)
 
     found = exporting.stored_variants(session, dataset)
-    return [name for name, values in columns.items() if name in found and is_same(found[name], values)]
+    return [
+        name for name, values in columns.items() if name in found and values.ndim == 1 and is_same(found[name], values)
+    ]
 
 
 def _store(
     session: Session, dataset: Dataset, name: str, example_ids: list[int], numbers: np.ndarray
 ) -> ImportedFeature:
     """The version is a hash of the values, so importing the same ones again makes nothing new."""
-    values = [None if np.isnan(value) else value for value in numbers.tolist()]
-    version = digest(values)[:12]
+    missing = np.isnan(numbers).reshape(len(numbers), -1).any(axis=1)
+
+    def values() -> Iterator[float | list[float] | None]:
+        return (None if lacks else value.tolist() for value, lacks in zip(numbers, missing, strict=True))
+
+    if numbers.ndim == 1:
+        column, version = "value", digest(list(values()))[:12]
+    else:
+        column, version = "vector", digest(numbers.shape, hashlib.sha256(numbers.tobytes()).hexdigest())[:12]
     new = insert(Variant).values(
         key=digest(dataset.id, name, version),
         feature=name,
@@ -138,8 +154,9 @@ def _store(
     newest = new.on_conflict_do_update(index_elements=["key"], set_={"created_at": func.now()})
     variant = session.scalars(newest.returning(Variant.id)).one()
     db.sql(session, "delete from imported_values where variant_id = :id", id=variant)
-    db.copy(session, "imported_values", ((variant, *row) for row in zip(example_ids, values, strict=True)))
-    return ImportedFeature(version=version, values=len(values) - values.count(None), missing=values.count(None))
+    rows = ((variant, *row) for row in zip(example_ids, values(), strict=True))
+    db.copy(session, f"imported_values (variant_id, example_id, {column})", rows)
+    return ImportedFeature(version=version, values=int((~missing).sum()), missing=int(missing.sum()))
 
 
 IMPORT_FEATURES = Kind("import_features", FeatureFile, ImportedFeatures, run)

@@ -68,7 +68,8 @@ def values_of(variant: Variant) -> tuple[Any, ColumnElement[bool]]:
 def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndarray:
     """The examples' values, for ids in rising order: (examples, numbers), NaN where there is none."""
     query = (
-        "select example_id, array[value] from imported_values where variant_id = %s and example_id = any(%s::bigint[])"
+        "select example_id, coalesce(vector::float8[], array[value]) from imported_values"
+        " where variant_id = %s and example_id = any(%s::bigint[])"
         if variant.dataset_id
         else "select e.id, coalesce(v.vector::float8[], array[v.value]) from examples e"
         f" join feature_values v on v.text_key = {key_column(variant.reads_span)}"
@@ -79,6 +80,15 @@ def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndar
     if known := [row for row in rows if row[1][0] is not None]:
         values[np.searchsorted(example_ids, [row[0] for row in known])] = [row[1] for row in known]
     return values
+
+
+def is_vector(session: Session, variant: Variant) -> bool:
+    if variant.dataset_id is None:
+        return variant.feature in catalog.features() and catalog.features()[variant.feature].vector
+    filled = select(ImportedValue.vector.is_not(None)).filter_by(variant_id=variant.id)
+    return bool(
+        session.scalar(filled.where(ImportedValue.value.is_not(None) | ImportedValue.vector.is_not(None)).limit(1))
+    )
 
 
 def label(variant: Variant) -> str:

@@ -171,6 +171,7 @@ class ImportedValue(Base):
     variant_id: Mapped[int] = belongs_to("variants.id", primary_key=True)
     example_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     value: Mapped[float | None]
+    vector: Mapped[list[float] | None]
 
 
 class TokenScores(Base):

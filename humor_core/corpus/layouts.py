@@ -1,0 +1,17 @@
+"""What a data frame knows about its columns, and a dataset does not. It is kept so that the frame can come back."""
+
+from pydantic import Field
+
+from humor_core.base.records import Record
+
+
+class ColumnType(Record):
+    name: str
+    dtype: str = Field(description="As pandas names it. For categories, that of their values")
+    categories: list[str | bool | int | float] | None = None
+    ordered: bool = False
+
+
+class Layout(Record):
+    columns: list[ColumnType]
+    index: list[str] = Field([], description="The columns that were the frame's index")
