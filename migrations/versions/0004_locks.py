@@ -15,5 +15,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name="locks_pkey"),
         schema="store",
     )
-    notes = sa.Column("notes", postgresql.ARRAY(sa.Text()), server_default="{}", nullable=False)
-    op.add_column("workers", notes, schema="store")
+    op.add_column(
+        "workers", sa.Column("notes", postgresql.ARRAY(sa.Text()), server_default="{}", nullable=False), schema="store"
+    )
