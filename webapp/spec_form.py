@@ -67,6 +67,8 @@ def inputs(model: type[BaseModel]) -> list[Input]:
         options = [option for option in schema.get("anyOf", [schema]) if option.get("type") != "null"]
         kinds = {option.get("type") for option in options}
         choices = options[0].get("enum", []) if len(options) == 1 else []
+        if len(options) == 1 and "const" in options[0]:
+            choices = [options[0]["const"]]
         if kinds == {"boolean"} and "anyOf" in schema:
             choices = ["true", "false"]
         names = {"boolean": "flag", "array": "list", "object": "table", "string": "text"}

@@ -28,6 +28,10 @@ def text_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that say which columns hold the texts and their ids."""
     for option in [
         click.option("--skip-bad-rows", is_flag=True, help="Leave out rows that cannot be read."),
+        click.option("--alternative", metavar="COL", help="What could stand in place of the marked words."),
+        click.option("--span-end", metavar="COL", help="The offset of the first character after them."),
+        click.option("--span-start", metavar="COL", help="Or their offset in the text, from 0."),
+        click.option("--span", metavar="COL", help="The words to mark in each text."),
         click.option("--separator", metavar="STR", help="Cuts the text into set-up and punchline."),
         *(click.option(f"--{role}", metavar="COL") for role in ("id", "punchline", "setup", "text")),
     ]:

@@ -14,6 +14,7 @@ from humor_core.base.errors import HumorError, listed, shortened
 MISSING = {"", "null", "na", "n/a", "#n/a", "nan", "none", "<na>", "-", "\\n"}
 YES = {"1", "true", "yes"}
 NO = {"0", "-1", "false", "no"}
+KEEP_AS_CLASSES = "To keep them as classes, set ‹label› to no column (''), and predict that column as extra.COLUMN"
 _NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d++)([eE][+-]?\d++)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SCIENTIFIC = re.compile(r"[+-]?\d(?:[.,٫](\d++)[eEеЕ]\+?|[eEеЕ]\+)(\d{2,3})")
@@ -118,7 +119,8 @@ class Labels(dict[str, int | None]):
         if self.positive is None and not set(values[:2]) <= YES | NO:
             raise HumorError(
                 f"Its labels are {listed(values)}. Say which one means humorous with ‹positive›. "
-                "If they are ratings, name the column with ‹rating›, and set ‹label› to no column ('')."
+                "If they are ratings, name the column with ‹rating›, and set ‹label› to no column (''). "
+                f"{KEEP_AS_CLASSES}."
             )
         others = [key for key in values if key not in self.yes]
         if self.positive is not None and self.positive not in values and len(others) > 1:
@@ -143,6 +145,7 @@ class Labels(dict[str, int | None]):
             self.no, self[cell] = key, 0
         else:
             raise BadRow(
-                f"{shortened(cell, 40)!r} is a third label. Mend it or, for two labels of your own, give ‹positive›"
+                f"{shortened(cell, 40)!r} is a third label. Mend it or, for two labels of your own, give ‹positive›. "
+                f"{KEEP_AS_CLASSES}"
             )
         return self[cell]

@@ -1,12 +1,13 @@
 """How to read a file, and which column plays which role."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
 
 from humor_core.base.errors import HumorError, listed
+from humor_core.corpus import spans
 from humor_core.specs.options import Name, Options
 
 USUAL_NAMES = {
@@ -21,7 +22,7 @@ USUAL_NAMES = {
 }
 USUAL_PAIRS = (("title", "body"), ("title", "selftext"), ("question", "answer"), ("setup", "delivery"))
 """Other names of a set-up and its punchline, which count only together."""
-ROLES = ("text", "setup", "punchline", "label", "rating", "id", "group")
+ROLES = ("text", "setup", "punchline", "label", "rating", "id", "group", *spans.ROLES)
 """The roles that the user can give to a column."""
 Format = Literal["csv", "lines", "xlsx", "json", "jsonl", "parquet"]
 
@@ -36,6 +37,10 @@ class ColumnOptions(Options):
     rating: str | None = None
     id: str | None = None
     group: str | None = None
+    span: str | None = None
+    span_start: str | None = None
+    span_end: str | None = None
+    alternative: str | None = None
     split: Name | None = None
     positive: str | None = None
     threshold: float | None = None
@@ -96,6 +101,8 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[s
                     f"Choose one with ‹{role}›, by name or position."
                 )
             roles |= {role: found[0]} if found else {}
+    roles |= _usual_marks(columns, roles, settled)
+    spans.check_roles(roles)
     if len(roles.keys() & {"setup", "punchline"}) == 1 and "text" in roles:
         roles = {role: at for role, at in roles.items() if role not in ("setup", "punchline")}
     if "text" not in roles and not {"setup", "punchline"} <= roles.keys():
@@ -113,6 +120,15 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[s
     if options.positive is not None and "label" not in roles:
         raise HumorError(f"‹positive› needs a column of labels. Name one of {listed(offered, 30)} with ‹label›.")
     return roles
+
+
+def _usual_marks(columns: Sequence[str], roles: Mapping[str, int], settled: Collection[str]) -> dict[str, int]:
+    """The two offsets count only together, and an alternative only beside a span."""
+    places = {plain(name): at for at, name in enumerate(columns) if at not in roles.values()}
+    found = {role: places[plain(role)] for role in spans.Mark._fields if role not in settled and plain(role) in places}
+    if "span" in roles:
+        return {role: at for role, at in found.items() if role == "alternative"}
+    return found if {"span_start", "span_end"} <= {*found, *roles} else {}
 
 
 def _usual_pair(columns: Sequence[str], taken: Collection[int]) -> dict[str, int]:

@@ -10,12 +10,13 @@ from humor_core.corpus.columns import ReadOptions, plain
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import about
 from humor_core.corpus.rows import EXPORT_COLUMNS, Source
+from humor_core.corpus.spans import Mark
 from humor_core.corpus.table import Fields, Table, check_rows
 from humor_core.corpus.writing import distinct
 
 KEYS = (("example_id",), ("split", "row_number"), ("id",), ("source_id",))
 """The columns that can say which example a row is about, the surest first."""
-LABS_OWN = {*EXPORT_COLUMNS, "example_id", "source_id", "dataset"}
+LABS_OWN = {*EXPORT_COLUMNS, *Mark._fields, "example_id", "source_id", "dataset"}
 PANDAS_INDEX = ("column 1", "__index_level_0__", "Unnamed: 0")
 """pandas writes its index under an empty name, which the reader calls "column 1"."""
 MAX_CELLS = 50_000_000

@@ -72,10 +72,10 @@ def cut(text: str, rule: str) -> Pair:
 def as_read_by(rule: str | None, texts: Sequence[Text]) -> list[Text]:
     """New texts in the form of a system's training data: whole if it has no rule, and else as pairs."""
     if rule is None:
-        return [Text(text.text) for text in texts]
+        return [text._replace(setup=None, punchline=None) for text in texts]
     if any(text.punchline is not None for text in texts):
         return list(texts)
-    return [Text(text.text, *cut(text.text, rule)) for text in texts]
+    return [Text(text.text, *cut(text.text, rule), text.span, text.alternative) for text in texts]
 
 
 def xie2021(text: str, label: int | None, count_tokens: Callable[[str], int], dropped: Counter[str]) -> list[Pair]:

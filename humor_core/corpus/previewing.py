@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from humor_core.base.errors import HumorError, shortened
-from humor_core.corpus.cells import BadRow
+from humor_core.corpus.cells import KEEP_AS_CLASSES, BadRow
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import about, warn_of_unused_positive
@@ -30,6 +30,13 @@ class Preview:
     examples: list[Example] = field(default_factory=list)
     report: FileReport | None = None
     error: str | None = None
+
+    @property
+    def offers_classes(self) -> bool:
+        """Whether its column of labels has other values than the two of a label."""
+        return any(
+            KEEP_AS_CLASSES in text for text in (self.error or "", *(self.report.skipped if self.report else ()))
+        )
 
 
 def preview(source: Source, options: ReadOptions) -> Preview:

@@ -25,6 +25,7 @@ from humor_core.corpus.cells import (
 from humor_core.corpus.columns import ReadOptions, assign_roles, plain
 from humor_core.corpus.decoding import REPLACEMENT
 from humor_core.corpus.reports import FileReport
+from humor_core.corpus.spans import NO_MARK, Marker
 from humor_core.corpus.table import MAX_CELL_CHARACTERS, Cells, Fields, Row, Table
 from humor_core.corpus.writing import distinct
 
@@ -50,6 +51,9 @@ class Example(NamedTuple):
     rating: float | None
     extra: str
     """The other columns, as a JSON object."""
+    span_start: int | None = None
+    span_end: int | None = None
+    alternative: str | None = None
 
 
 class Source(NamedTuple):
@@ -85,6 +89,7 @@ class RowParser:
         self.labels = Labels(self._first_cells(first_rows, "label"), options.positive)
         self.decimal_commas = "semicolon" in table.format or has_decimal_commas(self._first_cells(first_rows, "rating"))
         self.one_part = self.several_separators = 0
+        self.marker = Marker() if self.roles.keys() & {"span", "span_start"} else None
         self.highest_rating = -inf
         with source.path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -98,7 +103,10 @@ class RowParser:
             )
         others = [*self.others.values(), *table.paths]
         if "label" not in self.roles and source.label is None and options.threshold is None and others:
-            table.notes.append(f"No labels were read. If one of {listed(others)} holds them, name it with ‹label›.")
+            table.notes.append(
+                f"No labels were read. If one of {listed(others)} holds them, name it with ‹label›. "
+                "Classes need no role, since a system predicts any such column as extra.COLUMN."
+            )
         parts = [name for name in self.others.values() if plain(name) in OTHER_PARTS]
         if parts and "punchline" not in self.roles and not options.text:
             table.notes.append(
@@ -159,6 +167,7 @@ class RowParser:
             raise BadRow("it holds a NUL character. If many rows do, the encoding is wrong: give ‹encoding›")
         if len(whole) > MAX_CELL_CHARACTERS and max(map(len, own.values())) > MAX_CELL_CHARACTERS:
             raise BadRow(f"a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
+        as_given = own.get("text", "")
         if "\r" in whole:
             own = {role: cell.replace("\r\n", "\n").replace("\r", "\n") for role, cell in own.items()}
         text, setup, punchline = self._words(own)
@@ -171,7 +180,8 @@ class RowParser:
         if text and not split:
             raise BadRow("its split is empty. Fill it in, or give one ‹split› for all rows")
         source_id, group = own.get("id", "").strip() or None, own.get("group", "").strip() or None
-        return Example(split, row_number, source_id, group, text, setup, punchline, label, rating, packed)
+        mark = self.marker.mark(text, own, as_given) if self.marker and text else NO_MARK
+        return Example(split, row_number, source_id, group, text, setup, punchline, label, rating, packed, *mark)
 
     def _is_header(self, cells: list[str]) -> bool:
         return [cell.strip().lstrip("\ufeff") for cell in cells] == self.columns
@@ -196,6 +206,8 @@ class RowParser:
 
     def finish(self) -> None:
         self.report.labels = dict(self.labels)
+        if self.marker and (self.marker.marked or self.options.span or self.options.span_start):
+            self.report.notes += self.marker.notes()
         if self.options.threshold is not None and -inf < self.highest_rating < self.options.threshold:
             self.report.notes.append(
                 f"Warning: no rating reaches ‹threshold› {self.options.threshold:g}, so no row is humorous. "

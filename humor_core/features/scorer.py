@@ -161,8 +161,8 @@ def summed_surprisals(
     """For each (before, words), the surprisal of the words after the start token and what is before them.
 
     The two are encoded as one text, so a token that reaches into the words counts as theirs. What is before them is cut
-    from the left to fit the context. Words that do not fit on their own get NaN. With `spaced` the text follows a space,
-    so that its first word has the tokens that it would have further on.
+    from the left to fit the context. Words that do not fit on their own get NaN. With `spaced` the text follows a
+    space, so that its first word has the tokens that it would have further on.
     """
     encoder, prefixes, endings = scorer._encoder, [], []
     space = encoder.space if spaced else ""

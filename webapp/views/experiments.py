@@ -11,7 +11,7 @@ from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError
 from humor_core.base.records import Raw, digest
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import deleting, recipes, renaming, submission
+from humor_core.lab.experiments import deleting, recipes, renaming, submission, targeting
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import workers
 from humor_core.lab.store import db
@@ -52,6 +52,8 @@ def _first_spec(session: Session, name: str | None) -> Raw:
         system = {"name": "TF-IDF", "method": "tfidf"}
     if dataset and dataset.rated and not 0 < dataset.humorous < dataset.labelled:
         system["targets"] = ["rating"]
+    elif dataset and not dataset.labelled and (classes := targeting.column_of_classes(session, dataset.name)):
+        system["targets"] = [classes]
     has_test = dataset and {"train", "test"} <= {split.split for split in dataset.splits}
     evaluation = {"train": "train", "test": "test"} if has_test else {}
     return {

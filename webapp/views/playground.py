@@ -55,4 +55,7 @@ def _question() -> Question:
         punchline=punchline,
         model=request.values.get("model", "").strip() or GPT2,
         judge=(int(number), system) if number.isdecimal() else None,
+        span=request.values.get("span", ""),
+        span_start=request.values.get("span_start", type=int),
+        alternative=request.values.get("alternative", ""),
     )

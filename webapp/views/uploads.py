@@ -56,6 +56,8 @@ def preview() -> Any:
         abort(400, "This link to an upload is damaged. Upload the files again.")
     for at, own in enumerate(uploads):
         own.label = {"0": 0, "1": 1}.get(form.get(f"label_{at}", ""))
+    if form.get("action") == "classes":
+        form |= {"label": NO_COLUMN, "positive": ""}
     given = {key: "" if form[key] == NO_COLUMN else form[key] for key in ReadOptions.model_fields if form.get(key)}
     clicked_import = form.get("action") == "import" and request.method == "POST"
     error, previews = None, []

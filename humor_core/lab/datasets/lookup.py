@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -10,8 +11,9 @@ from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.corpus import writing
 from humor_core.corpus.reports import Counts, DatasetSummary, NearDuplicates, Origin, SplitSummary
 from humor_core.corpus.rows import EXPORT_COLUMNS
+from humor_core.corpus.spans import Mark
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Dataset, Split
+from humor_core.lab.store.tables import Dataset, Example, Split
 
 EXPORT_CELLS = "s.name, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
 EXPORT_TYPES = ["string", "int64", *["string"] * 5, "int64", "float64", "string"]
@@ -80,9 +82,26 @@ def describe_all(session: Session) -> list[DatasetSummary]:
 
 def export(session: Session, dataset: Dataset, kind: str) -> Iterator[bytes]:
     """A file that imports as the same dataset. It is read when it is iterated, outside the caller's transaction."""
+    layout = export_layout(session, dataset)
     rows = db.stream(
-        f"select {EXPORT_CELLS} from examples e join splits s on s.id = e.split_id"
+        f"select {layout.cells} from examples e join splits s on s.id = e.split_id"
         " where split_id = any(:splits) order by e.id",
         splits=[split.id for split in splits(session, dataset)],
     )
-    return writing.write(kind, EXPORT_COLUMNS, rows, EXPORT_TYPES)
+    return writing.write(kind, layout.columns, rows, layout.types)
+
+
+class Layout(NamedTuple):
+    cells: str
+    """As SQL."""
+    columns: list[str]
+    types: list[str]
+
+
+def export_layout(session: Session, dataset: Dataset) -> Layout:
+    """Only a dataset with marked words has their columns."""
+    own = Example.split_id.in_([split.id for split in splits(session, dataset)])
+    if session.scalar(select(Example.id).where(own, Example.span_key.is_not(None)).limit(1)) is None:
+        return Layout(EXPORT_CELLS, EXPORT_COLUMNS, EXPORT_TYPES)
+    cells = ", ".join([EXPORT_CELLS, *Mark._fields])
+    return Layout(cells, [*EXPORT_COLUMNS, *Mark._fields], [*EXPORT_TYPES, "int64", "int64", "string"])

@@ -16,7 +16,7 @@ from humor_core.lab.datasets import duplicates
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Split
 
-COLUMNS = "split_id, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
+COLUMNS = ", ".join(["split_id", *Example._fields[1:]])
 
 
 def store(

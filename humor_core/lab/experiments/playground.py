@@ -1,15 +1,18 @@
 """One typed-in pair, on the `live` queue."""
 
 from functools import cache
+from math import isfinite
 from pkgutil import resolve_name
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base import hub
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, shortened
 from humor_core.base.records import Message, Record, omitted
 from humor_core.base.texts import Text
+from humor_core.corpus.cells import BadRow
+from humor_core.corpus.spans import Marker
 from humor_core.features.explanation import Explanation
 from humor_core.lab.experiments import trained
 from humor_core.lab.features import computing
@@ -33,6 +36,25 @@ class Question(Payload):
     punchline: str = ""
     model: str
     judge: Judge | None = None
+    span: str = ""
+    """The words to mark."""
+    span_start: int | None = None
+    """Their place, if they are in the text more than once."""
+    alternative: str = ""
+
+    def as_text(self) -> Text:
+        """With no set-up it is a whole text, which a system that was trained on pairs cuts as `predict` does."""
+        text = Text.of_pair(self.setup, self.punchline) if self.setup.strip() else Text(self.punchline)
+        if not (words := self.span.strip()):
+            return text
+        start = len(text.text) if self.span_start is None else max(self.span_start, 0)
+        try:
+            span = (
+                (start, start + len(words)) if text.text.startswith(words, start) else Marker().find(text.text, words)
+            )
+        except BadRow as fault:
+            raise HumorError(f"The marked words, {shortened(words, 40)!r}, are not in the text.") from fault
+        return text._replace(span=span, alternative=self.alternative.strip() or None)
 
 
 class Verdict(Record):
@@ -47,6 +69,8 @@ class Verdict(Record):
 class Answer(Explanation, Outcome):
     verdict: dict[str, Verdict] = {}
     """By target."""
+    marked: dict[str, float] = {}
+    """The features of the marked words that have a value."""
     verdict_error: Message | None = omitted()
 
 
@@ -63,6 +87,9 @@ def judges(session: Session) -> list[Judge]:
 def request(session: Session, question: Question) -> int:
     if not question.punchline.strip() or len(question.setup + question.punchline) > MAX_CHARACTERS:
         raise HumorError(f"Type a punchline, of up to {MAX_CHARACTERS:,} characters with its set-up.")
+    if len(question.span + question.alternative) > MAX_CHARACTERS:
+        raise HumorError(f"The marked words and their alternative may have up to {MAX_CHARACTERS:,} characters.")
+    question.as_text()
     check_hub_name(question.model)
     needs = trained.ensure_models(session, trained.find(session, *question.judge)) if question.judge else ()
     return queue.ensure(session, PLAYGROUND, "Score a pair", question, needs=needs, tolerant=True)
@@ -73,12 +100,14 @@ _revision = cache(hub.resolve)
 
 
 def run(attempt: Attempt, question: Question) -> None:
-    # With no set-up it is a whole text, which a system that was trained on pairs cuts as `predict` does.
-    text = Text.of_pair(question.setup, question.punchline) if question.setup.strip() else Text(question.punchline)
+    text = question.as_text()
     use = parse_feature({"name": "surprisal", "model": question.model, "revision": _revision(question.model)})
     # By name, because the web app imports this module and must not import torch.
     explain = resolve_name("humor_core.features.incongruity:explain")
     answer = Answer(**dict(explain(text.pair, computing.context_for(use, attempt))))
+    for name in ("span_surprisal", "span_contrast") if text.span else ():
+        values = computing.compute(use.model_copy(update={"name": name}), [text], attempt).by_feature
+        answer.marked |= {feature: float(value) for feature, (value,) in values.items() if isfinite(value)}
     if question.judge:
         try:
             answer.verdict = _verdict(question.judge, text, attempt)

@@ -82,7 +82,7 @@ def run(attempt: Attempt, wanted: Predict) -> None:
     with_text = [example for example in examples if example.text]
     if not with_text:
         raise HumorError(f"{wanted.upload.name}: It has no texts.")
-    texts = [Text(example.text, example.setup, example.punchline) for example in with_text]
+    texts = [Text.of_example(example) for example in with_text]
     predictions = system.predict(texts, attempt, with_text)
     columns = _columns(system.plan, predictions, np.array([bool(example.text) for example in examples]))
     numbers = [str(example.row_number) for example in examples]

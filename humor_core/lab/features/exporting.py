@@ -6,9 +6,8 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from humor_core.corpus import writing
-from humor_core.corpus.rows import EXPORT_COLUMNS
 from humor_core.lab import datasets
-from humor_core.lab.datasets.lookup import EXPORT_CELLS, EXPORT_TYPES
+from humor_core.lab.datasets.lookup import export_layout
 from humor_core.lab.features import variants
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Example, Variant
@@ -39,10 +38,11 @@ def export(session: Session, dataset: Dataset, kind: str, *, with_ids: bool, wit
         f" and v.text_key = {variants.key_column(variant.reads_span)})"
         for variant in stored.values()
     ]
+    layout = export_layout(session, dataset)
     rows = db.stream(
-        f"select {', '.join([EXPORT_CELLS, 'e.id', *values])} from examples e join splits s on s.id = e.split_id"
+        f"select {', '.join([layout.cells, 'e.id', *values])} from examples e join splits s on s.id = e.split_id"
         " where split_id = any(:splits) order by e.id",
         splits=[split.id for split in datasets.splits(session, dataset)],
     )
-    columns = writing.distinct([*EXPORT_COLUMNS, "example_id", *stored])
-    return writing.write(kind, columns, rows, [*EXPORT_TYPES, "int64", *["float64"] * len(stored)])
+    columns = writing.distinct([*layout.columns, "example_id", *stored])
+    return writing.write(kind, columns, rows, [*layout.types, "int64", *["float64"] * len(stored)])

@@ -1,0 +1,103 @@
+"""Marked words in a file: a row's span, from offsets or from the words themselves, and its alternative."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from humor_core.base.errors import HumorError, shortened
+from humor_core.corpus.cells import MISSING, BadRow
+
+ROLES = ("span", "span_start", "span_end", "alternative")
+_OFFSET = re.compile(r"(\d{1,9})(?:[.,]0*)?")
+
+
+class Mark(NamedTuple):
+    span_start: int | None = None
+    span_end: int | None = None
+    alternative: str | None = None
+
+
+NO_MARK = Mark()
+
+
+def check_roles(roles: Mapping[str, int]) -> None:
+    offsets = roles.keys() & {"span_start", "span_end"}
+    if len(offsets) == 1 or (offsets and "span" in roles):
+        raise HumorError("Give either ‹span›, a column of the marked words, or both ‹span_start› and ‹span_end›.")
+    if "alternative" in roles and not offsets and "span" not in roles:
+        raise HumorError("‹alternative› replaces marked words. Name them with ‹span›, or ‹span_start› and ‹span_end›.")
+
+
+class Marker:
+    """Finds each row's span, and counts what the import's report should say."""
+
+    def __init__(self) -> None:
+        self.marked = self.unmarked = self.repeated = self.inside_words = 0
+
+    def mark(self, text: str, cells: Mapping[str, str], as_given: str) -> Mark:
+        """`cells` are by role. Offsets count in the text `as_given`, in which a line may end with two characters."""
+        counted = as_given if "\r\n" in as_given and len(as_given.replace("\r\n", "\n")) == len(text) else text
+        span = self.find(text, cells["span"].strip()) if "span" in cells else _of_offsets(text, cells, counted)
+        if span is None:
+            self.unmarked += 1
+            return NO_MARK
+        self.marked += 1
+        return Mark(*span, cells.get("alternative", "").strip() or None)
+
+    def find(self, text: str, words: str) -> tuple[int, int] | None:
+        """The last place that has them as whole words, in any case. Failing that, the last inside a word."""
+        if not words:
+            return None
+        wanted, lowered = _lowered(words), _lowered(text)
+        places = [(start, start + len(words)) for start in _starts(lowered, wanted)]
+        whole = [(start, end) for start, end in places if _stands_alone(text, start, end)]
+        if not places:
+            if words.casefold() in MISSING:
+                return None
+            raise BadRow(f"its marked words, {shortened(words, 40)!r}, are not in its text")
+        self.repeated += len(whole or places) > 1
+        self.inside_words += not whole
+        return (whole or places)[-1]
+
+    def notes(self) -> Iterator[str]:
+        yield f"{self.marked:,} rows have marked words" + (
+            f", and {self.unmarked:,} have none." if self.unmarked else "."
+        )
+        if self.repeated:
+            yield (
+                f"{self.repeated:,} rows hold those words more than once, and the last place was marked. "
+                "To choose the place, give ‹span_start› and ‹span_end›."
+            )
+        if self.inside_words:
+            yield f"In {self.inside_words:,} rows they were found only inside a longer word."
+
+
+def _lowered(text: str) -> str:
+    """Of the same length, which İ would not keep."""
+    return text.replace("İ", "i").lower()
+
+
+def _starts(text: str, words: str) -> Iterator[int]:
+    start = text.find(words)
+    while start >= 0:
+        yield start
+        start = text.find(words, start + len(words))
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    return not text[max(start - 1, 0) : start].isalnum() and not text[end : end + 1].isalnum()
+
+
+def _of_offsets(text: str, cells: Mapping[str, str], as_given: str) -> tuple[int, int] | None:
+    given = [cells[role].strip() for role in ("span_start", "span_end")]
+    if all(cell.casefold() in MISSING or cell == "-1" for cell in given):
+        return None
+    offsets = [int(match[1]) for cell in given if (match := _OFFSET.fullmatch(cell))]
+    start, end = (len(as_given[:at].replace("\r\n", "\n")) for at in offsets) if len(offsets) == 2 else (0, 0)
+    words = text[start:end]
+    if not words.strip() or offsets[1] > len(as_given):
+        raise BadRow(
+            f"the offsets {shortened(given[0], 12)!r} and {shortened(given[1], 12)!r} mark no words of its "
+            f"{len(as_given):,} characters. They count from 0, and the end is the first character after the span"
+        )
+    return start + len(words) - len(words.lstrip()), start + len(words.rstrip())
