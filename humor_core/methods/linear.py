@@ -15,6 +15,8 @@ class Weights(TypedDict):
     weights: np.ndarray
     bias: float
     threshold: NotRequired[float]
+    C: NotRequired[float]
+    alpha: NotRequired[float]
 
 
 class LinearModel(TargetByTarget[Options]):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from humor_core.base.errors import HumorError
+from humor_core.specs import baselines as b
 from humor_core.specs import methods as m
 from humor_core.specs import options as o
 from humor_core.specs.systems import System
@@ -133,6 +134,7 @@ BUILT_IN_FEATURES = [
         options=o.VectorOptions,
         resource="GloVe",
     ),
+    *_family("embedding", {"embedding": "A frozen encoder's vector"}, options=b.Embedding, vector=True, queue="gpu"),
     *_family(
         "embedding_distance",
         {"embedding_distance": "Cosine distance between the two parts' sentence embeddings"},
@@ -154,6 +156,10 @@ ALL_KINDS = ("binary", "number", "classes", "sets")
 BUILT_IN_METHODS = [
     _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm, kinds=ALL_KINDS),
     _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge, kinds=ALL_KINDS),
+    _method(
+        "linear", "Logistic or ridge regression on features", "regression:Linear", options=b.Linear, kinds=ALL_KINDS
+    ),
+    _method("boosting", "Gradient-boosted trees on features", "boosting:Boosting", options=b.Boosting, kinds=ALL_KINDS),
     _method(
         "tfidf", "Linear models on TF-IDF of characters and words", "tfidf:Tfidf", options=m.Tfidf, kinds=ALL_KINDS
     ),
