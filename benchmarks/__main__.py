@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ["gpt2", "bert", "wordnet", "importing", "duplicates", "shapes", "pages", "overhead", "scale"]
+NAMES = ["gpt2", "bert", "wordnet", "importing", "frames", "duplicates", "shapes", "pages", "overhead", "scale"]
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(NAMES)}.")

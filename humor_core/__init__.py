@@ -9,6 +9,7 @@ _HOMES = {
     "FeatureSystem": "humor_core.specs.systems",
     "HumorError": "humor_core.base.errors",
     "IncongruityTransformer": "humor_core.features.transformer",
+    "Lab": "humor_core.client.lab",
     "Method": "humor_core.specs.catalog",
     "Model": "humor_core.methods.base",
     "PairScore": "humor_core.features.scorer",

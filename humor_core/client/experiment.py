@@ -1,0 +1,163 @@
+"""An experiment in a notebook: its table, findings and predictions."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import ValidationError
+
+from humor_core.base.errors import HumorError
+from humor_core.base.records import Raw
+from humor_core.client import frames
+from humor_core.client.connection import Connection
+from humor_core.evaluation.result import Result
+from humor_core.render import tables
+
+
+class Experiment:
+    """What the lab knew when this was made, or at the last `wait`, `cancel` or `retry`."""
+
+    def __init__(self, connection: Connection, answer: Raw) -> None:
+        self._connection = connection
+        self._take(answer)
+
+    def _take(self, answer: Raw) -> None:
+        try:
+            self._result = result = Result.model_validate(answer)
+        except ValidationError as error:
+            raise HumorError("The lab runs another release. Install the same version of humor-lab here.") from error
+        self.id, self.name, self.dataset, self.state = result.experiment, result.name, result.dataset, result.state
+        self.summary, self.observations, self.notes = result.summary, result.observations, result.notes
+        self.spec = result.provenance.spec
+        self._path = f"/experiments/{self.id}"
+
+    @property
+    def url(self) -> str:
+        return self._connection.url + self._path
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each system, and a column for each metric. `METRIC.runs` is there if some mean lacks runs."""
+        systems = self._result.systems
+        metrics = [*self._result.main_metrics, *(name for own in systems for name in own.metrics)]
+        columns: dict[str, Any] = {}
+        for name in dict.fromkeys(metrics):
+            columns[name] = pd.array([own.metrics.get(name) for own in systems], dtype="float64")
+            if any(name in own.partial for own in systems):
+                columns[f"{name}.runs"] = [
+                    0 if own.metrics.get(name) is None else own.partial.get(name, own.runs) for own in systems
+                ]
+        return pd.DataFrame(columns, index=pd.Index([own.name for own in systems], name="system"))
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        """A row for each system, test dataset and metric, with its spread and interval."""
+        return pd.DataFrame(tables.as_figures(self._result), columns=tables.Figure._fields)
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        return frames.from_records([own.as_json() for own in self._result.comparisons])
+
+    @property
+    def claims(self) -> pd.DataFrame:
+        rows = [(own.claim, own.verdict, own.reason) for own in self._result.claims]
+        return pd.DataFrame(rows, columns=["claim", "verdict", "reason"])
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The rows of `lab.predictions`, each with its example's dataset, own id and text."""
+        return self._connection.sql(
+            "select p.*, e.dataset, e.source_id as id, e.text from lab.predictions p join lab.examples e"
+            f" using (example_id) where experiment = {self.id} order by system, seed, target, example_id"
+        )
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self._connection.sql(f"select s.* from lab.scores s where experiment = {self.id} order by s")
+
+    def to_markdown(self) -> str:
+        return self._export_text("md")
+
+    def to_latex(self) -> str:
+        return self._export_text("tex")
+
+    def _export_text(self, kind: str) -> str:
+        return self._connection.content("GET", f"{self._path}/export", params={"format": kind}).getvalue().decode()
+
+    def export(self, file: str | PathLike[str], *, with_data: bool = False) -> Path:
+        """Write its archive, or with `with_data` a study that another lab can import. A study holds the texts."""
+        return self._connection.save(Path(file), f"{self._path}/{'study' if with_data else 'export'}")
+
+    def wait(self) -> Self:
+        """Until it has ended. An interrupt cancels it, and a failure raises."""
+        try:
+            return self._finish()
+        except KeyboardInterrupt:
+            self._interrupted()
+            raise
+
+    def _finish(self) -> Self:
+        errors = self._connection.wait(f"{self._path}/progress")
+        self._take(self._connection.json("GET", self._path))
+        if self.state != "done":
+            ending = "failed" if self.state == "failed" else "was cancelled"
+            advice = f"lab.experiment({self.id}) has what has finished, and its retry() runs the rest."
+            raise HumorError("\n".join([f"Experiment {self.id} {ending}.", *errors, advice]))
+        return self
+
+    def _interrupted(self) -> None:
+        with suppress(HumorError):
+            self._take(self._connection.cancel(self._path))
+            print(f"Cancelled. lab.experiment({self.id}).retry() goes on from where it stopped.", file=sys.stderr)
+
+    def cancel(self) -> Self:
+        """What has finished stays."""
+        return self._change("cancel")
+
+    def retry(self, *, wait: bool = True) -> Self:
+        """Run again what failed or was cancelled."""
+        try:
+            self._change("retry")
+            return self._finish() if wait else self
+        except KeyboardInterrupt:
+            self._interrupted()
+            raise
+
+    def _change(self, action: str) -> Self:
+        answer = self._connection.change("POST", f"{self._path}/{action}")
+        self._take(answer or self._connection.json("GET", self._path))
+        return self
+
+    def delete(self, *, cascade: bool = False) -> None:
+        self._connection.change("DELETE", self._path, params={"cascade": cascade})
+
+    def _title(self) -> str:
+        return f"Experiment {self.id}: {self.name}, on {self.dataset}, {self.state}"
+
+    def _sentences(self) -> list[str]:
+        failures = [f"{own.name} failed: {own.error}" for own in self._result.systems if own.error]
+        claims = [f"{own.verdict.capitalize()}: {own.claim}. {own.reason}" for own in self._result.claims]
+        return [*failures, *self.summary, *self.observations, *claims, *self.notes]
+
+    def __repr__(self) -> str:
+        header, *rows = tables.as_cells(self._result)
+        table = pd.DataFrame(rows, columns=header).to_string(index=False)
+        return "\n".join([self._title(), self.url, "", table, "", *(f"- {line}" for line in self._sentences())])
+
+    def _repr_html_(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        header, *rows = tables.as_cells(self._result)
+        # The classes keep MathJax from taking a user's dollar signs for a formula.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f'<p><a href="{escape(self.url)}" target="_blank"><b>{escape(self._title())}</b></a></p>'
+            f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(own, 'td') for own in rows)}</tbody></table>"
+            f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in self._sentences())}</ul></div>"
+        )
