@@ -12,7 +12,7 @@ import click
 from humor_core.base.errors import HumorError
 from humor_core.base.platforms import require_unix
 from humor_core.base.wording import for_command
-from humor_core.cli import database, datasets, experiments, features, stack, using
+from humor_core.cli import database, datasets, experiments, features, stack, studies, using
 
 
 class Root(click.Group):
@@ -42,6 +42,8 @@ def humor() -> None:
 for module in (stack, datasets, features, experiments, using, database):
     for command in module.COMMANDS:
         humor.add_command(command)
+for command in studies.COMMANDS:
+    experiments.experiments.add_command(command)
 
 
 def main() -> None:

@@ -138,7 +138,7 @@ def print_result(result: "Result", wants_json: bool) -> None:
 
 @click.group()
 def experiments() -> None:
-    """List, read, compare, export, cancel, retry and delete experiments."""
+    """List, read, compare, export, import, cancel, retry and delete experiments."""
 
 
 @experiments.command("list")
@@ -229,14 +229,21 @@ def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: b
 @experiments.command()
 @id_argument
 @click.option("--output", "-o", "path", type=output.NEW_FILE, help="Default: experiment-ID.zip.")
-def export(experiment_id: int, path: Path | None) -> None:
+@click.option(
+    "--with-data", is_flag=True, help="Write a study, which holds the texts and which another lab can import."
+)
+def export(experiment_id: int, path: Path | None, with_data: bool) -> None:
     """Write one archive with the pinned spec, provenance, folds, predictions and tables."""
     from humor_core.cli import waiting
     from humor_core.lab.browsing import archive
+    from humor_core.lab.studies import exporting
 
     path = path or Path(f"experiment-{experiment_id}.zip")
     with waiting.lab(), output.destination(path) as file:
-        archive.write(experiment_id, file)
+        if with_data:
+            output.remark(exporting.write(experiment_id, file))
+        else:
+            archive.write(experiment_id, file)
     output.say(str(path))
 
 

@@ -2,10 +2,10 @@
 
 from flask_openapi3 import OpenAPI
 
-from webapp.api import datasets, document, experiments, features, jobs, results, using
+from webapp.api import datasets, document, experiments, features, jobs, results, studies, using
 
 
 def install(app: OpenAPI) -> None:
-    for module in (datasets, features, experiments, results, using, jobs):
+    for module in (datasets, features, experiments, results, studies, using, jobs):
         app.register_api(module.routes)
     app.register_blueprint(document.views)

@@ -20,6 +20,7 @@ KINDS = {
     "near_duplicates": "humor_core.lab.datasets.duplicates:SEARCH",
     "features": "humor_core.lab.features.computing:COMPUTE",
     "import_features": "humor_core.lab.features.imported:IMPORT_FEATURES",
+    "import_study": "humor_core.lab.studies.importing:IMPORT_STUDY",
     "prepare": "humor_core.lab.experiments.preparing:PREPARE",
     "fit": "humor_core.lab.experiments.fitting:FIT",
     "report": "humor_core.lab.experiments.reporting:REPORT",

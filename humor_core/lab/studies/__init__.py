@@ -1,0 +1,1 @@
+"""A study: an experiment with its data and its members, as one file that another lab can open."""

@@ -1,0 +1,201 @@
+"""The job that opens a study in this lab: all of it, or nothing."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import listed
+from humor_core.base.progress import Progress
+from humor_core.base.records import Raw, digest
+from humor_core.corpus.reading import about
+from humor_core.evaluation.result import Imported
+from humor_core.lab import datasets, experiments
+from humor_core.lab.datasets import duplicates
+from humor_core.lab.experiments import fitting, renaming, results
+from humor_core.lab.features import variants
+from humor_core.lab.jobs import queue
+from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
+from humor_core.lab.store import db, storage
+from humor_core.lab.store.settings import folder
+from humor_core.lab.store.tables import Experiment, ExperimentJob
+from humor_core.lab.store.uploads import Upload
+from humor_core.lab.studies import examples, files
+from humor_core.lab.studies.examples import Places
+from humor_core.lab.studies.files import Study
+from humor_core.specs import catalog
+
+NOTE = "This experiment was imported from a study. Its results were computed in another lab, and not checked here."
+
+
+class StudyFile(Payload):
+    upload: Upload
+    name: str | None = None
+    """For the dataset that it trains on, in place of the one that it had."""
+
+    def files(self) -> Sequence[Upload]:
+        return [self.upload]
+
+
+class Opened(Outcome):
+    experiment: int
+    members: list[int]
+    """The experiments whose systems it combines."""
+    datasets: list[str]
+    reused: list[str]
+    """Those of the datasets that the lab had already, with the same examples."""
+    known: bool
+    """Whether the lab had this study already, so that nothing was added."""
+
+    def summary(self) -> Summary:
+        if self.known:
+            lines = [f"This study was imported before, as experiment {self.experiment}. Nothing was added."]
+        else:
+            lines = [f"Imported the study as experiment {self.experiment}, on {listed(self.datasets)}."]
+            if self.members:
+                lines.append(f"Its members are in the experiments {', '.join(map(str, self.members))}.")
+            if self.reused:
+                lines.append(f"The lab had the same examples as {listed(self.reused)}, and uses those.")
+        return Summary([lines], experiment=self.experiment)
+
+
+def receive(content: IO[bytes], name: str) -> Upload:
+    """A study may be larger than a dataset's file."""
+    return Upload(name="".join(filter(str.isprintable, name)) or "study", stored=storage.receive(content))
+
+
+def request(session: Session, wanted: StudyFile) -> int:
+    if wanted.name is not None:
+        datasets.check_name(wanted.name)
+    return queue.ensure(session, IMPORT_STUDY, f"Import {wanted.upload.name}", wanted)
+
+
+def run(attempt: Attempt, wanted: StudyFile) -> None:
+    attempt.progress(None, "checking the file")
+    with (
+        storage.reading(wanted.upload.stored) as path,
+        tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch,
+        about(wanted.upload.name),
+        files.opened(path, Path(scratch)) as study,
+        attempt.finishing() as session,
+    ):
+        db.allow_slow_work(session)
+        db.take_turns(session, "import a study")
+        attempt.outcome = _bring(session, study, wanted.name, attempt.progress)
+    storage.remove(wanted.upload.stored)
+
+
+def _bring(session: Session, study: Study, name: str | None, progress: Progress) -> Opened:
+    rows = {row["id"]: row for row in study.rows("experiments")}
+    main = rows[study.manifest.experiment]
+    places = examples.bring_datasets(session, study, main["dataset_id"], name, progress)
+    examples.bring_features(session, study, places)
+    new = [row for _, row in sorted(rows.items()) if _bring_experiment(session, study, row, places)]
+    new_ids = {row["id"] for row in new}
+    for table in files.RESULTS:
+        examples.copy(session, table.name, _results(study, table.name, new_ids, places, progress))
+    for row in new:
+        experiment = experiments.get(session, places.ids["experiment_id"][row["id"]])
+        renaming.rename_datasets_in(session, experiment, places.names)
+        _settle_features(session, experiment, places)
+        _end(session, experiment, study.manifest.runs[row["id"]])
+        session.flush()
+        results.result(session, experiment.id)  # what cannot be shown must not be stored
+    for added in set(places.names.values()) - set(places.reused):
+        duplicates.renew(session, datasets.get(session, added), progress)
+    examples.bring_vectors(session, study)
+    ids = places.ids["experiment_id"]
+    return Opened(
+        experiment=ids[main["id"]],
+        members=[own for theirs, own in ids.items() if theirs != main["id"]],
+        datasets=list(places.names.values()),
+        reused=places.reused,
+        known=main["id"] not in new_ids,
+    )
+
+
+def _bring_experiment(session: Session, study: Study, row: Raw, places: Places) -> bool:
+    """False if an earlier import has brought it, on the same examples."""
+    run = study.manifest.runs[row["id"]]
+    key = digest(row["created_at"].timestamp(), run.as_json(), row["report"])
+    split_ids = [places.ids["split_id"][own] for own in row["split_ids"]]
+    earlier = select(Experiment.id).filter_by(split_ids=split_ids)
+    if known := session.scalar(earlier.where(Experiment.provenance["imported"]["key"].astext == key).limit(1)):
+        places.ids["experiment_id"][row["id"]] = known
+        return False
+    mark = Imported(
+        key=key,
+        at=datetime.now(UTC),
+        release=study.manifest.release,
+        **run.model_dump(include={"finished_at", "seconds", "devices"}),
+    )
+    ids = places.ids["experiment_id"]
+    moved = places.moved(row) | {
+        "spec": _with_members(row["spec"], ids),
+        "plan": _with_members(row["plan"], ids),
+        "split_ids": split_ids,
+        "member_ids": [ids[own] for own in row["member_ids"]],
+        "excluded": sorted(places.ids["example_id"][own] for own in row["excluded"]),
+        "notes": [NOTE, *(note for note in row["notes"] if note != NOTE)],
+        "provenance": row["provenance"] | {"imported": mark.as_json()},
+    }
+    ids[row["id"]] = examples.add(session, Experiment, moved)
+    return True
+
+
+def _with_members(value: Any, ids: dict[int, int]) -> Any:
+    """A spec or a plan, with this lab's id for each member's experiment."""
+    if isinstance(value, list):
+        return [_with_members(item, ids) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"system", "experiment"} and value["experiment"] is not None:
+        return value | {"experiment": ids[value["experiment"]]}
+    return {key: _with_members(item, ids) for key, item in value.items()}
+
+
+def _results(study: Study, table: str, new_ids: set[int], places: Places, progress: Progress) -> Iterator[Raw]:
+    for row in study.rows(table):
+        progress(None, f"storing the {table.replace('_', ' ')}")
+        if row["experiment_id"] in new_ids:
+            if "example_ids" in row:
+                placed = sorted(
+                    zip(map(places.ids["example_id"].__getitem__, row["example_ids"]), row["parts"], strict=True)
+                )
+                row["example_ids"], row["parts"] = map(list, zip(*placed, strict=True))
+            yield places.moved(row)
+
+
+def _settle_features(session: Session, experiment: Experiment, places: Places) -> None:
+    """Computed values are not taken from a file, since every later experiment on those texts would trust them."""
+    plan = experiments.plan_of(experiment)
+    for feature in (feature for system in plan.systems for feature in system.features if feature.variant):
+        known = catalog.features().get(feature.use.name)
+        if feature.version is None:
+            feature.variant = places.ids["variant_id"][feature.variant or 0]
+        elif known and known.version == feature.version:
+            feature.variant = variants.ensure(session, feature.use)[known.name]
+        else:
+            feature.variant = None
+    experiment.plan = plan.as_json()
+
+
+def _end(session: Session, experiment: Experiment, run: files.Run) -> None:
+    """An experiment with no jobs is done. One that failed keeps the jobs that say why."""
+    for failure in run.failures:
+        payload = fitting.Fitting(system=failure.system, seed=failure.seed, fold=failure.fold)
+        job_id = queue.ensure(
+            session, fitting.FIT, failure.system, payload, standalone=False, experiment_id=experiment.id
+        )
+        queue.fail_queued(session, [job_id], failure.error)
+        session.add(ExperimentJob(experiment_id=experiment.id, job_id=job_id))
+    if run.state != "done" and not run.failures and experiment.cancelled_at is None:
+        experiment.cancelled_at = func.now()
+
+
+IMPORT_STUDY = Kind("import_study", StudyFile, Opened, run)
