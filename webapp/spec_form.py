@@ -69,8 +69,9 @@ def inputs(model: type[BaseModel]) -> list[Input]:
         choices = options[0].get("enum", []) if len(options) == 1 else []
         if len(options) == 1 and "const" in options[0]:
             choices = [options[0]["const"]]
-        if kinds == {"boolean"} and "anyOf" in schema:
-            choices = ["true", "false"]
+        words = [option["const"] for option in options if "const" in option]
+        if "boolean" in kinds and "anyOf" in schema and len(options) == len(words) + 1:
+            choices = ["true", "false", *words]
         names = {"boolean": "flag", "array": "list", "object": "table", "string": "text"}
         kind = "choice" if choices else names.get(kinds.pop(), "number") if len(kinds) == 1 else "number"
         if key not in ("name", "method", "features"):

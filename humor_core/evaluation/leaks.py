@@ -42,14 +42,15 @@ class Exposure(NamedTuple):
         return Leaks(**{name: int(mask[rows].sum()) for name, mask in self._asdict().items()})
 
 
-def exposure(runs: Iterable[Sides], texts: np.ndarray, groups: np.ndarray) -> Exposure:
-    """`texts` and `groups` number the examples' identities and groups from 0."""
-    tested, same_text, same_group = np.zeros((3, len(texts)), dtype=bool)
+def exposure(runs: Iterable[Sides], texts: np.ndarray, groups: np.ndarray, clusters: np.ndarray) -> Exposure:
+    """`texts`, `groups` and `clusters` number the examples' identities, groups and near copies, under their count."""
+    tested, same_text, similar_text, same_group = np.zeros((4, len(texts)), dtype=bool)
     for sides in runs:
         tested |= sides.tested
         same_text |= _shares_a_key(sides, texts)
+        similar_text |= _shares_a_key(sides, clusters)
         same_group |= _shares_a_key(sides, groups)
-    return Exposure(tested, same_text, same_text, same_group)
+    return Exposure(tested, same_text, similar_text, same_group)
 
 
 def _shares_a_key(sides: Sides, keys: np.ndarray) -> np.ndarray:

@@ -46,6 +46,8 @@ class Report(Record):
     version: int = VERSION
     intervals: dict[str, dict[str, dict[str, tuple[float, float]]]] = {}
     """By system, test dataset and metric."""
+    without_near_copies: dict[str, dict[str, dict[str, float]]] = {}
+    """Likewise."""
     evidence: dict[str, TargetEvidence] = {}
     descriptions: dict[str, str | None] = {}
     features: list[FeatureSummary] = []

@@ -24,6 +24,9 @@ class Figures(Record):
     metrics: dict[str, float | None] = Field({}, description="Means over folds and seeds; null where undefined")
     spread: dict[str, float | None] = Field({}, description="Standard deviations over folds and seeds")
     intervals: dict[str, tuple[float, float]] = Field({}, description="95% intervals")
+    without_near_copies: dict[str, float] = Field(
+        {}, description="The means on those test rows that have no near copy in training, where they are defined"
+    )
     runs: int = Field(description="One for each seed and fold")
     partial: dict[str, int] = Field({}, description="For each metric that rests on fewer than all runs, on how many")
 

@@ -15,6 +15,7 @@ from humor_core.evaluation.findings import (
 )
 from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.plan import Plan
+from humor_core.evaluation.report import Report
 from humor_core.evaluation.result import FEWEST_GROUPS, Agreement, ClaimRow, Comparison, Verdict
 from humor_core.render.reports import of_rating, p_value
 
@@ -85,13 +86,34 @@ def of_judgement(judgement: Judgement) -> ClaimRow:
 def of_leaks(plan: Plan, dataset: str, leaks: Leaks) -> str:
     rows = f"{leaks.test_rows:,} test rows" + ("" if dataset == plan.dataset else f" of {dataset}")
     if not (leaks.same_text or leaks.same_group):
-        return f"None of the {rows} shares a text or a group with the training data, even ignoring case and signs."
+        none = f"None of the {rows} shares a text or a group with the training data, even ignoring case and signs"
+        if leaks.similar_text:
+            return f"{none}, but a near copy is there for {leaks.similar_text:,} of them."
+        return f"{none}, and no near copy was found there."
     ungrouped = not plan.evaluation.grouped and plan.evaluation.test is None and dataset == plan.dataset
     cause = f" The {'folds' if plan.evaluation.folds else 'test rows'} are not grouped." if ungrouped else ""
     return (
         f"Leak: of {rows}, {leaks.same_text:,} have their text in the training data, ignoring case and signs, and "
         f"{leaks.same_group:,} share a group with it.{cause}"
+        f" Counting near copies too, {leaks.similar_text:,} have their text there."
     )
+
+
+def without_near_copies(plan: Plan, dataset: str, leaks: Leaks, report: Report) -> str:
+    """The main metrics on the test rows that the systems have not in effect seen."""
+    where = "" if dataset == plan.dataset else f" of {dataset}"
+    if not (left := leaks.test_rows - leaks.similar_text):
+        return f"No test row{where} is left without a near copy, so no score shows how a system does on new texts."
+    parts = []
+    for metric in map(plan.main_figure, plan.targets):
+        figures = {
+            system.name: report.without_near_copies.get(system.name, {}).get(dataset, {}) for system in plan.systems
+        }
+        scores = [f"{name} {own[metric]:.3f}" for name, own in figures.items() if metric in own]
+        parts.append(f"{metric} is {', '.join(scores) or 'undefined'}")
+    dealt = dataset == plan.dataset and plan.evaluation.test is None and plan.evaluation.grouped != "similar"
+    advice = ' To keep near copies on one side, set `grouped = "similar"`.' if dealt else ""
+    return f"On the {left:,} test rows{where} with no near copy in training, {'; '.join(parts)}.{advice}"
 
 
 def _reason(judgement: Judgement) -> str:

@@ -31,7 +31,9 @@ class Evaluation(Options):
     )
     compare_within: Name | None = Field(None, description="group_id or extra.COLUMN, for pair_accuracy")
     reference: Name | None = Field(None, description="The system to test against. Default: a control")
-    grouped: bool = Field(True, description="Keep each group and each text on one side")
+    grouped: bool | Literal["similar"] = Field(
+        True, description="Keep each group and each text on one side; with similar, its near-duplicates too"
+    )
     controls: bool = Field(True, description="Add trivial systems to the table")
     zero_fill: bool = Field(False, description="Count non-jokes as rated 0")
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy.orm import Session
 
+from humor_core.base.progress import Progress, no_progress
 from humor_core.base.records import Raw
 from humor_core.evaluation import folds, leaks
 from humor_core.evaluation.leaks import Exposure, Leaks, Sides
@@ -16,11 +18,19 @@ from humor_core.lab.features.frames import Frame
 from humor_core.lab.store.tables import Experiment
 
 
-def measure(session: Session, experiment: Experiment) -> Raw:
-    """The leaks of each test dataset, to be stored. Call it once the examples that lack a feature are left out."""
-    frame, exposure = exposure_of(session, experiment)
+class Measured(NamedTuple):
+    leaks: Raw
+    """Those of each test dataset."""
+    near_copies: list[int]
+    """The test examples that count as `similar_text`."""
+
+
+def measure(session: Session, experiment: Experiment, progress: Progress = no_progress) -> Measured:
+    """Call it once the examples that lack a feature are left out."""
+    frame, exposure = exposure_of(session, experiment, progress)
     plan = experiments.plan_of(experiment)
-    return {name: exposure.count(frame.datasets == name).as_json() for name in (plan.dataset, *plan.other_datasets)}
+    counts = {name: exposure.count(frame.datasets == name).as_json() for name in (plan.dataset, *plan.other_datasets)}
+    return Measured(counts, frame.ids[exposure.similar_text].tolist())
 
 
 def stored(experiment: Experiment) -> dict[str, Leaks]:
@@ -29,7 +39,7 @@ def stored(experiment: Experiment) -> dict[str, Leaks]:
     return {name: Leaks.model_validate(found[name]) for name in (plan.dataset, *plan.other_datasets) if name in found}
 
 
-def exposure_of(session: Session, experiment: Experiment) -> tuple[Frame, Exposure]:
+def exposure_of(session: Session, experiment: Experiment, progress: Progress = no_progress) -> tuple[Frame, Exposure]:
     """The frame also holds the rows that only members from earlier experiments learned from."""
     plan, own = experiments.plan_of(experiment), rows.frame_of(session, experiment)
     earlier = [
@@ -52,8 +62,22 @@ def exposure_of(session: Session, experiment: Experiment) -> tuple[Frame, Exposu
                 learned |= np.isin(ids, member.learned_from(session, seed, fold if plan.evaluation.folds else None))
             yield Sides(learned, np.isin(ids, own.ids[parts == fold]))
 
-    exposure = leaks.exposure(runs(), folds.join_groups(frame.identities), _families(session, frame))
+    texts, groups = folds.join_groups(frame.identities), _families(session, frame)
+    exposure = leaks.exposure(runs(), texts, groups, _clusters_at_home(session, experiment, frame, progress))
+    if plan.other_datasets:
+        elsewhere = leaks.exposure(runs(), texts, groups, frame.similar(progress)).similar_text
+        similar = np.where(frame.datasets == plan.dataset, exposure.similar_text, elsewhere)
+        exposure = exposure._replace(similar_text=similar)
     return frame, exposure
+
+
+def _clusters_at_home(session: Session, experiment: Experiment, frame: Frame, progress: Progress) -> np.ndarray:
+    """Found among the very rows that were dealt into folds, since what counts as a copy depends on the other texts."""
+    plan = experiments.plan_of(experiment)
+    dealt = Frame.of_ids(session, np.union1d(frame.ids, experiment.excluded)) if experiment.excluded else frame
+    home = dealt.take(dealt.datasets == plan.dataset)
+    cluster_of = dict(zip(home.ids.tolist(), home.similar(progress).tolist(), strict=True))
+    return folds.join_groups([cluster_of.get(example) for example in frame.ids.tolist()], frame.identities)
 
 
 def _families(session: Session, frame: Frame) -> np.ndarray:

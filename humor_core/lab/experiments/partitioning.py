@@ -48,9 +48,10 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset) -> Division:
     at_home = frame.datasets == dataset.name
     home = frame.take(at_home)  # its groups owe nothing to the other datasets, so neither do its test rows
     strata, split_names = targeting.strata(kinds, home), home.column("split")
+    units = home.units(evaluation)
     parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
-        parts[seed][at_home] = folds.assign(evaluation, split_names, home.groups, strata, seed)
+        parts[seed][at_home] = folds.assign(evaluation, split_names, units, strata, seed)
     division = Division(splits, frame, parts, kinds, _pairing_rule(dataset, own_splits, evaluation), [])
     if problems := dict([*islice(_thin_parts(spec, division), 1), *_problems(spec, division)]):
         raise SpecError(problems)

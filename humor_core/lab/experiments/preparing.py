@@ -30,10 +30,11 @@ def run(attempt: Attempt, _: Payload) -> None:
         experiment.excluded = excluded = [*experiment.excluded, *frame.ids[lacking].tolist()]
         attempt.progress(None, "looking for leaks")
         db.allow_slow_work(session)
-        leaks = leaking.measure(session, experiment)
+        measured = leaking.measure(session, experiment, attempt.progress)
     with attempt.finishing() as session:
         experiment = experiments.get(session, experiment.id)
-        experiment.excluded, experiment.leaks = excluded, leaks
+        experiment.excluded = excluded
+        experiment.leaks, experiment.near_copies = measured
         if experiment.excluded:
             experiment.notes = [
                 *experiment.notes,

@@ -92,8 +92,11 @@ def _in_spec(spec: Raw, renamed: Callable[[str], str]) -> Raw:
 
 
 def _in_report(report: Raw, renamed: Callable[[str], str]) -> Raw:
-    intervals = {
-        system: {renamed(name): own for name, own in by_dataset.items()}
-        for system, by_dataset in report.get("intervals", {}).items()
+    return report | {
+        key: {
+            system: {renamed(name): own for name, own in by_dataset.items()}
+            for system, by_dataset in report[key].items()
+        }
+        for key in ("intervals", "without_near_copies")
+        if key in report
     }
-    return report | {"intervals": intervals}

@@ -81,6 +81,8 @@ class Material:
     inputs: list[Input]
     descriptions: dict[str, list[str | None]]
     """Of each of a system's fits."""
+    near_copies: np.ndarray
+    """Whether a test example has a near copy among the rows that were learned from: (examples,)."""
 
     @classmethod
     def load(cls, session: Session, experiment: Experiment) -> "Material":
@@ -109,7 +111,16 @@ class Material:
             figure = Figure(score.system, score.test_dataset, score.target, score.metric)
             runs[figure][plan.seeds.index(score.seed), score.fold] = score.value
         parts = [rows.parts_of(session, experiment, seed, frame) for seed in plan.seeds]
-        return cls(plan, frame, parts, scored, dict(runs), list(inputs.values()), descriptions)
+        return cls(
+            plan,
+            frame,
+            parts,
+            scored,
+            dict(runs),
+            list(inputs.values()),
+            descriptions,
+            np.isin(frame.ids, experiment.near_copies),
+        )
 
     @property
     def tested(self) -> np.ndarray:
@@ -150,6 +161,7 @@ def conclude(material: Material, progress: Progress = no_progress) -> Report:
     progress(None, "describing the features")
     report.descriptions = {system: _commonest(own) for system, own in material.descriptions.items()}
     report.features = _features(material)
+    _add_scores_without_near_copies(report, material)
     tested = material.frame.take(material.tested & material.at_home)
     extras = [row.extra for row in tested.rows]
     report.raters = [found for own in plan.targets if (found := raters.agreement(own, own.encode(tested), extras))]
@@ -160,13 +172,14 @@ def _contests(material: Material) -> Iterator[tuple[Truth, Contest]]:
     frame, rivals = material.frame, defaultdict(list)
     for own in material.scored:
         rivals[own.target.name, own.suffix].append(own)
+    units = frame.units(material.plan.evaluation)
     for dataset in dict.fromkeys(frame.datasets[material.tested]):
         chosen = material.tested & (frame.datasets == dataset)
         for scored in rivals.values():
             target, gold = scored[0].target, scored[0].gold[chosen]
             if target.known(gold).any():
                 predictions = {own.system: [predicted[chosen] for predicted in own.by_seed] for own in scored}
-                yield Truth(dataset, target, scored[0].suffix), Contest(target, gold, frame.groups[chosen], predictions)
+                yield Truth(dataset, target, scored[0].suffix), Contest(target, gold, units[chosen], predictions)
 
 
 def _runs_of(material: Material, truth: Truth, contest: Contest) -> dict[str, dict[str, np.ndarray]]:
@@ -188,6 +201,24 @@ def _add_intervals(report: Report, truth: Truth, contest: Contest, runs: dict[st
             if estimate and np.isfinite(estimate.low):
                 intervals = report.intervals.setdefault(system, {}).setdefault(truth.test_dataset, {})
                 intervals[name] = max(estimate.low, least), min(estimate.high, most)
+
+
+def _add_scores_without_near_copies(report: Report, material: Material) -> None:
+    """As the stored scores are made: on each seed's and fold's test rows, and then the mean of those."""
+    datasets, folds = material.frame.datasets, material.plan.evaluation.test_folds
+    for dataset, own in product(dict.fromkeys(datasets[material.tested]), material.scored):
+        kept, runs = (datasets == dataset) & ~material.near_copies, defaultdict(list)
+        for (predicted, parts), fold in product(zip(own.by_seed, material.parts, strict=True), folds):
+            chosen = kept & (parts == fold)
+            if own.target.known(own.gold[chosen]).any():
+                for metric, value in own.target.measure(own.gold[chosen], predicted[chosen]).items():
+                    if (
+                        value is not None
+                        and Figure(own.system, dataset, own.target.name, metric + own.suffix) in material.runs
+                    ):
+                        runs[metrics.figure_name(own.target.name, metric + own.suffix)].append(value)
+        figures = report.without_near_copies.setdefault(own.system, {}).setdefault(dataset, {})
+        figures |= {name: float(np.mean(values)) for name, values in runs.items()}
 
 
 def _differences(

@@ -47,6 +47,11 @@ def result(session: Session, experiment_id: int, reference: str | None = None) -
         notes=[
             *filter(None, [provenance.origin.note]),
             *(sentences.of_leaks(plan, dataset, own) for dataset, own in leaks.items()),
+            *(
+                sentences.without_near_copies(plan, dataset, own, report)
+                for dataset, own in leaks.items()
+                if own.similar_text and experiment.report
+            ),
             *experiment.notes,
             *report.notes,
             *map(sentences.of_agreement, report.raters),
@@ -101,6 +106,7 @@ def _figures(session: Session, experiment_id: int, plan: Plan, report: Report) -
         own.metrics[name], own.spread[name] = row.mean, row.spread
         if 0 < row.runs < plan.runs:
             own.partial[name] = row.runs
+        own.without_near_copies = report.without_near_copies.get(row.system, {}).get(row.test_dataset, {})
         own.intervals = report.intervals.get(row.system, {}).get(row.test_dataset, {})
     return figures
 

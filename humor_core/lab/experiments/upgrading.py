@@ -14,7 +14,7 @@ def bring_up_to_date(session: Session, experiment: Experiment) -> None:
     db.allow_slow_work(session)
     session.refresh(experiment, ["leaks", "report", "excluded"], with_for_update={"key_share": True})
     if _lacks_leaks(experiment):
-        experiment.leaks = leaking.measure(session, experiment)
+        experiment.leaks, experiment.near_copies = leaking.measure(session, experiment)
     if experiment.report and _has_old_report(experiment):
         made = reporting.conclude(reporting.Material.load(session, experiment))
         experiment.report = made.model_copy(update={"notes": experiment.report["notes"]}).as_json()

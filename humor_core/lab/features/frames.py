@@ -12,8 +12,9 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
+from humor_core.base.progress import Progress, no_progress
 from humor_core.base.texts import Text
-from humor_core.corpus import cells
+from humor_core.corpus import cells, similar
 from humor_core.corpus.identity import identity
 from humor_core.evaluation import folds
 from humor_core.evaluation.summaries import Examples
@@ -21,6 +22,7 @@ from humor_core.evaluation.targets.cells import group_keys
 from humor_core.features import surface
 from humor_core.lab.features import variants
 from humor_core.lab.store.tables import Dataset, Example, Split, Variant
+from humor_core.specs import Evaluation
 
 
 @dataclass
@@ -99,6 +101,16 @@ class Frame:
         if name.startswith("share."):
             return [None if np.isnan(share) else share for share in self.numbers(name).tolist()]
         return self.column(name).tolist()
+
+    def similar(self, progress: Progress = no_progress) -> np.ndarray:
+        """Near copies of one another share a number."""
+        return similar.clusters([" ".join(text.pair) for text in self.texts], progress)
+
+    def units(self, evaluation: Evaluation) -> np.ndarray:
+        """The `groups`, joined through near copies too if the evaluation asks for that."""
+        if evaluation.grouped != "similar":
+            return self.groups
+        return folds.join_groups(self.groups.tolist(), self.similar().tolist())
 
     def numbers(self, name: str) -> np.ndarray:
         """`label`, `rating`, `extra.COLUMN` or `share.COLUMN`, with NaN where a value is missing."""
