@@ -98,7 +98,8 @@ def benchmark_uploads(benchmark: str, folder: Path | None) -> list["Upload"]:
     if folder is None:
         return []
     names = [name for name, _ in BENCHMARKS[benchmark].files.values()]
-    folder = folder / benchmark if (folder / benchmark / names[0]).is_file() else folder
+    inner = BENCHMARKS[benchmark].folder
+    folder = next((own for own in (folder / benchmark / inner, folder / inner) if (own / names[0]).is_file()), folder)
     if not (folder / names[0]).is_file():
         raise HumorError(f"{folder} has no {names[0]}. Give the folder that holds {', '.join(names)}.")
     return [upload(folder / name) for name in names if (folder / name).is_file()]
@@ -134,7 +135,7 @@ def import_(
 
 
 @datasets.command()
-@click.argument("benchmark", type=click.Choice(["semeval2021", "haha2019"]))
+@click.argument("benchmark", type=click.Choice(["semeval2021", "haha2019", "haha2021", "humicroedit"]))
 @data_option
 @output.as_json
 def fetch(benchmark: str, data: Path | None, wants_json: bool) -> None:

@@ -58,7 +58,9 @@ def run(spec: Path, settings: Sequence[str], vectors: Path | None, no_wait: bool
 
 
 @click.command()
-@click.argument("recipe", type=click.Choice(["xie2021", "mao2019", "haha2019-stack"]))
+@click.argument(
+    "recipe", type=click.Choice(["xie2021", "mao2019", "haha2019-stack", "semeval2021", "humicroedit", "haha2021"])
+)
 @data_option
 @vectors_option
 @set_option

@@ -11,7 +11,7 @@ import click
 from humor_core.cli import output
 from humor_core.cli.datasets import read_options, reading_options, upload
 
-TASK = click.Choice(["haha2019", "semeval2021"])
+TASK = click.Choice(["haha2019", "haha2021", "humicroedit-1", "humicroedit-2", "semeval2021"])
 
 
 @click.command()

@@ -1,6 +1,11 @@
-"""The two public benchmarks: where their files are, and their checksums."""
+"""The public benchmarks: where their files are, and their checksums."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from humor_core.corpus import task_files
+from humor_core.corpus.reading import Reader
+from humor_core.corpus.rows import Source
 
 
 @dataclass(frozen=True)
@@ -9,6 +14,9 @@ class Benchmark:
     url: str
     files: dict[str, tuple[str, str]]
     """Each split's file name and SHA-256."""
+    folder: str = ""
+    """Where the files are in the benchmark's own folder, with a slash at its end."""
+    reader: Callable[[Source, str], Reader] = task_files.Usual
 
 
 BENCHMARKS = {
@@ -30,5 +38,28 @@ BENCHMARKS = {
             "train": ("haha_2019_train.csv", "249586f8d997cd19146e28d6cfc4fbb16531216b6275828b1cd7478e2d948243"),
             "test": ("haha_2019_test_gold.csv", "8bfb598f6fa5213db9f94315b5c3d87acb68f54132af5924ad744630e9e99af7"),
         },
+    ),
+    "haha2021": Benchmark(
+        "HAHA at IberLEF 2021, labelled for Chiruzzo et al. 2021",
+        "https://raw.githubusercontent.com/pln-fing-udelar/pln-inco-resources/"
+        "6c12eb8505212730df7214e5e8e68dd1708a55e2/humor/haha2021/",
+        {
+            "train": ("haha_2021_train.csv", "991386d14480dec73505a53eb8199f9e14b026297bef6a97a181b3e9f5d94e64"),
+            "dev": ("haha_2021_dev_gold.csv", "0d57e0f012e425c280c50a228229ffa74bfb4026970e35ecb1fed2f242839a3a"),
+            "test": ("haha_2021_test_gold.csv", "5231fe299e000386389685a1e8111d97b11970b98ea96c79e4bee5e40c8bb97a"),
+        },
+        reader=task_files.Haha2021,
+    ),
+    "humicroedit": Benchmark(
+        "Humicroedit (SemEval-2020 Task 7), rated for Hossain et al. 2019 and 2020",
+        "https://raw.githubusercontent.com/dora-tang/SemEval-2020-Task-7/"
+        "d41eb463455312df2f80946cabd1a7e8d3df05b2/data/task-1/",
+        {
+            "train": ("train.csv", "15de49ea17485384a52d3d91ad04e33520eca3f20761df06ff0d717dfaa08fbd"),
+            "dev": ("dev.csv", "02889bfc5e1a2e30468cbf9d5d00d85c04b3fccc12a0e188611f27975323f9ec"),
+            "test": ("test_with_label.csv", "d559d0b609a712e6c3e4eefc01d894e3694d3d262e429e6cdd010feb71723f6a"),
+        },
+        folder="task-1/",
+        reader=task_files.Humicroedit,
     ),
 }

@@ -11,16 +11,28 @@ from typing import Any
 import numpy as np
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.corpus import cells, writing
+from humor_core.corpus import cells, task_files, unlabelled, writing
 from humor_core.corpus.columns import ReadOptions, plain
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import Reader, about
 from humor_core.corpus.rows import Source
 from humor_core.evaluation.metrics import zero_filled
-from humor_core.evaluation.targets import Binary, Number
+from humor_core.evaluation.targets import Binary, Classes, Number, Sets
+from humor_core.evaluation.targets.cells import SEPARATOR, is_annotated, names_in
+from humor_core.evaluation.targets.choosing import MAX_CLASSES
+
+Scores = dict[str, float | None]
 
 COLUMNS = {
     "haha2019": {"is_humor": "label", "funniness_average": "rating"},
+    "haha2021": {
+        "is_humor": "label",
+        "humor_rating": "rating",
+        "humor_mechanism": "extra.humor_mechanism",
+        "humor_target": "extra.humor_target",
+    },
+    "humicroedit-1": {"pred": "rating"},
+    "humicroedit-2": {"pred": "rating"},
     "semeval2021": {
         "is_humor": "label",
         "humor_rating": "rating",
@@ -32,6 +44,10 @@ COLUMNS = {
 SCORED_COLUMNS = {name for columns in COLUMNS.values() for names in columns.items() for name in names}
 """The names under which `evaluate` looks for predictions."""
 BINARY = ("label", "extra.humor_controversy")
+MECHANISM, TARGETS = "extra.humor_mechanism", "extra.humor_target"
+HEADLINES = {"humicroedit-1": [""], "humicroedit-2": ["1", "2"]}
+"""The endings of the columns that hold each of a row's edited headlines."""
+FILE_NAMES = {"humicroedit-1": "task-1-output.csv", "humicroedit-2": "task-2-output.csv"}
 
 
 def read_by_id(source: Source, id_names: Sequence[str] = ("id",)) -> tuple[str, list[str], dict[str, list[Any]]]:
@@ -78,8 +94,10 @@ def align(wanted: Sequence[str], given: Sequence[str]) -> np.ndarray:
     return np.array([positions[id_] for id_ in wanted], dtype=int)
 
 
-def evaluate(task: str, gold_file: Path, predictions_file: Path) -> dict[str, float | None]:
+def evaluate(task: str, gold_file: Path, predictions_file: Path) -> Scores:
     """The task's scores, for each of its columns that the submission has."""
+    if task in HEADLINES:
+        return _score_headlines(task, gold_file, predictions_file)
     ids, gold = _read_task_file(task, gold_file)
     given_ids, predicted = _read_task_file(task, predictions_file)
     if missing := [
@@ -102,14 +120,61 @@ def evaluate(task: str, gold_file: Path, predictions_file: Path) -> dict[str, fl
         order = align(ids, given_ids)
         for column, target in COLUMNS[task].items():
             kind = Binary(name=target) if target in BINARY else Number(name=target)
-            for suffix, truth in golds[target].items() if target in predicted else ():
+            for suffix, truth in golds.get(target, {}).items() if target in predicted else ():
                 values = predicted[target][order]
                 unfit = ~np.isnan(truth) & (~np.isin(values, (0, 1)) if kind.classes else np.isnan(values))
                 if unfit.any():
                     needed = "0 or 1" if kind.classes else "a number"
                     raise HumorError(f"{column} must be {needed} for the ids {listed(np.array(ids)[unfit], 8)}.")
                 scores |= {name + suffix: value for name, value in kind.measure(truth, values).items()}
+        for target in (MECHANISM, TARGETS):
+            if target in predicted:
+                scores |= _score_classes(target, np.array(ids), gold, predicted[target][order])
     return scores
+
+
+def _score_classes(name: str, ids: np.ndarray, gold: Mapping[str, np.ndarray], said: np.ndarray) -> Scores:
+    """On the rows that have a mechanism, since only those were annotated. There, no target is the empty set."""
+    annotated = np.array([is_annotated(cell) for cell in gold.get(MECHANISM, [None] * len(ids))])
+    try:
+        truth, guess = ([names_in(cell, split=True) or [] for cell in own[annotated]] for own in (gold[name], said))
+    except cells.BadRow as fault:
+        raise HumorError(f"In the column for {name}, {fault}.") from fault
+    if name == MECHANISM and (unfit := [id_ for id_, own in zip(ids[annotated], guess, strict=True) if len(own) != 1]):
+        raise HumorError(f"humor_mechanism must be one class for the ids {listed(unfit, 8)}.")
+    if len(names := sorted({own for row in (*truth, *guess) for own in row})) > MAX_CLASSES:
+        raise HumorError(f"It names {len(names):,} classes for {name}, such as {listed(names, 3)}. Use the task's.")
+    target = (Classes if name == MECHANISM else Sets)(name=name, names=names)
+    scores = target.measure(target.of_names(truth), target.of_names(guess))
+    return {metric + name.removeprefix("extra.humor"): value for metric, value in scores.items() if ":" not in metric}
+
+
+def _score_headlines(task: str, gold_file: Path, predictions_file: Path) -> Scores:
+    """Subtask 2 leaves out the pairs whose two grades are equal, which have the label 0."""
+    rates = task == "humicroedit-1"
+    ids, gold = _read_column(gold_file, ["meanGrade" if rates else "label"])
+    given_ids, predicted = _read_column(predictions_file, ["pred", "rating"] if rates else ["pred"])
+    with about(predictions_file.name):
+        predicted, scored = predicted[align(ids, given_ids)], ~np.isnan(gold) if rates else gold > 0
+        if (unfit := scored & (np.isnan(predicted) if rates else ~np.isin(predicted, (1, 2)))).any():
+            needed = "a number" if rates else "1 or 2"
+            raise HumorError(f"pred must be {needed} for the ids {listed(np.array(ids)[unfit], 8)}.")
+    if rates:
+        return Number(name="rating").measure(gold, predicted)
+    return {"accuracy": float(np.mean(gold[scored] == predicted[scored])) if scored.any() else None}
+
+
+def _read_column(path: Path, names: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The ids, and the first of the named columns that the file has."""
+    _, ids, columns = read_by_id(Source(path, path.name))
+    by_name = {plain(name): column for name, column in columns.items()}
+    with about(path.name):
+        for name in names:
+            if plain(name) in by_name:
+                return ids, numeric(name, by_name[plain(name)])
+        raise HumorError(
+            f"It has no values in a column {names[0]!r}. Give this subtask's gold file, then the submission."
+        )
 
 
 def _read_task_file(task: str, path: Path) -> tuple[list[str], dict[str, np.ndarray]]:
@@ -120,8 +185,9 @@ def _read_task_file(task: str, path: Path) -> tuple[list[str], dict[str, np.ndar
         found: dict[str, np.ndarray] = {}
         for name, column in columns.items():
             if target := targets.get(plain(name)):
-                values = numeric(name, column)
-                if not np.array_equal(found.setdefault(target, values), values, equal_nan=True):
+                named = target in (MECHANISM, TARGETS)
+                values = np.fromiter(column, dtype=object) if named else numeric(name, column)
+                if not np.array_equal(found.setdefault(target, values), values, equal_nan=not named):
                     rivals = [own for own in columns if targets.get(plain(own)) == target]
                     raise HumorError(f"Its columns {listed(rivals)} differ, and each could be the {target}. Keep one.")
         if not found:
@@ -142,14 +208,38 @@ def check_ids(ids: Sequence[str | None] | None) -> None:
         )
 
 
+def read_questions(task: str, source: Source, options: ReadOptions) -> unlabelled.Unlabelled:
+    """What a submission must answer. For humicroedit-2 that is all rows' first headlines, then their second."""
+    if task in HEADLINES and (task == "humicroedit-2" or not options.text):
+        sides = [list(task_files.Humicroedit(source, "new", side, rated=False)) for side in HEADLINES[task]]
+        ids: list[str | None] | None = [example.source_id for example in sides[0]]
+        examples = [example for side in sides for example in side]
+        file = unlabelled.Unlabelled(examples, [example.source_id for example in examples], {}, [])
+    else:
+        file = unlabelled.read(source, options)
+        ids = file.ids
+    with about(source.name):
+        check_ids(ids)
+    return file
+
+
 def submission(task: str, ids: Sequence[str | None], predictions: Mapping[str, Sequence[Any]]) -> bytes:
-    """The zipped CSV that the task takes, with those of its columns that were predicted."""
-    check_ids(ids)
+    """The zipped CSV that the task takes, with those of its columns that were predicted.
+
+    The ids and the predictions are those of `read_questions`. Of two headlines that tie, the first is called funnier.
+    """
     columns = {name: predictions[target] for name, target in COLUMNS[task].items() if target in predictions}
     if not columns:
         raise HumorError(f"The system predicts none of the targets of {task}: {', '.join(COLUMNS[task].values())}.")
+    if task == "humicroedit-2":
+        ids, ratings = ids[: len(ids) // 2], columns["pred"]
+        pairs = zip(ratings[: len(ids)], ratings[len(ids) :], strict=True)
+        columns["pred"] = [None if None in pair else 1 + (pair[1] > pair[0]) for pair in pairs]
+    if sets := columns.get("humor_target"):
+        columns["humor_target"] = [SEPARATOR.join(own) if isinstance(own, list) else own for own in sets]
+    check_ids(ids)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         rows = zip(ids, *columns.values(), strict=True)
-        archive.writestr("submission.csv", b"".join(writing.as_csv(["id", *columns], rows)))
+        archive.writestr(FILE_NAMES.get(task, "submission.csv"), b"".join(writing.as_csv(["id", *columns], rows)))
     return content.getvalue()

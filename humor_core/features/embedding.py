@@ -1,4 +1,4 @@
-"""A frozen encoder's vectors of the text, the set-up or the punchline."""
+"""A frozen encoder's vectors of the text, the set-up, the punchline or the marked words."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _encoders: Recent[Encoder] = Recent()
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:
-    """(pairs, numbers): for each part in `of`, each of its layers."""
+    """(pairs, numbers): for each part in `of`, each of its layers. NaN for a text that lacks a wanted span."""
     options = context.options
 
     def load() -> Encoder:
@@ -23,12 +23,21 @@ def compute(pairs: Sequence[Pair], context: Context) -> Values:
         return Encoder(folder, options.model, context.device)
 
     encoder = _encoders.get((options.model, options.revision, context.device), load)
-    wanted = [[_passage(pair, part) for part in options.of] for pair in pairs]
+    texts = context.texts or [Text.of_pair(*pair) for pair in pairs]
+    wanted = {
+        at: [_passage(text, part) for part in options.of]
+        for at, text in enumerate(texts)
+        if text.span or "span" not in options.of
+    }
     reading = Reading(options.layers, options.pooling, options.prefix)
-    vectors = encoder.embed((passage for own in wanted for passage in own), reading, context.progress)
-    return {"embedding": [np.concatenate([vectors[passage] for passage in own]) for own in wanted]}
+    vectors = encoder.embed((passage for own in wanted.values() for passage in own), reading, context.progress)
+    found = {at: np.concatenate([vectors[passage] for passage in own]) for at, own in wanted.items()}
+    missing = np.full_like(next(iter(found.values()), np.zeros(1)), np.nan)
+    return {"embedding": [found.get(at, missing) for at in range(len(texts))]}
 
 
-def _passage(pair: Pair, part: str) -> Passage:
-    setup, punchline = pair
-    return Passage({"text": Text.of_pair(*pair).text, "setup": setup, "punchline": punchline}[part])
+def _passage(text: Text, part: str) -> Passage:
+    if part == "span":
+        return Passage(text.text, text.span)
+    setup, punchline = text.pair
+    return Passage({"text": Text.of_pair(setup, punchline).text, "setup": setup, "punchline": punchline}[part])

@@ -9,12 +9,12 @@ from humor_core.specs.options import ModelOptions, Name
 from humor_core.specs.systems import FeatureSystem
 
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Part = Literal["text", "setup", "punchline"]
+Part = Literal["text", "setup", "punchline", "span"]
 
 
 class Embedding(ModelOptions):
     model: Name = Field("sentence-transformers/all-MiniLM-L6-v2", description="An encoder on the hub")
-    of: Annotated[list[Part], OneOrMore] = Field(["text"], min_length=1, description="text, setup or punchline")
+    of: Annotated[list[Part], OneOrMore] = Field(["text"], min_length=1, description="text, setup, punchline or span")
     layers: Annotated[list[int], OneOrMore] = Field(
         [], max_length=64, description="Such as 6, 9, 12. Default: the model's own output"
     )

@@ -106,6 +106,23 @@ BUILT_IN_FEATURES = [
         queue="gpu",
     ),
     *_family(
+        "span_surprisal",
+        {"span_surprisal": "Summed surprisal of the marked words"},
+        options=o.LanguageModelOptions,
+        queue="gpu",
+        reads_span=lambda options: True,
+    ),
+    *_family(
+        "span_contrast",
+        {
+            "span_contrast": "How much likelier the text is with the alternative than with the marked words",
+            "local_global_ratio": "That contrast near the marked words, over the whole text's",
+        },
+        options=o.LanguageModelOptions,
+        queue="gpu",
+        reads_span=lambda options: True,
+    ),
+    *_family(
         "similarity",
         {
             "sim_lch": "Leacock-Chodorow similarity of the two parts in WordNet",
@@ -134,7 +151,14 @@ BUILT_IN_FEATURES = [
         options=o.VectorOptions,
         resource="GloVe",
     ),
-    *_family("embedding", {"embedding": "A frozen encoder's vector"}, options=b.Embedding, vector=True, queue="gpu"),
+    *_family(
+        "embedding",
+        {"embedding": "A frozen encoder's vector"},
+        options=b.Embedding,
+        vector=True,
+        queue="gpu",
+        reads_span=lambda options: "span" in options.of,
+    ),
     *_family(
         "embedding_distance",
         {"embedding_distance": "Cosine distance between the two parts' sentence embeddings"},

@@ -24,6 +24,9 @@ def override(raw: Raw, settings: Iterable[str]) -> Raw:
         if section == "systems" and rest:
             name, _, option = rest.rpartition(".")
             systems = [system for system in spec.get("systems", []) if isinstance(system, dict)]
+            if isinstance(value, dict) and (named := [own for own in systems if own.get("name") == rest]):
+                _replace(named[0], value)
+                continue
             chosen = [system for system in systems if name in ("*", system.get("name"))]
             if not chosen:
                 raise SpecError({key: f"no such system. Choose from: {listed(s.get('name') for s in systems)}"})
@@ -34,6 +37,13 @@ def override(raw: Raw, settings: Iterable[str]) -> Raw:
         else:
             spec[key.strip()] = value
     return spec
+
+
+def _replace(system: Raw, entry: Raw) -> None:
+    """Another method in a system's place. What says which row it is, and what it predicts, stays unless it is given."""
+    kept = {key: system[key] for key in ("name", "targets", "published", "published_by") if key in system}
+    system.clear()
+    system.update(kept | entry)
 
 
 def set_option(system: Raw, option: str, value: object) -> bool:

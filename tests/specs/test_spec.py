@@ -48,3 +48,9 @@ def test_a_mistake_is_named_by_its_key(raw, key):
 def test_a_setting_that_changes_nothing_is_an_error(setting):
     with pytest.raises(SpecError):
         specs.override(spec("data", TFIDF), [setting])
+
+
+def test_a_setting_can_put_another_method_in_a_systems_place():
+    raw = spec("jokes", svm("surprisal", targets=["rating"], C=3))
+    (system,) = specs.parse(specs.override(raw, ['systems.svm={ method = "tfidf", alpha = 2 }'])).systems
+    assert (system.name, system.method, system.targets, system.C, system.alpha) == ("svm", "tfidf", ["rating"], 10, 2)

@@ -116,9 +116,8 @@ def predict(experiment_id: int) -> Any:
     with db.transaction() as session:
         if request.method == "GET":
             return render_template("predict.html", result=results.result(session, experiment_id))
-        given = {
-            key: value for key in ("text", "setup", "punchline", "id", "separator") if (value := request.form.get(key))
-        }
+        keys = "text", "setup", "punchline", "id", "span", "alternative", "separator"
+        given = {key: value for key in keys if (value := request.form.get(key))}
         output = request.form.get("output", "csv")
         if output not in ("csv", "spreadsheet.csv", "xlsx", "jsonl", *tasks.COLUMNS):
             abort(400, "There is no such output format.")

@@ -1,6 +1,6 @@
 """Importing a public benchmark or the bundled sample, once, however many recipes ask for it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from humor_core.base import downloads
 from humor_core.base.errors import HumorError, Unavailable, listed
 from humor_core.base.progress import Progress
-from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus import task_files
 from humor_core.corpus.published import BENCHMARKS
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.reports import DatasetSummary, Origin, Pairing
@@ -33,7 +33,7 @@ def ensure_sample(progress: Progress) -> None:
     if (existing := _existing(SAMPLE)) and existing.origin.credit != SAMPLE_ORIGIN.credit:
         raise _taken(SAMPLE)
     source = Source(Path(str(files("humor_core") / "recipes" / "sample.csv")), "sample.csv")
-    _store_missing(SAMPLE, {"train": source}, SAMPLE_ORIGIN, progress)
+    _store_missing(SAMPLE, {"train": task_files.Usual(source, "train")}, SAMPLE_ORIGIN, progress)
 
 
 def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> list[str]:
@@ -47,9 +47,10 @@ def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> 
         is_ours = existing.origin.credit == benchmark.credit or stored.get("train") == published["train"]
         if not is_ours or any(stored.get(split, digest) != digest for split, digest in hashes.items()):
             raise _taken(name)
+    readers = {split: benchmark.reader(source, split) for split, source in sources.items()}
     return [
         f"{sources[split].name} differs from the published file, so results may differ too."
-        for split in _store_missing(name, sources, Origin(credit=benchmark.credit), progress)
+        for split in _store_missing(name, readers, Origin(credit=benchmark.credit), progress)
         if hashes[split] != published[split]
     ]
 
@@ -75,15 +76,15 @@ def _existing(name: str) -> DatasetSummary | None:
     return db.patiently(lambda session: _find(session, name))
 
 
-def _store_missing(name: str, sources: dict[str, Source], origin: Origin, progress: Progress) -> list[str]:
+def _store_missing(name: str, readers: Mapping[str, Reader], origin: Origin, progress: Progress) -> list[str]:
     """Returns the splits that were new."""
     with db.transaction() as session:
         db.take_turns(session, name)
         existing = _find(session, name)
         stored = [split.split for split in existing.splits] if existing else []
-        missing = [split for split in sources if split not in stored]
+        missing = [split for split in readers if split not in stored]
         for split in missing:
-            importing.store_files(session, name, Reader([sources[split]], ReadOptions(split=split)), origin, progress)
+            importing.store_files(session, name, readers[split], origin, progress)
     return missing
 
 
@@ -97,7 +98,7 @@ def _by_split(source: str, given: Sequence[Source]) -> dict[str, Source]:
 
 def _download(source: str, progress: Progress) -> dict[str, Source]:
     benchmark = BENCHMARKS[source]
-    base = f"{mirror.rstrip('/')}/{source}/" if (mirror := settings().mirror_url) else benchmark.url
+    base = f"{mirror.rstrip('/')}/{source}/{benchmark.folder}" if (mirror := settings().mirror_url) else benchmark.url
     try:
         return {
             split: Source(downloads.fetch(base + name, digest, settings().cache / source, name, progress), name)

@@ -11,7 +11,6 @@ from humor_core.base.records import Message
 from humor_core.base.texts import Text
 from humor_core.corpus import unlabelled, writing
 from humor_core.corpus.columns import ReadOptions, plain
-from humor_core.corpus.reading import about
 from humor_core.evaluation import tasks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.predictions import Predictions
@@ -72,10 +71,10 @@ def task_of(session: Session, experiment_id: int) -> str:
 def run(attempt: Attempt, wanted: Predict) -> None:
     with ExitStack() as stack:
         (source,) = uploads.sources([wanted.upload], stack)
-        file = unlabelled.read(source, wanted.options)
-    if wanted.output in tasks.COLUMNS:
-        with about(source.name):
-            tasks.check_ids(file.ids)
+        if wanted.output in tasks.COLUMNS:
+            file = tasks.read_questions(wanted.output, source, wanted.options)
+        else:
+            file = unlabelled.read(source, wanted.options)
     examples = file.examples
     with db.transaction() as session:
         system = trained.find(session, attempt.experiment_id, wanted.system)

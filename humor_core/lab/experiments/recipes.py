@@ -42,6 +42,13 @@ RECIPES = {
     ),
     "mao2019": Recipe("Mao and Liu 2019", "Multilingual BERT on HAHA 2019. It takes hours without a GPU.", "haha2019"),
     "haha2019-stack": Recipe("A stack for HAHA 2019", "XLM-RoBERTa, stacked with TF-IDF and surface cues.", "haha2019"),
+    "semeval2021": Recipe(
+        "SemEval-2021 Task 7", "Humor, rating, controversy and offense, by frozen RoBERTa and TF-IDF.", "semeval2021"
+    ),
+    "humicroedit": Recipe(
+        "Humicroedit", "How funny an edited headline is, and which of two edits is funnier.", "humicroedit"
+    ),
+    "haha2021": Recipe("HAHA 2021", "Humor, rating, 12 mechanisms and 15 targets in Spanish tweets.", "haha2021"),
 }
 
 
