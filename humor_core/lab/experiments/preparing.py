@@ -39,7 +39,7 @@ def run(attempt: Attempt, _: Payload) -> None:
             experiment.notes = [
                 *experiment.notes,
                 f"{len(experiment.excluded):,} examples lack a feature's value (a punchline too long for the model, "
-                "or an empty cell), and are left out for all systems.",
+                "no marked words, or an empty cell), and are left out for all systems.",
             ]
 
 
