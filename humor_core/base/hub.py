@@ -11,14 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import (
-    _CACHED_NO_EXIST,
-    constants,
-    errors,
-    hf_hub_download,
-    snapshot_download,
-    try_to_load_from_cache,
-)
+from huggingface_hub import constants, errors, hf_hub_download, snapshot_download, try_to_load_from_cache
 from huggingface_hub.utils import tqdm
 
 from humor_core.base.errors import HumorError, Unavailable, shortened
@@ -28,7 +21,8 @@ from humor_core.base.progress import Progress, no_progress
 COMMON_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 MODEL_FILES = [*COMMON_FILES, "*.spm", "*.codes", "*.jinja"]
 """Also Marian's and BERTweet's tokenizers, and chat templates."""
-MODULE_FILES = ["[0-9]_*/config.json", "[0-9]_*/model.safetensors"]
+MODULE_CONFIGS = "[0-9]_*/config.json"
+MODULE_FILES = [MODULE_CONFIGS, "[0-9]_*/model.safetensors"]
 """What sentence-transformers adds to an encoder, in folders such as 1_Pooling."""
 OWNERS = {
     r"gpt2(-medium|-large|-xl)?|openai-gpt": "openai-community",
@@ -42,10 +36,6 @@ OWNERS = {
 }
 """The hub's oldest models had names with no owner, which it still redirects."""
 CHECK_NAME = "Check the name; a private model needs HF_TOKEN."
-
-
-class NoSuchFile(Unavailable):
-    """The model is there, without the file that was asked for."""
 
 
 def full_name(model: str) -> str:
@@ -92,15 +82,23 @@ def fetch_file(model: str, name: str, revision: str | None = None, progress: Pro
 
 def pools_by_mean(model: str, revision: str) -> bool:
     """Whether its sentence vector is the mean of its last states. sentence-transformers' files can say otherwise."""
-    for module in _stated(model, "modules.json", revision) or []:
-        kind = module["type"].rpartition(".")[2]
-        if kind == "Pooling":
-            config = _stated(model, f"{module['path']}/config.json", revision) or {}
-            modes = config.get("pooling_mode") or [key for key in config if "pooling_mode_" in key and config[key]]
-            if modes not in ([], "mean", ["mean"], ["pooling_mode_mean_tokens"]):
+    if not (folder := Path(model)).is_dir():
+        folder = fetch_file(model, "config.json", revision).parent
+        with _explaining(model, revision), suppress(errors.LocalEntryNotFoundError):
+            wanted = ["config.json", "modules.json", MODULE_CONFIGS]
+            snapshot_download(_repository(model), revision=revision, allow_patterns=wanted)
+    try:
+        for module in _stated(folder / "modules.json"):
+            kind = module["type"].rpartition(".")[2]
+            if kind == "Pooling":
+                config = _stated(folder / module["path"] / "config.json")
+                modes = config.get("pooling_mode") or [key for key in config if "pooling_mode_" in key and config[key]]
+                if modes not in ([], "mean", ["mean"], ["pooling_mode_mean_tokens"]):
+                    return False
+            elif kind not in ("Transformer", "Normalize"):
                 return False
-        elif kind not in ("Transformer", "Normalize"):
-            return False
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise Unavailable(f"The pooling of the model {model!r} cannot be read ({error}). Save it again.") from error
     return True
 
 
@@ -118,21 +116,8 @@ def download_bar(name: str, progress: Progress) -> type[tqdm]:
     return Bar
 
 
-def _stated(model: str, name: str, commit: str) -> Any:
-    """The content of one of the model's JSON files. None if it has no such file."""
-    if Path(model).is_dir():
-        path = Path(model, name)
-    elif try_to_load_from_cache(_repository(model), name, revision=commit) is _CACHED_NO_EXIST:
-        return None
-    else:
-        try:
-            path = fetch_file(model, name, commit)
-        except NoSuchFile:
-            return None
-    try:
-        return json.loads(path.read_bytes()) if path.is_file() else None
-    except ValueError as error:
-        raise Unavailable(f"The file {name} of the model {model!r} is not JSON ({error}). Repair it.") from error
+def _stated(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def _hash(folder: Path, patterns: Sequence[str]) -> str:
@@ -157,7 +142,7 @@ def _explaining(model: str, revision: str | None, file: str = "file") -> Iterato
     except HumorError:
         raise
     except errors.RemoteEntryNotFoundError as error:
-        raise NoSuchFile(f"The model {model!r} has no {file}. Choose one that transformers can load.") from error
+        raise Unavailable(f"The model {model!r} has no {file}. Choose one that transformers can load.") from error
     except Exception as error:  # the HTTP client's and Xet's errors share no base class with the hub's
         raise Unavailable(_cause(error, model, revision)) from error
 

@@ -14,7 +14,7 @@ from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress, no_progress
 from humor_core.features import sentence_models
-from humor_core.features.sentence_models import POOLINGS
+from humor_core.features.sentence_models import POOLINGS, Recipe
 
 MAX_TOKENS = 8192
 
@@ -36,8 +36,9 @@ class Reading(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, folder: Path, name: str, device: str | None = None) -> None:
-        self.name, self.recipe = name, sentence_models.read(folder, name)
+    def __init__(self, folder: Path, name: str, device: str | None = None, recipe: Recipe | None = None) -> None:
+        """`recipe` takes the place of the model's own."""
+        self.name, self.recipe = name, recipe or sentence_models.read(folder, name)
         self.device = choose_device(device)
         self.model, self.head = pretrained.load_encoder(folder, name).to(self.device), self.recipe.head.to(self.device)
         if self.model.main_input_name != "input_ids":

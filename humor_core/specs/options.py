@@ -27,7 +27,8 @@ class LanguageModelOptions(ModelOptions):
 
 
 class EmbeddingOptions(ModelOptions):
-    model: Name = Field("sentence-transformers/all-MiniLM-L6-v2", description="A mean-pooled sentence encoder")
+    model: Name = Field("sentence-transformers/all-MiniLM-L6-v2", description="A sentence encoder")
+    pooling: Literal["declared", "mean"] | None = Field(None, description="Default: what the model declares")
 
 
 class SimilarityOptions(Options):

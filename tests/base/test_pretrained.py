@@ -10,16 +10,17 @@ from humor_core import Scorer
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
 from humor_core.base.pretrained import load_tokenizer, token_limit
-from humor_core.features import embedding_distance
+from humor_core.features.encoder import Encoder
 from humor_core.methods.bert.network import Head, Tokens, infer, with_heads, with_saved_heads
 from tests import samples
+from tests.methods.test_contract import make, rows
 
 SIZES = {"hidden_size": 8, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 HEADS = [Head("rating")]
 LOADERS = {
     "scorer": lambda folder: Scorer(str(folder), device="cpu"),
     "fine-tuning": lambda folder: with_heads(folder, HEADS),
-    "embedding": lambda folder: embedding_distance._load(folder, "mine", "cpu"),
+    "embedding": lambda folder: Encoder(folder, "mine", "cpu"),
 }
 
 
@@ -53,6 +54,11 @@ def test_a_feature_refuses_a_folder_with_no_tokenizer(tmp_path, loader):
         LOADERS[loader](save_for(loader, tmp_path))
 
 
+def test_bert_does_not_train_on_a_folder_with_no_tokenizer(tmp_path):
+    with pytest.raises(HumorError, match="no tokenizer files"):
+        make("bert", model=str(save(tmp_path, "bert"))).fit(rows(20, 0), None)
+
+
 @pytest.mark.parametrize("loader", LOADERS)
 def test_weights_under_other_names_are_refused(tmp_path, loader):
     change_weights(save_for(loader, tmp_path), lambda weights: {f"module.{name}": weights[name] for name in weights})
@@ -70,7 +76,7 @@ def test_an_encoder_of_another_shape_than_its_config_is_refused(tmp_path):
 def test_an_encoder_needs_no_pooler_or_head_until_it_is_trained(tmp_path):
     words = load_file(save(tmp_path, "bert") / "model.safetensors")["bert.embeddings.word_embeddings.weight"]
     AutoTokenizer.from_pretrained(hub.fetch(samples.SMALL_BERT)).save_pretrained(tmp_path)
-    for model in (with_heads(tmp_path, HEADS), LOADERS["embedding"](tmp_path)[1]):
+    for model in (with_heads(tmp_path, HEADS), LOADERS["embedding"](tmp_path).model):
         assert model.get_input_embeddings().weight.equal(words)
     with pytest.raises(HumorError, match="would be random"):
         with_saved_heads(tmp_path, "mine")

@@ -19,7 +19,7 @@ from humor_core.lab.store import storage
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Dataset, VectorFile
 from humor_core.specs import catalog
-from humor_core.specs.options import FeatureUse
+from humor_core.specs.options import EmbeddingOptions, FeatureUse
 
 GLOVE, GLOVE_FILE = "stanfordnlp/glove", "glove.6B.zip"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
@@ -107,7 +107,12 @@ class Pinner(LocalFiles):
             return FeatureUse(name=use.name, **variants.imported(self.session, use, self.dataset).options)
         if "vectors" in feature.options.model_fields and "vectors" not in use.options:
             use = FeatureUse(name=use.name, vectors=self._once(_default_vectors), **use.options)
-        return super().feature(use)
+        use = super().feature(use)
+        # Under a key with no pooling the values are means, as they were before other poolings were read.
+        unsaid = issubclass(feature.options, EmbeddingOptions) and "pooling" not in use.options
+        if unsaid and not self._once(hub.pools_by_mean, use.options["model"], use.options["revision"]):
+            return FeatureUse(name=use.name, pooling="declared", **use.options)
+        return use
 
 
 def _default_vectors() -> str:
