@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-NAMES = ["gpt2", "bert", "wordnet", "importing", "frames", "duplicates", "shapes", "pages", "overhead", "scale"]
+NAMES = [
+    "gpt2",
+    "bert",
+    "wordnet",
+    "importing",
+    "frames",
+    "duplicates",
+    "shapes",
+    "pages",
+    "overhead",
+    "submitting",
+    "scale",
+]
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(NAMES)}.")

@@ -15,7 +15,7 @@ from humor_core.base.wording import for_api, for_page
 from humor_core.corpus.table import MAX_BYTES
 from humor_core.lab.experiments.deleting import InUse
 from humor_core.lab.jobs.requests import KeyReused
-from humor_core.lab.store import db
+from humor_core.lab.store import db, room
 from humor_core.render import reports, tables
 from webapp import access, api, charts, pages, schemas
 from webapp.api import common
@@ -64,7 +64,7 @@ def create_app() -> Flask:
     )
     app.jinja_env.filters.update(duration=reports.duration, worded=for_page, shortened=shortened, number=pages.number)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for kind in (HumorError, HTTPException, DBAPIError, RecursionError):
+    for kind in (HumorError, HTTPException, DBAPIError, OSError, RecursionError):
         app.register_error_handler(kind, _show_error)
     app.after_request(_secure)
     return app
@@ -102,10 +102,16 @@ def _show_error(error: Exception) -> Any:
         headers = [(name, value) for name, value in error.get_headers() if name in ("Allow", "Retry-After")]
     elif isinstance(error, RecursionError):
         message = "The request is nested too deeply. Take out the extra brackets."
-    elif isinstance(error, DBAPIError):
-        if not db.is_transient(error):
+    elif isinstance(error, room.NoRoom):
+        status = 507
+    elif isinstance(error, DBAPIError | OSError):
+        if full := room.cause_of(error):
+            message, status = full, 507
+        elif db.is_transient(error):
+            message = room.problem() or "Postgres does not answer. Try again in a moment, or run `humor doctor`."
+            status = 503
+        else:
             raise error
-        message, status = "Postgres does not answer. Try again in a moment, or run `humor doctor`.", 503
     if access.wants_json() or request.endpoint == "home.health":
         problems = error.problems if isinstance(error, SpecError) else {}
         wording = for_api if request.path.startswith("/api/") else for_page

@@ -1,6 +1,5 @@
 """One job from its claim to its end, under a heartbeat."""
 
-import errno
 import logging
 import os
 import threading
@@ -9,7 +8,7 @@ import time
 from humor_core.base.errors import HumorError
 from humor_core.lab.jobs import kinds, queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
-from humor_core.lab.store import db
+from humor_core.lab.store import db, room
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Job
 
@@ -44,8 +43,8 @@ def run(job: Job, device: str, device_name: str) -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, HumorError):
         return str(error)
-    if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error):
-        return "No space is left on the disk. Make room, then retry."
+    if cause := room.cause_of(error):
+        return cause
     return f"{type(error).__name__}: {str(error)[:1000]} (the worker's log has the traceback)"
 
 

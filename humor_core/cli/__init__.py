@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `humor --help` loads nothing.
 """
 
+import errno
 import os
 import sys
 from typing import Any
@@ -25,7 +26,8 @@ class Root(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror or error}.") from error
+            fix = " Make room, then try again." if error.errno == errno.ENOSPC else ""
+            raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror or error}.{fix}") from error
         except Exception as error:
             if not type(getattr(error, "orig", error)).__module__.startswith("psycopg"):
                 raise

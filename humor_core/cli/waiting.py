@@ -13,7 +13,7 @@ from humor_core.lab import experiments
 from humor_core.lab.jobs import kinds, progress, queue, workers
 from humor_core.lab.jobs.kinds import Done, Kind
 from humor_core.lab.stack.holds import Address, Hold
-from humor_core.lab.store import db
+from humor_core.lab.store import db, room
 from humor_core.lab.store.tables import Job
 from humor_core.render.reports import duration
 
@@ -121,7 +121,7 @@ class Lab:
             except Exception as error:
                 if not db.is_transient(error):
                     raise
-                self.status(None, "waiting for Postgres")
+                self.status(None, room.problem() or "waiting for Postgres")
                 time.sleep(0.5)
                 continue
             if outlook.over:

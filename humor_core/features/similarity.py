@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from humor_core.base.progress import Progress, no_progress
 from humor_core.base.texts import Pair
 from humor_core.features import wordnet
 from humor_core.features.context import Context, Values
@@ -21,6 +22,8 @@ ROOT = "*ROOT*"
 DEPTHS = {"n": 19, "v": 13}
 """The depth of WordNet 3.0's taxonomies, the verbs' with their simulated root."""
 NAMES = ("sim_lch", "sim_wup", "sim_path")
+MAX_WORD_PAIRS = 1_000_000
+"""Each word of one part is compared with each of the other. This many take seconds, and more get no value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +88,17 @@ class Taxonomy:
                 wup, wup_back = max(wup, forth), max(wup_back, back)
         return lch, wup, path, wup_back
 
-    def between(self, pair: Pair, aggregate: str = "best") -> np.ndarray:
+    def between(self, pair: Pair, aggregate: str = "best", progress: Progress = no_progress) -> np.ndarray:
         """lch, wup and path between the two parts, as the mean of both directions: (3,)."""
         setup, punchline = ([word for word in content_words(part) if self.word(word)] for part in pair)
         if not setup or not punchline:
             return np.zeros(3)
-        table = np.array([[self.similarities(first, second) for second in punchline] for first in setup])
+        if len(setup) * len(punchline) > MAX_WORD_PAIRS:
+            return np.full(3, np.nan)
+        table = np.empty((len(setup), len(punchline), 4))
+        for row, first in enumerate(setup):
+            progress(None, "comparing words in WordNet")
+            table[row] = [self.similarities(first, second) for second in punchline]
         reduce = np.max if aggregate == "best" else np.mean
         return (reduce(table[..., :3], axis=1).mean(axis=0) + reduce(table[..., [0, 3, 2]], axis=0).mean(axis=0)) / 2
 
@@ -138,5 +146,5 @@ def compute(pairs: Sequence[Pair], context: Context) -> Values:
     rows: list[np.ndarray] = []
     for pair in pairs:
         context.progress(len(rows) / len(pairs), "comparing words in WordNet")
-        rows.append(taxonomy.between(pair, context.options.aggregate))
+        rows.append(taxonomy.between(pair, context.options.aggregate, context.progress))
     return dict(zip(NAMES, np.reshape(rows, (-1, 3)).T, strict=True))

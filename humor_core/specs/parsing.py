@@ -4,7 +4,6 @@ import copy
 import tomllib
 from collections.abc import Iterator
 from itertools import product
-from math import prod
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -18,6 +17,9 @@ from humor_core.specs.spec import Spec
 from humor_core.specs.systems import FeatureSystem, Problem, System
 
 MAX_SYSTEMS = 200
+MAX_FITS = 20_000
+MAX_LISTED = 20_000
+"""Features, members and other listed items, over all systems once their sweeps are expanded."""
 MAX_DEPTH = 32
 TOO_DEEP = f"It is nested more than {MAX_DEPTH} deep. Take out the extra brackets."
 Model = TypeVar("Model", bound=BaseModel)
@@ -48,6 +50,7 @@ def parse(raw: Raw) -> Spec:
     entries = raw.get("systems")
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise SpecError({"systems": "a spec needs one or more [[systems]] tables"})
+    _check_size(entries)
     systems: list[System] = []
     problems: dict[str, str] = {}
     for position, entry in enumerate(entries, 1):
@@ -92,12 +95,34 @@ def validated(model: type[Model], raw: object, key: str) -> Model:
         raise SpecError(problems) from error
 
 
+def job_count(spec: Spec) -> int:
+    """The fits of the systems that it lists. Submission adds those of the controls, and the jobs of features."""
+    return len(spec.systems) * len(spec.seeds) * len(spec.evaluation.test_folds)
+
+
+def _check_size(entries: list[Raw]) -> None:
+    """Before anything is expanded, so that a huge spec is refused at once."""
+    systems = items = 0
+    for position, entry in enumerate(entries, 1):
+        sweep = entry.get("sweep")
+        swept = [values for values in sweep.values() if isinstance(values, list)] if isinstance(sweep, dict) else []
+        rows = 1
+        for values in swept:
+            if (rows := rows * len(values)) > MAX_SYSTEMS:
+                key = f"systems.{entry.get('name') or position}.sweep"
+                raise SpecError({key: f"expands to more than {MAX_SYSTEMS} systems. Sweep fewer values"})
+        systems += rows
+        items += rows * (len(swept) + sum(len(own) for own in entry.values() if isinstance(own, list | dict)))
+    if systems > MAX_SYSTEMS:
+        raise SpecError({"systems": f"there are {systems:,}, and the limit is {MAX_SYSTEMS}"})
+    if items > MAX_LISTED:
+        raise SpecError({"systems": f"they list {items:,} features and other items, and the limit is {MAX_LISTED:,}"})
+
+
 def _sweep(entry: Raw, key: str) -> Iterator[Raw]:
     sweep = entry.get("sweep", {})
     if not isinstance(sweep, dict) or not all(isinstance(values, list) and values for values in sweep.values()):
         raise SpecError({f"{key}.sweep": "must be a table of lists, such as { C = [0.1, 1, 10] }"})
-    if prod(map(len, sweep.values())) > MAX_SYSTEMS:
-        raise SpecError({f"{key}.sweep": f"expands to more than {MAX_SYSTEMS} systems. Sweep fewer values"})
     for values in product(*sweep.values()):
         system = copy.deepcopy({name: value for name, value in entry.items() if name != "sweep"})
         for option, value in zip(sweep, values, strict=True):
@@ -122,8 +147,8 @@ def parse_system(entry: Raw, key: str) -> System:
 def _conflicts(spec: Spec) -> Iterator[Problem]:
     if len(set(spec.seeds)) < len(spec.seeds):
         yield "seeds", "a seed is listed twice"
-    if len(spec.systems) > MAX_SYSTEMS:
-        yield "systems", f"there are {len(spec.systems)}, and the limit is {MAX_SYSTEMS}"
+    if (fits := job_count(spec)) > MAX_FITS:
+        yield "seeds", f"systems times seeds times folds is {fits:,}, and the limit is {MAX_FITS:,}. Use fewer of them"
     names: list[str] = []
     for system in spec.systems:
         key = f"systems.{system.name}"

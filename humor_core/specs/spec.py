@@ -85,7 +85,7 @@ class Claim(Options):
 
     text: Annotated[str, Field(max_length=500, pattern=f"^{LINE}$")]
     system: Name | None = None
-    beats: list[Name] = []
+    beats: list[Name] = Field([], max_length=200)
     feature: Name | None = None
 
     @model_validator(mode="after")
@@ -101,7 +101,7 @@ class Spec(Options):
     seeds: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field([0], min_length=1, max_length=100)
     evaluation: Evaluation = Field(default_factory=lambda: Evaluation.model_validate({}))
     systems: list[SerializeAsAny[System]] = Field(min_length=1)
-    claims: list[Claim] = []
+    claims: list[Claim] = Field([], max_length=200)
 
     @property
     def targets(self) -> list[str]:

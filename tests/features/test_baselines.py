@@ -82,3 +82,11 @@ def test_every_feature_gives_each_pair_a_value_of_its_own(feature, write, reader
         assert (len(values), values.ndim) == (len(PAIRS), 1 + sibling.vector)
         assert np.isfinite(values).all()
         np.testing.assert_allclose(values[1:2], alone[sibling.name], atol=1e-4)
+
+
+def test_a_pair_with_too_many_words_to_compare_gets_no_value(reader, monkeypatch):
+    monkeypatch.setattr("humor_core.features.similarity.MAX_WORD_PAIRS", 6)
+    taxonomy, reports = Taxonomy(reader), []
+    assert np.isfinite(taxonomy.between(("cat dog fish", "car bus"), progress=lambda *_: reports.append(1))).all()
+    assert len(reports) == 3
+    assert np.isnan(taxonomy.between(("cat dog fish", "car bus tram"))).all()

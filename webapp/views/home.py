@@ -11,7 +11,7 @@ from humor_core.lab import experiments
 from humor_core.lab.experiments import recipes
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import broker, kinds, progress, queue, workers
-from humor_core.lab.store import db, schema, storage
+from humor_core.lab.store import db, room, schema, storage
 from webapp import pages
 from webapp.views.uploads import preview_url
 
@@ -20,6 +20,7 @@ views = Blueprint("home", __name__)
 
 @views.get("/health")
 def health() -> Any:
+    room.check()
     with db.transaction() as session:
         schema.check(session)
     return {"status": "ok"}
@@ -34,7 +35,12 @@ def index() -> Any:
             experiments=experiments.listing(session, 8),
             workers=running,
             depths=depths,
-            warnings=[*broker.problems(), *workers.unserved(session, depths), *workers.notes(running)],
+            warnings=[
+                *filter(None, [room.problem()]),
+                *broker.problems(),
+                *workers.unserved(session, depths),
+                *workers.notes(running),
+            ],
             recipes=recipes.RECIPES,
             benchmarks=BENCHMARKS,
             key=uuid.uuid4().hex,

@@ -12,7 +12,7 @@ from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import duplicates
 from humor_core.lab.features import imported
 from humor_core.lab.jobs import queue
-from humor_core.lab.store import db, storage
+from humor_core.lab.store import db, room, storage
 from humor_core.lab.store.tables import Dataset, Experiment, Split, Variant
 
 
@@ -159,6 +159,7 @@ def with_users(session: Session, ids: Sequence[int]) -> list[int]:
 
 
 def _delete(session: Session, ids: Sequence[int]) -> None:
+    room.release_reserve()
     db.sql(session, "delete from experiments where id = any(:ids)", ids=list(ids))
     queue.cancel_unneeded(session)
     for experiment_id in ids:

@@ -1,10 +1,11 @@
 """The job that fits and scores one system on one fold."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,23 @@ class Fitted(Outcome):
     resumed_from_step: int | None = omitted()
 
 
-def ensure(session: Session, experiment_id: int, plan: Plan, key: FitKey, needs: Iterable[int] = ()) -> int:
+def add_all(session: Session, experiment_id: int, plan: Plan) -> dict[FitKey, int]:
+    """A job for each of a new experiment's systems, seeds and folds. Returns their ids."""
+    runs = product(plan.systems, plan.seeds, plan.evaluation.test_folds)
+    keys = [FitKey(system.name, seed, fold) for system, seed, fold in runs]
+    ids = queue.add_all(session, FIT, [_job(experiment_id, plan, key) for key in keys], experiment_id)
+    return dict(zip(keys, ids, strict=True))
+
+
+def ensure_refit(session: Session, experiment_id: int, plan: Plan, system: str, seed: int) -> int:
     """Returns the job's id. A refit on all the data is a request of its own, and no part of the experiment."""
+    job = _job(experiment_id, plan, FitKey(system, seed, ALL_DATA))
+    return queue.ensure(
+        session, FIT, job.title, job.payload, key=job.key, queue=job.queue, experiment_id=experiment_id, standalone=True
+    )
+
+
+def _job(experiment_id: int, plan: Plan, key: FitKey) -> queue.NewJob:
     system = plan.system(key.system)
     title = system.name
     if len(plan.seeds) > 1:
@@ -57,16 +73,11 @@ def ensure(session: Session, experiment_id: int, plan: Plan, key: FitKey, needs:
         title += ", on all its data"
     elif plan.evaluation.folds:
         title += f", fold {key.fold}"
-    return queue.ensure(
-        session,
-        FIT,
-        title,
-        Fitting(**key._asdict(), epochs=system.passes),
+    return queue.NewJob(
         key=f"fit:{experiment_id}:{key.seed}:{key.fold}:{system.name}",
-        needs=needs,
+        title=title,
+        payload=Fitting(**key._asdict(), epochs=system.passes),
         queue=catalog.method(system.method).queue,
-        experiment_id=experiment_id,
-        standalone=key.fold == ALL_DATA,
     )
 
 

@@ -1,12 +1,12 @@
 """An experiment's jobs: features, then the choice of examples, then each system's folds, then the report."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from humor_core.base.errors import SpecError
 from humor_core.evaluation.plan import FitKey, Plan, PlannedSystem
 from humor_core.lab import experiments
 from humor_core.lab.experiments import fitting
@@ -15,7 +15,10 @@ from humor_core.lab.experiments.reporting import REPORT
 from humor_core.lab.features import computing
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
+from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dependency, Experiment, ExperimentJob, Job, Split
+
+MAX_DEPENDENCIES = 1_000_000
 
 
 def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[str, str]) -> None:
@@ -23,15 +26,20 @@ def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[
     feature_jobs = _feature_jobs(session, experiment, plan.systems)
     shared = set().union(*feature_jobs.values())
     prepare = _own_job(session, experiment, PREPARE, "Choose the examples", shared)
-    fits: dict[FitKey, int] = {}
-    for system, seed, fold in product(plan.systems, plan.seeds, plan.evaluation.test_folds):
-        of_members = (fits[FitKey(member, seed, fold)] for member in system.own_members)
-        key = FitKey(system.name, seed, fold)
-        fits[key] = fitting.ensure(
-            session, experiment.id, plan, key, {prepare, *feature_jobs[system.name], *of_members}
-        )
-    report = _own_job(session, experiment, REPORT, "Compare the systems", [prepare, *fits.values()])
-    _link(session, experiment, [*shared, prepare, *fits.values(), report])
+    _check_size(plan, feature_jobs)
+    fits = fitting.add_all(session, experiment.id, plan)
+    report = _own_job(session, experiment, REPORT, "Compare the systems", [prepare])
+    members = {system.name: set(system.own_members) for system in plan.systems}
+
+    def dependencies() -> Iterator[tuple[int, int]]:
+        for key, job in fits.items():
+            of_members = (fits[key._replace(system=member)] for member in members[key.system])
+            yield from ((job, needed) for needed in (prepare, *feature_jobs[key.system], *of_members))
+            yield report, job
+
+    db.copy(session, "dependencies (job_id, needs_id)", dependencies())
+    linked = [*shared, prepare, *fits.values(), report]
+    db.copy(session, "experiment_jobs (experiment_id, job_id)", ((experiment.id, job) for job in linked))
     _fail(session, fits, causes)
 
 
@@ -53,6 +61,13 @@ def revive(
     ended = select(Job.id).where(Job.id.in_([job.id for job in jobs]), Job.state.in_(("failed", "cancelled")))
     queue.requeue(session, [*session.scalars(ended), *(job.id for job in jobs if job.kind == REPORT.name)])
     _fail(session, fits, causes)
+
+
+def _check_size(plan: Plan, feature_jobs: Mapping[str, set[int]]) -> None:
+    waits = plan.runs * sum(len(feature_jobs[system.name]) + len(system.members) for system in plan.systems)
+    if waits > MAX_DEPENDENCIES:
+        problem = f"their fits would wait for other jobs {waits:,} times, and the limit is {MAX_DEPENDENCIES:,}"
+        raise SpecError({"systems": f"{problem}. Compute the features first, or use fewer seeds or folds"})
 
 
 def _feature_jobs(session: Session, experiment: Experiment, systems: Sequence[PlannedSystem]) -> dict[str, set[int]]:

@@ -16,7 +16,7 @@ from humor_core.base.records import digest
 from humor_core.base.texts import Text
 from humor_core.corpus import pairing
 from humor_core.corpus.rows import Example
-from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan, PlannedSystem
+from humor_core.evaluation.plan import ALL_DATA, Plan, PlannedSystem
 from humor_core.evaluation.predictions import Predictions
 from humor_core.lab import experiments
 from humor_core.lab.experiments import fitting
@@ -127,7 +127,7 @@ def ensure_models(session: Session, trained: Trained) -> set[int]:
     """Queue the refit, on all its data, of each cross-validated system that has had none. Returns those jobs."""
     queue.lock_graph(session)
     return {
-        fitting.ensure(session, own.experiment.id, own.plan, FitKey(own.system.name, own.seed, ALL_DATA))
+        fitting.ensure_refit(session, own.experiment.id, own.plan, own.system.name, own.seed)
         for own in trained.all
         if own.model_path is None
     }

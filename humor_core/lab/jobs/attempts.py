@@ -14,12 +14,13 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.lab.jobs import broker, queue
 from humor_core.lab.jobs.kinds import Outcome
-from humor_core.lab.store import db, storage
+from humor_core.lab.store import db, room, storage
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Job
 
 PACE_SECONDS = 10
 """How long progress is watched before a job's duration is estimated from it."""
+DISK_SECONDS = 0.2
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +39,18 @@ class Attempt:
         self.message: str | None = None
         self.expected_seconds: float | None = None
         self.started = self.progressed = self._checkpointed = time.monotonic()
+        self._next_look_at_disk = 0.0
         self._first_share: tuple[float, float] | None = None
 
     def progress(self, share: float | None, message: str) -> None:
-        """Costs nothing: the heartbeat carries it to the database."""
+        """Costs nothing: the heartbeat carries it to the database. It stops a job before that fills the disk."""
         if self.superseded:
             raise Superseded
         self.progressed, self.message = time.monotonic(), message
+        if self.progressed > self._next_look_at_disk:
+            self._next_look_at_disk = self.progressed + DISK_SECONDS
+            if room.problem():
+                raise room.NoRoom("It was stopped because the lab's disk is nearly full. Make room, then try again.")
         if share is not None:
             self.share = share
             self._first_share = self._first_share or (self.progressed, share)

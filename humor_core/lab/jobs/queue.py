@@ -1,8 +1,8 @@
 """The jobs' states. Postgres holds the truth, and every change is a conditional update."""
 
 import uuid
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import NotFound
 from humor_core.lab.jobs import broker
-from humor_core.lab.jobs.kinds import Kind, P
-from humor_core.lab.store import db
+from humor_core.lab.jobs.kinds import Kind, P, Payload
+from humor_core.lab.store import db, room
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Dependency, Job
 from humor_core.specs import catalog
@@ -45,6 +45,7 @@ def ensure(
     A job with no key is a request of its own. With a key or `needs`, call `lock_graph` first. `tables.Job` explains
     the last five arguments.
     """
+    room.check()
     new = insert(Job).values(
         key=key or uuid.uuid4().hex,
         kind=kind.name,
@@ -66,6 +67,23 @@ def ensure(
     add_needs(session, job_id, needs)
     db.after_commit(session, broker.wake)
     return job_id
+
+
+class NewJob(NamedTuple):
+    key: str
+    title: str
+    payload: Payload
+    queue: str
+
+
+def add_all(session: Session, kind: Kind[Any, Any], jobs: Sequence[NewJob], experiment_id: int) -> list[int]:
+    """A new experiment's jobs, in bulk. Returns their ids, in order."""
+    rows = [
+        {**job._asdict(), "payload": job.payload.as_json(), "kind": kind.name, "experiment_id": experiment_id}
+        for job in jobs
+    ]
+    db.after_commit(session, broker.wake)
+    return list(session.scalars(insert(Job).returning(Job.id, sort_by_parameter_order=True), rows))
 
 
 def add_needs(session: Session, job_id: int, needs: Iterable[int]) -> None:
@@ -91,6 +109,8 @@ def get(session: Session, job_id: int) -> Job:
 
 def claim(session: Session, queue: str, worker: str) -> Job | None:
     """Take a ready job: one that someone asked for directly, or else one of the experiment that has waited longest."""
+    if room.problem():
+        return None
     able = "j.queue = :queue and j.requires <@ cast(:provides as text[])"
     free = f"{able} and {broker.READY} order by j.id limit 1 for no key update of j skip locked"
     ours = {"queue": queue, "provides": catalog.installed_versions()}

@@ -12,7 +12,7 @@ from humor_core.base.records import Record
 from humor_core.features import wordnet
 from humor_core.lab.jobs import broker, workers
 from humor_core.lab.stack import holds
-from humor_core.lab.store import db, logins, schema, storage
+from humor_core.lab.store import db, logins, room, schema, storage
 from humor_core.lab.store.settings import folder, settings
 from humor_core.specs.options import GPT2
 
@@ -46,9 +46,8 @@ def examine() -> Iterator[Check]:
     yield from _devices()
     free = shutil.disk_usage(folder("run")).free
     status: Status = "ok" if free > MIN_FREE_BYTES else "problem"
-    yield _finding(
-        "disk", status, f"{free / 1e9:.1f} GB are free in {own.home}.", "Delete old experiments, or move HUMOR_HOME."
-    )
+    detail = f"{free / 1e9:.1f} GB are free in {own.home}." + (" New work is refused." if room.problem() else "")
+    yield _finding("disk", status, detail, "Free some space, delete experiments with models, or move HUMOR_HOME.")
     for name, present, fix in (
         ("WordNet", wordnet.find(own.cache) is not None, "The first feature that needs it downloads it."),
         (GPT2, isinstance(try_to_load_from_cache(GPT2, "model.safetensors"), str), "`humor demo` downloads it."),

@@ -18,10 +18,12 @@ from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress, no_progress
 from humor_core.base.records import Record
 from humor_core.lab.stack import processes
+from humor_core.lab.store import room
 from humor_core.lab.store.settings import folder, read_json, settings, write_json
 
 HUMOR = [sys.executable, "-P", "-m", "humor_core.cli"]
 """-P keeps a stray workers.py in the current folder from being imported."""
+MAX_LOG_BYTES = 10_000_000
 
 
 class Address(TypedDict):
@@ -97,12 +99,20 @@ def log_tail(name: str) -> str:
     return "\n".join([f"The end of {path}:", *lines[-6:]])
 
 
+def rotate_log(name: str) -> None:
+    """Keep the end of a long log as the old one. Its writer appends, and so goes on at the start of the emptied file."""
+    path = folder("logs") / f"{name}.log"
+    if path.exists() and path.stat().st_size > MAX_LOG_BYTES:
+        with path.open("r+b") as log:
+            log.seek(-MAX_LOG_BYTES, os.SEEK_END)
+            end = log.read(MAX_LOG_BYTES)
+            log.truncate(0)
+        path.with_suffix(".old.log").write_bytes(end)
+
+
 def spawn(name: str, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
     """In a session of its own, so that a terminal's Ctrl-C does not reach it."""
-    path = folder("logs") / f"{name}.log"
-    if path.exists() and path.stat().st_size > 20_000_000:
-        path.replace(path.with_suffix(".old.log"))
-    with path.open("ab") as log:
+    with (folder("logs") / f"{name}.log").open("ab") as log:
         return subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/", start_new_session=True, **options
         )
@@ -118,6 +128,8 @@ class Hold:
 
     def __enter__(self) -> Self:
         try:
+            if room.is_full():
+                room.release_reserve()
             with lock():
                 write_json(self.path, self.content)
             self.keep()
@@ -139,6 +151,8 @@ class Hold:
         while True:
             if not self.path.exists():
                 raise Stopped("The lab was stopped with `humor down`. Queued work goes on when it is next up.")
+            if room.is_full() and not room.has_reserve():
+                room.check()  # nothing is left that could let Postgres run
             now, running = state(), launcher()
             if running and now.get("launcher") == running.pid:
                 if now["fingerprint"] != fingerprint():
@@ -194,7 +208,7 @@ def stop_leftovers() -> None:
     with lock():
         if not launcher():
             stop_children(state().get("processes", {}))
-            write_json(folder("run") / "state.json", {})
+            (folder("run") / "state.json").unlink(missing_ok=True)
 
 
 def down() -> bool:

@@ -12,16 +12,17 @@ from contextlib import suppress
 from typing import Any
 
 import psycopg
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from humor_core.base.errors import HumorError
 from humor_core.lab.jobs import broker, workers
 from humor_core.lab.stack import holds, processes, servers
-from humor_core.lab.store import db, schema
+from humor_core.lab.store import db, room, schema
 from humor_core.lab.store.settings import database_url, folder, read_json, redis_url, settings, write_json
 
 QUICK_DEATHS = 5
 """A child that ends by itself this many times in a row, each time soon after its start, is given up."""
+HOUSEKEEPING_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Launcher:
         own = settings()
         self.servers = [name for name, url in (("postgres", own.database_url), ("valkey", own.redis_url)) if not url]
         self.served_elsewhere: set[str] = set()
+        self.next_housekeeping, self.was_full = 0.0, False
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
@@ -54,22 +56,43 @@ class Launcher:
         ports = folder("run") / "ports.json"
         write_json(ports, {name: processes.free_port(read_json(ports).get(name, 0)) for name in ("postgres", "valkey")})
         while True:
-            wanted = holds.live_holds()
-            if not wanted or self.stopping:
-                with holds.lock():
-                    for path in folder("run").glob("hold-*.json") if self.stopping else ():
-                        path.unlink(missing_ok=True)
-                    if not holds.live_holds():
-                        self._stop(list(self.children))
-                        write_json(folder("run") / "state.json", {})
-                        os._exit(0)  # inside the lock, so that no command takes this launcher for a live one
-            elif not self.state["error"]:
-                try:
-                    self._reconcile(wanted)
-                except HumorError as error:
-                    self.state["error"] = str(error)
-            self._publish()
+            try:
+                self._round()
+            except (OSError, DBAPIError) as error:
+                if not room.cause_of(error):
+                    raise
+                room.release_reserve()  # and the next round does what this one could not
             time.sleep(0.1 if self.migrated else 0.03)
+
+    def _round(self) -> None:
+        wanted = holds.live_holds()
+        if not wanted or self.stopping:
+            with holds.lock():
+                for path in folder("run").glob("hold-*.json") if self.stopping else ():
+                    path.unlink(missing_ok=True)
+                if not holds.live_holds():
+                    self._stop(list(self.children))
+                    (folder("run") / "state.json").unlink(missing_ok=True)
+                    os._exit(0)  # inside the lock, so that no command takes this launcher for a live one
+        elif not self.state["error"]:
+            self._keep_house()
+            try:
+                self._reconcile(wanted)
+            except HumorError as error:
+                self.state["error"] = str(error)
+        self._publish()
+
+    def _keep_house(self) -> None:
+        if time.monotonic() < self.next_housekeeping:
+            return
+        self.next_housekeeping = time.monotonic() + HOUSEKEEPING_SECONDS
+        # Not at the first sight of a full disk, when whatever is filling it would take the reserve too.
+        if self.was_full and room.is_full():
+            room.release_reserve()
+        self.was_full = room.is_full()
+        room.keep_reserve()
+        for name in ("launcher", *self.children):
+            holds.rotate_log(name)
 
     def _reconcile(self, wanted: list[holds.Wanted]) -> None:
         self._bury()
@@ -138,6 +161,9 @@ class Launcher:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(child.pid, signal.SIGKILL)  # its pool, or gunicorn's worker with the port
                 quick = status > 0 and time.monotonic() - self.started_at[name] < 20
+                if quick and room.problem():  # it may well start once there is room
+                    self.deaths[name] = 1
+                    continue
                 self.deaths[name] = self.deaths[name] + 1 if quick else 0
                 # A killed Postgres cannot restart until its last backend has ended, which may take long.
                 if self.deaths[name] >= QUICK_DEATHS and not (name == "postgres" and self.migrated):

@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(30, ge=1)
     stall_seconds: float = Field(7200, ge=1)
     checkpoint_seconds: float = Field(180, ge=0)
+    upload_megabytes: float = Field(5000, gt=0)
     query_seconds: float = Field(10, gt=0)
     export_seconds: float = Field(600, gt=0)
 

@@ -1,5 +1,6 @@
 """Uploads, checkpoints and trained models, in a folder or wherever an fsspec URL points."""
 
+import os
 import shutil
 import tempfile
 import uuid
@@ -12,7 +13,11 @@ from typing import IO, Any
 import fsspec
 
 from humor_core.base.errors import HumorError, NotFound
+from humor_core.lab.store import room
 from humor_core.lab.store.settings import folder, settings
+
+STORED_PER_UPLOADED_BYTE = 5
+"""The upload itself, its rows with their indexes, and Postgres's log of those."""
 
 
 @cache
@@ -41,10 +46,25 @@ def open_file(name: str, mode: str = "rb") -> IO[bytes]:
 
 
 def receive(content: IO[bytes]) -> str:
-    """Store an upload. Uploads are removed after a day."""
+    """Store an upload. Uploads are removed once they are read, or after a day."""
+    incoming = 0
+    if content.seekable():
+        incoming = content.seek(0, os.SEEK_END)
+        content.seek(0)
+    room.check(incoming * STORED_PER_UPLOADED_BYTE)
+    files, path = _place("uploads")
+    if incoming + (files.du(path) if files.exists(path) else 0) > (quota := settings().upload_megabytes) * 10**6:
+        raise room.NoRoom(
+            f"The uploads that wait to be read would pass {quota:,.0f} MB. Import them, wait until they are removed "
+            "after a day, or raise HUMOR_UPLOAD_MEGABYTES."
+        )
     name = f"uploads/{uuid.uuid4().hex}"
-    with open_file(name, "wb") as file:
-        shutil.copyfileobj(content, file, 2**20)
+    try:
+        with open_file(name, "wb") as file:
+            shutil.copyfileobj(content, file, 2**20)
+    except OSError:
+        remove(name)
+        raise
     return name
 
 
