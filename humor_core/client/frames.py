@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.layouts import ColumnType, Layout
 from humor_core.corpus.reports import DatasetSummary, FileReport
+from humor_core.corpus.spans import Mark
 
-OWN_COLUMNS = ("id", "split", "group_id", "text", "setup", "punchline", "label", "rating")
+OWN_COLUMNS = ("id", "split", "group_id", "text", "setup", "punchline", "label", "rating", *Mark._fields)
 EXACT_FLOATS = 2**53
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -118,7 +119,8 @@ def of_dataset(export: IO[bytes], dataset: DatasetSummary) -> pd.DataFrame:
     """As the frame that it was imported from, if there was one, and else with the lab's names for its columns."""
     table = pq.read_table(export)
     extras = _parsed(table["extra"])
-    own = {name: _series(table[name]) for name in OWN_COLUMNS if table[name].null_count < len(table)}
+    filled = [name for name in OWN_COLUMNS if name in table.column_names and table[name].null_count < len(table)]
+    own = {name: _series(table[name]) for name in filled}
     first = dataset.splits[0]
     files = [file for split in dataset.splits for file in split.files if isinstance(file, FileReport)]
     if (
@@ -137,6 +139,9 @@ def _as_imported(
 ) -> pd.DataFrame:
     """What the import has added, such as a label from a threshold, follows the frame's own columns."""
     stored_as = {name: "group_id" if role == "group" else role for role, name in files[0].roles.items()}
+    if "span" in stored_as.values() and "span_start" in own:
+        marks = zip(own["text"], own.pop("span_start"), own.pop("span_end"), strict=True)
+        own["span"] = pd.Series([None if pd.isna(start) else text[start:end] for text, start, end in marks])
     columns = {}
     for column in layout.columns:
         role = stored_as.get(column.name)

@@ -35,5 +35,5 @@ class Local:
 
     def close(self) -> None:
         if self.hold is not None:
-            self.hold, hold = None, self.hold
-            hold.__exit__()
+            self.hold.__exit__()
+            self.hold = None

@@ -25,7 +25,7 @@ def as_vectors(name: str, cells: Sequence[Any]) -> np.ndarray:
         with np.errstate(over="ignore"):
             known = np.array([lists[at] for at in filled], dtype=np.float32)
     except (ValueError, TypeError, OverflowError, RecursionError):
-        known = np.empty(0)
+        known = np.empty(0, dtype=np.float32)
     if known.ndim != 2 or np.isinf(known).any():
         raise HumorError(f"The column {name!r} must hold lists of finite numbers, all of the same length, as [1, 2.5].")
     vectors = np.full((len(cells), known.shape[1]), np.nan)

@@ -47,6 +47,22 @@ def test_columns_keep_their_own_names_and_spellings(client):
     assert_frame_equal(round_trip(client, frame, **options), frame)
 
 
+def test_marked_words_come_back(client):
+    frame = pd.DataFrame(
+        {"text": ["A fowl play", "A tax"], "label": [1, 0], "pun": ["fowl", None], "or": ["foul", None]}
+    )
+    with pytest.warns(UserWarning, match="marked words"):
+        assert_frame_equal(round_trip(client, frame, span="pun", alternative="or"), frame)
+
+
+def test_two_frames_come_back_as_the_splits_of_one(client):
+    frames = {name: pd.DataFrame({"line": [name], "label": [True]}) for name in ("train", "test")}
+    for name, frame in frames.items():
+        client.import_dataset(frame, "two-frames", text="line", split=name)
+    expected = pd.DataFrame({"line": [*frames], "label": True, "split": [*frames]})
+    assert_frame_equal(client.dataset("two-frames"), expected)
+
+
 def test_a_dataset_from_a_file_has_the_labs_names(client, texts):
     frame = client.dataset(texts)
     assert list(frame) == ["id", "split", "text", "label", "rating", "votes", "source"]

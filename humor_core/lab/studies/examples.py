@@ -59,7 +59,8 @@ def add(session: Session, table: Any, row: Raw) -> int:
 
 def bring_datasets(session: Session, study: Study, main_id: int, name: str | None, progress: Progress) -> Places:
     """One that the lab has, with the same name and examples, is used as it is. `name` is for the main one."""
-    places, splits, new_splits = Places(), list(study.rows("splits")), {}
+    places, splits = Places(), list(study.rows("splits"))
+    new_splits: dict[int, Raw] = {}
     for row in study.rows("datasets"):
         own_splits = [split for split in splits if split["dataset_id"] == row["id"]]
         wanted = (
@@ -129,14 +130,14 @@ def _bring_examples(session: Session, study: Study, split_ids: set[int], places:
 
 def bring_features(session: Session, study: Study, places: Places) -> None:
     """A version that the dataset has already stays as it is, and so does the one that its name stands for."""
-    new = set()
+    new: set[int] = set()
     for row in map(places.moved, study.rows("variants")):
         key = digest(int(row["dataset_id"]), row["feature"], row["options"]["version"])
         if (variant := session.scalar(select(Variant.id).filter_by(key=key))) is None:
             of_name = select(func.min(Variant.created_at)).filter_by(
                 dataset_id=row["dataset_id"], feature=row["feature"]
             )
-            if oldest := session.scalar(of_name.where(Variant.id.not_in(new))):
+            if oldest := session.scalars(of_name.where(Variant.id.not_in(new))).one():
                 row["created_at"] = oldest - timedelta(seconds=1)
             new.add(variant := add(session, Variant, row | {"key": key, "is_default": False}))
         places.ids["variant_id"][row["id"]] = variant

@@ -135,7 +135,7 @@ class Study:
         self._check_size(sum(member.file_size for member in archive.infolist()))
         for name, expected in self.manifest.files.items():
             with self.open(name) as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != expected:  # type: ignore[arg-type]
+                if hashlib.file_digest(file, "sha256").hexdigest() != expected:  # type: ignore[call-overload]
                     raise Damaged(f"{name} does not have its checksum")
         known = set(map(path_of, TABLES))
         if unknown := [name for name in self.manifest.files if name.startswith("tables/") and name not in known]:

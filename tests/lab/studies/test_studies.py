@@ -17,6 +17,8 @@ from tests import samples
 from tests.samples import SPLITS, TFIDF, spec, svm
 
 VECTORS = "".join(f"{word} {int(word in samples.SILLY)} {len(word)}\n" for word in samples.SILLY + samples.SOBER)
+EXAMPLES = """select to_jsonb(e) - 'example_id' - 'dataset' as example, f.fold, f.split
+    from lab.examples e join lab.folds f using (example_id) where experiment = {experiment} order by example_id"""
 FINDINGS = ("state", "systems", "summary", "comparisons", "claims", "observations", "leaks", "leaks_by_dataset")
 
 
@@ -27,11 +29,13 @@ def client(lab):
 
 
 def make_study(client, folder):
-    """One that has imported features and vectors, word vectors, classes, a second test set and an earlier member."""
+    """One that has imported features and vectors, word vectors, classes, sets, a second test set and an earlier member."""
     frame = pd.DataFrame(samples.with_splits(samples.rows(120, seed=11))).drop(columns="rating")
     frame["tags"] = [["a", "b"][: at % 3] for at in range(120)]
     frame.loc[:4, "split"] = "private"
-    client.import_dataset(frame, "study")
+    frame["span_start"], frame["span_end"] = 0, 2
+    with pytest.warns(UserWarning, match="marked words"):
+        client.import_dataset(frame, "study")
     client.import_dataset(pd.DataFrame(samples.rows(30, seed=12))[["text", "label"]], "study-other")
     mine = {"mine": frame["votes"] + frame["label"] / 3, "both": frame[["votes", "label"]].to_numpy(float).tolist()}
     client.import_features("study", frame[["id"]].assign(**mine, unused=1))
@@ -43,7 +47,7 @@ def make_study(client, folder):
     systems = [
         svm("mine", glove),
         {"name": "average", "method": "average", "members": members},
-        TFIDF | {"targets": ["extra.source"]},
+        TFIDF | {"targets": ["extra.source", "extra.tags"]},
     ]
     claims = [{"text": "Mine is higher in jokes", "feature": "mine"}]
     return client.run(spec("study", *systems, controls=False, **SPLITS) | {"claims": claims})
@@ -57,6 +61,7 @@ def contents(client, lab, experiment):
         **{key: result[key] for key in FINDINGS},
         "notes": [note for note in result["notes"] if note != NOTE],
         "predictions": own.predictions.drop(columns=["experiment", "example_id"]).to_json(double_precision=15),
+        "examples": client.sql(EXAMPLES.format(experiment=experiment)).to_json(),
         "scores": own.scores.drop(columns="experiment").to_json(double_precision=15),
     }
 
