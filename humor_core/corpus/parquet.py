@@ -1,6 +1,6 @@
 """A Parquet file as a table. pyarrow is slow to import, so this module is loaded only when it is needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,15 @@ def read(data: bytes) -> Table:
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         check_rows(file.metadata.num_rows)
-        _check_decoded_size(data, file.metadata)
+        check_decoded_size(pyarrow.BufferReader(data), file.metadata, range(file.metadata.num_row_groups))
     except (pyarrow.ArrowException, OSError) as error:
         raise HumorError(f"It cannot be read as Parquet ({error}). Export it again.") from error
     return Table("Parquet", file.schema_arrow.names, rows, unit="row", typed=True)
 
 
-def _check_decoded_size(data: bytes, metadata: Any) -> None:
+def check_decoded_size(source: Any, metadata: Any, row_groups: Sequence[int]) -> None:
     """A value that is stored once may stand in every row. Read as a dictionary, it is counted without being copied."""
-    groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
+    groups = [metadata.row_group(at) for at in row_groups]
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     check_size(sum(chunk.total_uncompressed_size for chunk in chunks))
     size = sum(4 * chunk.num_values for chunk in chunks if chunk.physical_type != "BYTE_ARRAY")
@@ -45,9 +45,9 @@ def _check_decoded_size(data: bytes, metadata: Any) -> None:
     texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
     delta = {chunk.path_in_schema for chunk in texts if any(name.startswith("DELTA") for name in chunk.encodings)}
     kept_once = {chunk.path_in_schema for chunk in texts if chunk.has_dictionary_page} - delta
-    file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), read_dictionary=list(kept_once))
+    file = pyarrow.parquet.ParquetFile(source, metadata=metadata, read_dictionary=list(kept_once))
     size = 0
-    for at in range(len(groups)):
+    for at in row_groups:
         for batch in file.iter_batches(DELTA_BATCH_ROWS if delta else 16 * BATCH_ROWS, row_groups=[at]):
             check_size(size := size + sum(map(_decoded_size, batch.columns)))
 

@@ -150,12 +150,18 @@ class Study:
         """With JSON parsed. A study from before a table was added has no rows of it."""
         import pyarrow.parquet  # slow to import, and rarely needed
 
+        from humor_core.corpus import parquet
+
         if path_of(table) not in self.manifest.files:
             return
         path = self.scratch / table
         if not path.exists():
             with self.open(path_of(table)) as source, path.open("wb") as target:
                 shutil.copyfileobj(source, target)
+            # A study may be far larger than a dataset's file, but it is written, and read, in small parts.
+            metadata = pyarrow.parquet.read_metadata(path)
+            for group in range(metadata.num_row_groups):
+                parquet.check_decoded_size(path, metadata, [group])
         known = {column.name: type_name(column.type) for column in columns_of(TABLES[table])}
         with pyarrow.parquet.ParquetFile(path) as file:
             if unknown := [name for name in file.schema_arrow.names if name not in known]:

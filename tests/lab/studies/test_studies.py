@@ -29,7 +29,7 @@ def client(lab):
 
 
 def make_study(client, folder):
-    """One that has imported features and vectors, word vectors, classes, sets, a second test set and an earlier member."""
+    """With imported features and vectors, word vectors, spans, classes, sets and members, one with `test_on`."""
     frame = pd.DataFrame(samples.with_splits(samples.rows(120, seed=11))).drop(columns="rating")
     frame["tags"] = [["a", "b"][: at % 3] for at in range(120)]
     frame.loc[:4, "split"] = "private"
@@ -175,6 +175,7 @@ def test_a_failed_experiment_travels_with_its_errors(client, lab, tmp_path):
         imported.retry()
 
 
+SWELLING = pa.DictionaryArray.from_arrays([0] * 4000, ["x" * 10**6])
 FAULTS = {
     "a newer version": (lambda parts, manifest: manifest.update(version=2), "newer release.* version 2"),
     "a newer column": (with_table("scores", lambda own: own.append_column("new", own["value"])), "newer release"),
@@ -182,6 +183,7 @@ FAULTS = {
     "no Parquet": (lambda parts, manifest: parts.update({"tables/scores.parquet": b"junk"}), "damaged"),
     "lost examples": (with_table("examples", lambda own: own.slice(50)), "do not fit together"),
     "repeated rows": (with_table("predictions", lambda own: pa.concat_tables([own, own])), "damaged"),
+    "a text that swells": (with_table("scores", lambda own: pa.table({"system": SWELLING})), "more than 300 MB"),
     "a model's path": (with_table("fits", lambda own: own.append_column("model_path", own["device"])), "model_path"),
 }
 
