@@ -100,7 +100,7 @@ def log_tail(name: str) -> str:
 
 
 def rotate_log(name: str) -> None:
-    """Keep the end of a long log as the old one. Its writer appends, and so goes on at the start of the emptied file."""
+    """Keep the end of a long log as the old one. Its writer appends, and so goes on in the emptied file."""
     path = folder("logs") / f"{name}.log"
     if path.exists() and path.stat().st_size > MAX_LOG_BYTES:
         with path.open("r+b") as log:
