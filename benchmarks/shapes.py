@@ -1,10 +1,11 @@
 """How the readers and the pairing rules scale on awkward input, from one size to ten times that."""
 
 import tempfile
+import time
+import timeit
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.measuring import median_seconds
 from humor_core.base.errors import HumorError
 from humor_core.corpus import pairing
 from humor_core.corpus.columns import ReadOptions
@@ -31,6 +32,11 @@ def read(path):
         list(Reader([Source(path, path.name)], ReadOptions()))
 
 
+def seconds(work, *arguments):
+    """The least processor time of three runs."""
+    return min(timeit.repeat(lambda: work(*arguments), timer=time.process_time, repeat=3, number=1))
+
+
 def show(name, once, tenfold):
     print(f"{name}: {once * 1000:.1f} ms, and {tenfold / once:.1f} times that for ten times the input")
 
@@ -40,7 +46,7 @@ with tempfile.TemporaryDirectory() as folder:
         paths = {size: Path(folder, f"{size}-{name}") for size in (4000, 40_000)}
         for size, path in paths.items():
             path.write_text(make(size))
-        show(name, *(median_seconds(read, path, repeats=3) for path in paths.values()))
+        show(name, *(seconds(read, path) for path in paths.values()))
 for name, make in TEXTS.items():
     for rule in ("last-sentence", "last-clause"):
-        show(f"{rule}, {name}", *(median_seconds(pairing.cut, make(size), rule, repeats=3) for size in (4000, 40_000)))
+        show(f"{rule}, {name}", *(seconds(pairing.cut, make(size), rule) for size in (4000, 40_000)))

@@ -18,7 +18,7 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Table:
         raise HumorError("‹header_row› says where the header is, and ‹header› that there is none. Give only one.")
     try:
         data, name = _unpack(path, name)
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise HumorError(f"It is damaged, cut short or encrypted ({error}). Save or download it again.") from error
     if options.format == "xlsx" or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         table = workbooks.read(data, options)
@@ -33,7 +33,11 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Table:
         table.notes += text.notes()
         if data.count(b"\n") > MAX_ROWS and not table.typed:
             check_rows(sum(1 for _, cells in table.rows() if any(cells)))
-    return nesting.with_paths(table, options) if table.typed else table
+    if table.typed:
+        nesting.with_paths(table, options)
+    for shown in (table.columns, table.paths, table.notes):  # they go into the report, and Postgres stores no NUL
+        shown[:] = [text.replace("\0", decoding.REPLACEMENT) for text in shown]
+    return table
 
 
 def _unpack(path: Path, name: str) -> tuple[bytes, str]:

@@ -75,6 +75,8 @@ class Derivation(Record):
     sources: list[str] = []
     near_duplicates_dropped: int | None = None
     """None unless they were to be dropped."""
+    features: list[str] = []
+    """The imported features that it took over from its sources."""
 
 
 class Step(Record):

@@ -25,6 +25,16 @@ MAX_EMPTY_CELLS = 5_000_000
 
 Errors = dict[int, dict[int, str]]
 """Such as #NAME?, by row and column from 1."""
+_DAMAGE = (
+    python_calamine.CalamineError,
+    expat.ExpatError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    ValueError,
+)
 _ADDRESS = re.compile(r"([A-Z]{1,3})(\d{1,9})")
 
 
@@ -37,7 +47,7 @@ def read(data: bytes, options: ReadOptions) -> Table:
             names = [name for name in names if name.casefold() == options.sheet.casefold()] or by_position
         errors = _inspect(data, names)
         sheets = {name: partial(_rows, book.get_sheet_by_name(name), errors.get(name, {})) for name in names}
-    except (python_calamine.CalamineError, expat.ExpatError, zipfile.BadZipFile, zlib.error, KeyError) as error:
+    except _DAMAGE as error:
         raise HumorError(
             f"It cannot be read as a workbook ({error}). Save it as XLSX or CSV, with no password."
         ) from error

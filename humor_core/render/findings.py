@@ -109,7 +109,7 @@ def without_near_copies(plan: Plan, dataset: str, leaks: Leaks, report: Report) 
         figures = {
             system.name: report.without_near_copies.get(system.name, {}).get(dataset, {}) for system in plan.systems
         }
-        scores = [f"{name} {own[metric]:.3f}" for name, own in figures.items() if metric in own]
+        scores = [f"{own[metric]:.3f} for {name}" for name, own in figures.items() if metric in own]
         parts.append(f"{metric} is {', '.join(scores) or 'undefined'}")
     dealt = dataset == plan.dataset and plan.evaluation.test is None and plan.evaluation.grouped != "similar"
     advice = ' To keep near copies on one side, set `grouped = "similar"`.' if dealt else ""

@@ -63,6 +63,8 @@ def of_derivation(derivation: Derivation) -> str:
     parts += [f"with ‹{key}› {value!r}" for key, value in derivation.options.items()]
     if derivation.near_duplicates_dropped is not None:
         parts.append(f"dropping {derivation.near_duplicates_dropped:,} near-duplicates")
+    if derivation.features:
+        parts.append(f"keeping the imported features {listed(derivation.features)}")
     return ", ".join(parts) + "."
 
 

@@ -91,6 +91,11 @@ def run(attempt: Attempt, wanted: Derive) -> None:
             splits = storing.store(session, wanted.name, examples, Origin(), attempt.progress, new=True)
             sources = _sources(session, wanted, answer, splits)
             derivation.sources = [source.name for source in sources]
+            if (
+                len(answer.example_ids) == reader.reports[0].read
+                and "example_id" not in reader.reports[0].roles.values()
+            ):
+                derivation.features = origins.copy_imported_features(session, sources, splits)
             origin = origins.inherited(session, sources).model_copy(update={"derivation": derivation})
             datasets.get(session, wanted.name).origin = origin.as_json()
             for report in reader.reports:
@@ -123,7 +128,7 @@ def _ask(query: str, path: Path, progress: Progress) -> Answer:
                 raise HumorError(
                     f"{THE_QUERY} holds over {MAX_ANSWER_BYTES // 10**6:,} MB, which is the limit. Select less."
                 )
-            if "example_id" in places and isinstance(own := row[places["example_id"]], int):
+            if "example_id" in places and type(own := row[places["example_id"]]) is int:
                 answer.example_ids.append(own)
             if "dataset" in places and isinstance(own := row[places["dataset"]], str):
                 answer.datasets.add(own[:200])

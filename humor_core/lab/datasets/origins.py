@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from humor_core.base.records import digest
 from humor_core.corpus.reports import FileHash, Origin, Step
 from humor_core.lab import datasets
-from humor_core.lab.store.tables import Dataset
+from humor_core.lab.store import db
+from humor_core.lab.store.tables import Dataset, Split, Variant
 
 
 def inherited(session: Session, sources: Sequence[Dataset]) -> Origin:
@@ -26,3 +29,46 @@ def inherited(session: Session, sources: Sequence[Dataset]) -> Origin:
         note=" ".join(filter(None, notes)) or None,
         earlier=steps or None,
     )
+
+
+def copy_imported_features(session: Session, sources: Sequence[Dataset], splits: Sequence[Split]) -> list[str]:
+    """Take over each imported feature that covers all new examples. Returns their names.
+
+    A new example names its source by `extra.example_id`, and must still have that one's words.
+    """
+    theirs = select(Variant).where(Variant.dataset_id.in_([source.id for source in sources]))
+    newest: dict[str, dict[int | None, Variant]] = {}
+    for variant in session.scalars(theirs.order_by(Variant.created_at, Variant.id)):
+        newest.setdefault(variant.feature, {})[variant.dataset_id] = variant
+    values = """
+        from examples e join examples source on source.id = (e.extra ->> 'example_id')::bigint
+            and source.text_key = e.text_key and source.text = e.text
+        join imported_values v on v.example_id = source.id and v.variant_id = any(:variants)
+        where e.split_id = any(:splits)"""
+    copied = []
+    for name, by_source in newest.items():
+        chosen = {"variants": [own.id for own in by_source.values()], "splits": [split.id for split in splits]}
+        width = "case when v.value is not null then 0 else cardinality(v.vector) end"
+        covered, widths = db.sql(session, f"select count(*), count(distinct {width}) {values}", **chosen).one()
+        if covered == sum(split.examples for split in splits) and widths == 1:
+            dataset_id, versions = splits[0].dataset_id, [own.options["version"] for own in by_source.values()]
+            version = versions[0] if len(versions) == 1 else digest(versions)[:12]
+            variant = Variant(
+                key=digest(dataset_id, name, version),
+                feature=name,
+                version=1,
+                options={"version": version},
+                is_default=False,
+                dataset_id=dataset_id,
+            )
+            session.add(variant)
+            session.flush()
+            columns = "imported_values (variant_id, example_id, value, vector)"
+            db.sql(
+                session,
+                f"insert into {columns} select :new, e.id, v.value, v.vector {values}",
+                new=variant.id,
+                **chosen,
+            )
+            copied.append(name)
+    return copied

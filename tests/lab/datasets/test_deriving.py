@@ -65,6 +65,19 @@ def test_a_derived_dataset_reuses_stored_features(lab, humor):
     assert lab.sql("select count(*) from lab.features where dataset = 'reusing' and feature = 'letters'") == [(5,)]
 
 
+def test_an_imported_feature_is_taken_over_while_the_texts_are_unchanged(lab, humor, write):
+    name = lab.upload(JOKES)
+    humor("features", "import", name, write("id,mine\na,1\nb,2\nc,\nd,4\n"))
+    for new, cells, taken in (("kept", "*", ["mine"]), ("shouted", "*, upper(text) as text", [])):
+        query = f"select {cells} from lab.examples where dataset = '{name}' and label = 0 order by example_id desc"
+        assert humor("datasets", "derive", new, "--sql", query, "--json")["derivation"]["features"] == taken
+    found = lab.sql(
+        "select source_id, value from lab.features f join lab.examples using (example_id)"
+        " where f.dataset in ('kept', 'shouted') and feature = 'mine' order by example_id"
+    )
+    assert found == [("d", 4), ("c", None), ("b", 2)]
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [

@@ -28,7 +28,9 @@ def test_near_copies_are_counted_and_scores_are_given_without_them(lab, reposted
     (system,) = result["systems"]
     assert system["without_near_copies"]["accuracy"] == pytest.approx(accuracy)
     assert system["metrics"]["accuracy"] > accuracy + 0.1
-    assert f"On the 40 test rows with no near copy in training, accuracy is tfidf {accuracy:.3f}." in result["notes"]
+    assert (
+        f"On the 40 test rows with no near copy in training, accuracy is {accuracy:.3f} for tfidf." in result["notes"]
+    )
 
 
 def test_folds_can_keep_near_copies_on_one_side(lab, reposted):
