@@ -34,14 +34,12 @@ def import_(file: Path, name: str | None, wants_json: bool) -> None:
 def rerun(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Run an experiment's pinned spec again, as a new experiment."""
     from humor_core.cli import waiting
-    from humor_core.lab import experiments
     from humor_core.lab.experiments import submission
 
     with waiting.lab() as lab:
-        spec = lab.do(lambda session: experiments.get(session, experiment_id).spec)
         conclude(
             lab,
-            lab.request_experiment(lambda session: submission.submit(session, spec, paths=True).id),
+            lab.request_experiment(lambda session: submission.rerun(session, experiment_id, paths=True).id),
             no_wait,
             wants_json,
         )

@@ -14,7 +14,7 @@ from humor_core.base.records import Raw, omitted
 from humor_core.corpus.reports import Pairing
 from humor_core.lab.datasets import benchmarks
 from humor_core.lab.datasets.benchmarks import SAMPLE
-from humor_core.lab.experiments import submission
+from humor_core.lab.experiments import submission, written
 from humor_core.lab.features.pins import LocalFiles
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -58,6 +58,7 @@ class Preparation(Payload):
     uploads: list[Upload]
     spec: dict[str, JsonValue] | None = None
     """None if only the data is wanted."""
+    as_written: str | None = omitted()
 
     def files(self) -> Sequence[Upload]:
         return self.uploads
@@ -93,7 +94,8 @@ def request(
     own_data = spec.dataset != shipped
     if own_data and given:
         raise HumorError("Give either the benchmark's files (‹data›), or a dataset of your own (‹dataset›).")
-    wanted = Preparation(source=None if own_data else RECIPES[name].source, uploads=list(given), spec=spec.as_raw())
+    source = None if own_data else RECIPES[name].source
+    wanted = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=written.as_text(raw))
     queue.lock_graph(session)
     return queue.ensure(session, RECIPE, f"Prepare {name}", wanted, key=key, standalone=True)
 
@@ -113,7 +115,9 @@ def run(attempt: Attempt, wanted: Preparation) -> None:
         if dataset == XIE_PAIRS.name:
             benchmarks.ensure_pairs(XIE_PAIRS, attempt.progress)
     with attempt.finishing() as session:
-        experiment_id = submission.submit(session, wanted.spec, paths=True).id if wanted.spec else None
+        experiment_id = None
+        if wanted.spec:
+            experiment_id = submission.submit(session, wanted.spec, paths=True, as_written=wanted.as_written).id
         attempt.outcome = Prepared(dataset=dataset, notes=notes, experiment=experiment_id)
 
 

@@ -199,6 +199,8 @@ class Experiment(Base):
     request_key: Mapped[str | None] = mapped_column(unique=True)
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     spec: Mapped[Raw]
+    written_spec: Mapped[str | None] = mapped_column(deferred=True)
+    """As TOML, before it was pinned. An imported experiment has none, and nor has one of the first release."""
     split_ids: Mapped[list[int]]
     member_ids: Mapped[list[int]]
     """The earlier experiments whose systems it combines."""

@@ -39,7 +39,13 @@ RESULTS = [
     if "experiment_id" in table.c and table.name not in ("jobs", "experiment_jobs")
 ]
 TABLES: dict[str, Any] = {table.name: table for table in (*DATA, tables.Experiment.__table__, *RESULTS)}  # type: ignore[attr-defined]
-LOCAL_COLUMNS = {"experiments.request_key", "experiments.served_at", "fits.model_path", "datasets.near_duplicates"}
+LOCAL_COLUMNS = {
+    "experiments.request_key",
+    "experiments.served_at",
+    "experiments.written_spec",
+    "fits.model_path",
+    "datasets.near_duplicates",
+}
 """What has a meaning only in the lab that holds it."""
 
 

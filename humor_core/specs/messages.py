@@ -1,0 +1,93 @@
+"""A validator's complaints in plain words, each under the key that a user wrote."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from humor_core.base.errors import shortened
+from humor_core.specs.options import TARGETS
+
+MUST_BE = {
+    "greater_than": "above {gt}",
+    "greater_than_equal": "at least {ge}",
+    "less_than": "below {lt}",
+    "less_than_equal": "at most {le}",
+    "multiple_of": "a multiple of {multiple_of}",
+    "finite_number": "a finite number",
+    "literal_error": "{expected}",
+    "enum": "{expected}",
+    "string_too_long": "at most {max_length} characters long",
+    "string_pattern_mismatch": "one line of text",
+}
+"""By the validator's name for the fault."""
+KINDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "text",
+    "list": "a list",
+    "tuple": "a list",
+    "dict": "a table of keys and values",
+    "model": "a table of keys and values",
+}
+"""By the first word of that name."""
+REQUIRED = "is required"
+
+
+def of_error(error: ValidationError, model: type[BaseModel], raw: object, key: str) -> dict[str, str]:
+    by_place = defaultdict(list)
+    for fault in error.errors():
+        by_place[".".join(part for part in (key, *_path(fault, raw)) if part)].append(fault)
+    return {place: _message(faults, model) for place, faults in by_place.items()}
+
+
+def _path(fault: ErrorDetails, raw: Any) -> list[str]:
+    """The validator's path also names the branches of a union, which are no keys of the input."""
+    path: list[str] = []
+    for part in fault["loc"]:
+        if isinstance(raw, dict) and part in raw:
+            path.append(str(part))
+        elif isinstance(raw, list) and isinstance(part, int) and part < len(raw):
+            path.append(str(part + 1 if path == ["claims"] else part))  # claims are known by their numbers
+        else:
+            return [*path, str(fault["loc"][-1])] if fault["type"] == "missing" else path
+        raw = raw[part]
+    return path
+
+
+def _message(faults: list[ErrorDetails], model: type[BaseModel]) -> str:
+    """A value that fits no branch of a union has a fault for each."""
+    first = faults[0]
+    limits, given = first.get("ctx", {}), first["input"]
+    if first["type"] == "extra_forbidden":
+        valid = f" Valid keys: {', '.join(model.model_fields) or 'none'}" if len(first["loc"]) == 1 else ""
+        return f"unknown key.{valid}"
+    if first["type"] == "missing" or (given == "" and first["type"].startswith("string_")):
+        return REQUIRED
+    if first["type"] == "too_short":
+        return "needs at least one" if limits["min_length"] == 1 else f"needs at least {limits['min_length']}"
+    if first["type"] == "too_long":
+        return f"may have at most {limits['max_length']:,}, and has {len(given):,}"
+    if first["type"] == "string_too_short":
+        return REQUIRED if limits["min_length"] == 1 else f"needs at least {limits['min_length']} characters"
+    allowed = list(dict.fromkeys(filter(None, map(_allowed, faults))))
+    message = f"must be {' or '.join(allowed)}" if allowed else first["msg"].removeprefix("Value error, ")
+    return message if isinstance(given, dict | list) else f"{message}, not {_quoted(given)}"
+
+
+def _allowed(fault: ErrorDetails) -> str | None:
+    if fault["type"] == "string_pattern_mismatch" and {"targets", "kinds"} & set(fault["loc"]):
+        return TARGETS
+    if fault["type"] in MUST_BE:
+        limits = {key: f"{own:g}" if isinstance(own, float) else own for key, own in fault.get("ctx", {}).items()}
+        return MUST_BE[fault["type"]].format(**limits)
+    return KINDS.get(fault["type"].partition("_")[0])
+
+
+def _quoted(value: object) -> str:
+    if isinstance(value, str):
+        return repr(shortened(value, 60))
+    return shortened(json.dumps(value) if value is None or isinstance(value, bool) else str(value), 60)
