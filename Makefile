@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --constraint constraints.txt
 PYTEST_PROCESSES ?= 2
 PYTEST := $(BIN)/pytest --numprocesses $(PYTEST_PROCESSES) --dist loadgroup
 
-.PHONY: run test check-ruff check-types check-imports check-pytest test-quick test-slow test-compose bench
+.PHONY: run test check-ruff check-types check-imports check-pytest test-quick test-slow test-compose fuzz bench
 
 run: .venv/installed
 	$(BIN)/humor up --demo
@@ -35,6 +35,12 @@ test-slow: .venv/installed-test
 
 test-compose: .venv/installed-test
 	$(BIN)/pytest tests/e2e --compose
+
+# FUZZ names the targets, and each runs for FUZZ_SECONDS. An input that breaks one is left in .fuzz.
+FUZZ ?= readers cells pairing settings spec
+FUZZ_SECONDS ?= 600
+fuzz: .venv/installed-fuzz
+	for target in $(FUZZ); do $(BIN)/python -m tests.fuzz $$target -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 # BENCH names the benchmarks to run. Without it, all run.
 bench: .venv/installed-bench
