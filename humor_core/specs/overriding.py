@@ -18,12 +18,13 @@ def override(raw: Raw, settings: Iterable[str]) -> Raw:
             raise SpecError({setting: "must be KEY=VALUE, such as evaluation.folds=5"})
         try:
             value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):  # not TOML, or too many digits or brackets
             value = text
         section, _, rest = key.strip().partition(".")
         if section == "systems" and rest:
             name, _, option = rest.rpartition(".")
-            systems = [system for system in spec.get("systems", []) if isinstance(system, dict)]
+            entries = spec.get("systems")
+            systems = [own for own in entries if isinstance(own, dict)] if isinstance(entries, list) else []
             if isinstance(value, dict) and (named := [own for own in systems if own.get("name") == rest]):
                 _replace(named[0], value)
                 continue

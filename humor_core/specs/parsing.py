@@ -32,6 +32,8 @@ def read_toml(text: str) -> Raw:
         raise SpecError({"": TOO_DEEP}) from error
     except tomllib.TOMLDecodeError as error:
         raise SpecError({"": f"It is not TOML: {error}."}) from error
+    except ValueError as error:
+        raise SpecError({"": "It has a number with thousands of digits. Shorten it."}) from error
     level: list[object] = [raw]
     for _ in range(MAX_DEPTH):
         level = [
