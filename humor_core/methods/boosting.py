@@ -13,6 +13,8 @@ from humor_core.specs import baselines
 
 MAX_TREES = 1000
 PATIENCE = 15
+LEAST_GAIN = 1e-3
+"""What so many more trees must take off the loss: in nats, or as a share of a number's variance."""
 ENOUGH_ROWS = 1000
 NODE_FIELDS = ("feature_idx", "num_threshold", "left", "right", "is_leaf", "value")
 
@@ -67,7 +69,8 @@ class Boosting(SelfTuning[baselines.Boosting]):
 
     def _best_size(self, booster: Any, x: Grouped, y: np.ndarray, labels: np.ndarray | None) -> int:
         """The mean, over inner folds, of the size at which the held-out loss was least."""
-        booster.set_params(max_iter=MAX_TREES, early_stopping=True, n_iter_no_change=PATIENCE)
+        least_gain = LEAST_GAIN * (y.var() if labels is None else 1)
+        booster.set_params(max_iter=MAX_TREES, early_stopping=True, n_iter_no_change=PATIENCE, tol=least_gain)
         sizes, weights = [], None if labels is None else compute_sample_weight(self.class_weight, labels)
         for mask in inner.held_out(x.groups, labels, self.run.seed, ENOUGH_ROWS):
             self.run.progress(None, "choosing the number of trees")
