@@ -118,13 +118,13 @@ def trained(lab, texts):
 def program():
     """Installs a program from conda-forge into the cache, and returns its path."""
 
-    def install(name):
+    def install(name, package=None):
         import rattler
 
         prefix = settings().cache / f"test-{name}"
         with downloads.lock(prefix, name):
             if not (prefix / "installed").exists():
-                asyncio.run(rattler.install(downloads.solve([name]), prefix, show_progress=False))
+                asyncio.run(rattler.install(downloads.solve([package or name]), prefix, show_progress=False))
                 (prefix / "installed").touch()
         return next(path for path in prefix.rglob(name) if path.is_file())
 

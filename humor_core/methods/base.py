@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from humor_core.base.texts import Text
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.features import surface
+from humor_core.methods.asking import Answers, Server
 from humor_core.specs import Evaluation
 from humor_core.specs.methods import Weighted
 from humor_core.specs.systems import System
@@ -36,6 +38,25 @@ class Rows:
     """A number for each example. Those that share one belong on the same side of any inner fold."""
     truths: Mapping[str, np.ndarray] = field(default_factory=dict)
     """`Target.truth` of each target. Only with it do the metrics that rank examples within groups have a value."""
+    outside: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """By target, predictions that were made elsewhere: coded as the gold is, or (examples, classes) probabilities."""
+
+    @property
+    def units(self) -> np.ndarray:
+        """The groups, where each example is its own if there are none."""
+        return np.arange(max(len(self.texts), len(self.features))) if self.groups is None else self.groups
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        """The rows where a mask is true."""
+        return Rows(
+            texts=list(compress(self.texts, chosen)),
+            features=self.features[chosen] if len(self.features) else self.features,
+            targets={name: own[chosen] for name, own in self.targets.items()},
+            members=[{name: own.take(chosen) for name, own in member.items()} for member in self.members],
+            groups=None if self.groups is None else self.groups[chosen],
+            truths={name: own[chosen] for name, own in self.truths.items()},
+            outside={name: own[chosen] for name, own in self.outside.items()},
+        )
 
     @cached_property
     def cues(self) -> np.ndarray:
@@ -58,6 +79,21 @@ class Run:
     resume_from: Path | None = None
     evaluation: Evaluation = field(default_factory=lambda: Evaluation.model_validate({}))
     """The experiment's, for a method that chooses something by its metric."""
+    answers: Answers = field(default_factory=Answers)
+    server: Server | None = None
+    """The one that the operator has named for prompts."""
+
+
+class Term(NamedTuple):
+    """An n-gram that speaks for a class."""
+
+    target: str
+    of_class: str
+    rank: int
+    unit: str
+    """characters or words"""
+    term: str
+    weight: float
 
 
 class Model(ABC, Generic[Options]):
@@ -78,6 +114,14 @@ class Model(ABC, Generic[Options]):
     def describe(self) -> str | None:
         """What was learned, where a few words can say it."""
         return None
+
+    def strongest_terms(self, count: int) -> Sequence[Term]:
+        """For a method that weighs terms, so many for each class."""
+        return ()
+
+    def excuses(self) -> Mapping[int, str]:
+        """Why the last `predict` left rows without a prediction, by their positions."""
+        return {}
 
     def save(self, folder: Path) -> None:
         import skops.io  # slow to import, and folds save nothing

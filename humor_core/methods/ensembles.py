@@ -22,7 +22,8 @@ class Average(Model[methods.Average]):
     def fit(self, train: Rows, dev: Rows | None) -> None:
         for target in self.run.targets if self.options.tune_threshold else ():
             dev = development(dev)
-            threshold = target.tuned_threshold(dev.targets[target.name], self._mean(target, dev).probability)
+            mean = self._mean(target, dev)
+            threshold = target.tuned_threshold(dev.targets[target.name][mean.given], mean.take(mean.given).probability)
             if threshold is not None:
                 self.state[target.name] = threshold
 
@@ -30,14 +31,17 @@ class Average(Model[methods.Average]):
         means = {target.name: self._mean(target, rows) for target in self.run.targets}
         for name, threshold in self.state.items():
             if (probability := means[name].probability) is not None:
-                means[name] = Prediction.of_probability(probability, threshold)
+                known = means[name].given
+                means[name] = Prediction.of_probability(probability[known], threshold).placed_at(known)
         return means
 
     def describe(self) -> str | None:
         return "; ".join(f"{name} above a probability of {cut:.3f}" for name, cut in self.state.items()) or None
 
     def _mean(self, target: Target, rows: Rows) -> Prediction:
-        return target.average([member[target.name] for member in rows.members if target.name in member])
+        said = [member[target.name] for member in rows.members if target.name in member]
+        known = np.all([own.given for own in said], axis=0)
+        return target.average([own.take(known) for own in said]).placed_at(known)
 
 
 class Stack(LinearModel[methods.Stack]):

@@ -46,7 +46,7 @@ class SelfTuning(TargetByTarget[Options]):
     """A method on features that tries its settings on inner folds. Its `x` is a `Grouped`."""
 
     def inputs(self, rows: Rows) -> Grouped:
-        return Grouped(rows.features, np.arange(len(rows.features)) if rows.groups is None else rows.groups)
+        return Grouped(rows.features, rows.units)
 
     def chosen(self, key: str) -> list[float]:
         """A setting's value in each of the classifiers and regressors that were learned."""

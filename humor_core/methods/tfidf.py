@@ -1,5 +1,6 @@
 """Logistic and ridge regression on TF-IDF of character 1-5-grams and word 1-2-grams."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from humor_core.methods.base import Rows
+from humor_core.evaluation.targets import Named, Target
+from humor_core.methods.base import Rows, Term
 from humor_core.methods.linear import LinearModel, Weights, weights_of
 from humor_core.specs import methods
 
@@ -61,3 +63,23 @@ class Tfidf(LinearModel[methods.Tfidf]):
         )
         learned = weights_of(logistic.fit(x @ sparse.diags(ratio), y))
         return Weights(weights=learned["weights"] * ratio, bias=learned["bias"])
+
+    def strongest_terms(self, count: int) -> Sequence[Term]:
+        characters, words = (self.state[view]["terms"].split("\0") for view in VIEWS)
+        terms, found = characters + words, []
+        for target in self.run.targets:
+            for name, weights in self._weights_by_class(target):
+                strongest = [at for at in np.argsort(-weights, kind="stable")[:count].tolist() if weights[at] > 0]
+                for rank, at in enumerate(strongest, 1):
+                    unit = "characters" if at < len(characters) else "words"
+                    found.append(Term(target.name, name, rank, unit, terms[at], float(weights[at])))
+        return found
+
+    def _weights_by_class(self, target: Target) -> Iterator[tuple[str, np.ndarray]]:
+        learned = self.state[target.name]
+        if isinstance(target, Named):
+            each = zip(target.classes, learned["learned"], strict=True)
+            yield from ((name, own["weights"]) for name, own in each if own is not None)
+        else:
+            low, high = target.classes or ("lower", "higher")
+            yield from ((high, learned["weights"]), (low, -learned["weights"]))

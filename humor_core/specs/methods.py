@@ -28,6 +28,10 @@ class Svm(Standardized):
         "auto", description="auto (1 / inputs), scale, or a number"
     )
 
+    @property
+    def predicts_quickly(self) -> bool:
+        return self.kernel == "linear"
+
     def problems(self, training_rows: int) -> Iterator[Problem]:
         if self.kernel == "rbf" and training_rows > MAX_RBF_ROWS:
             cause = f"an RBF SVM's time grows with the square of its {training_rows:,} training rows"
@@ -37,6 +41,10 @@ class Svm(Standardized):
 class Ridge(Standardized):
     targets: list[TargetName] = Field(["rating"], min_length=1, description=TARGETS)
     alpha: float = Field(1.0, gt=0, description="The strength of the penalty")
+
+    @property
+    def predicts_quickly(self) -> bool:
+        return True
 
 
 class Tfidf(Weighted):
@@ -82,6 +90,9 @@ class Average(Ensemble):
     def fits_on_dev(self) -> bool:
         return self.tune_threshold
 
+    def needs(self, target: str) -> bool:
+        return False
+
 
 class Stack(Weighted, Ensemble):
     cues: bool = Field(False, description="Add the surface cues to the members' outputs")
@@ -108,6 +119,9 @@ class Corrected(Ensemble):
     @property
     def fits_on_dev(self) -> bool:
         return self.tune
+
+    def needs(self, target: str) -> bool:
+        return target in ("label", "rating")
 
     def members_problem(self, their_targets: Sequence[Sequence[str]]) -> str | None:
         if "label" in their_targets[0] and "rating" in their_targets[-1]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from humor_core.base.errors import SpecError, listed
 from humor_core.base.records import Raw
-from humor_core.specs import catalog
+from humor_core.specs import catalog, searching
 from humor_core.specs.options import TARGETS, FeatureUse, ImportedOptions, Options
 from humor_core.specs.overriding import set_option
 from humor_core.specs.spec import Spec
@@ -151,6 +151,9 @@ def _conflicts(spec: Spec) -> Iterator[Problem]:
         yield "seeds", "a seed is listed twice"
     if (fits := job_count(spec)) > MAX_FITS:
         yield "seeds", f"systems times seeds times folds is {fits:,}, and the limit is {MAX_FITS:,}. Use fewer of them"
+    if sum(min(searching.size(own), searching.MAX_CANDIDATES) for own in spec.systems) > searching.MAX_IN_ALL:
+        yield "systems", f"they search more than {searching.MAX_IN_ALL:,} candidates in all. Search fewer values"
+        return
     names: list[str] = []
     for system in spec.systems:
         key = f"systems.{system.name}"
@@ -163,6 +166,12 @@ def _conflicts(spec: Spec) -> Iterator[Problem]:
             yield f"{key}.members", f"{listed(unknown)} must be listed above this system, or name its experiment"
         if system.fits_on_dev and not spec.evaluation.has_dev:
             yield key, "is fit on development data. Use train and test with dev or dev_fraction"
+        if system.train_fraction is not None and not system.trains:
+            yield f"{key}.train_fraction", "does nothing here, since this system learns nothing from the training rows"
+        if computed := [use.name for use in system.outside_predictions.values() if use.name in catalog.features()]:
+            yield f"{key}.column", f"{listed(computed)} is a feature that the lab computes. Train a system on it"
+        for part, problem in searching.problems(system, spec.evaluation.has_dev):
+            yield f"{key}.{part}", problem
         names.append(system.name)
     if spec.evaluation.controls:
         names += [control.title for _, control in catalog.controls()]

@@ -1,9 +1,9 @@
 """A system's entry in a spec. A method's options extend one of these classes, and answer the lab's questions."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol, Self
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from humor_core.base.errors import listed
 from humor_core.specs.options import TARGETS, FeatureUse, Name, Options, TargetName
@@ -18,6 +18,29 @@ class Pins(Protocol):
     def model(self, name: str, revision: str | None) -> tuple[str, str | None]: ...
 
     def feature(self, use: FeatureUse) -> FeatureUse: ...
+
+
+class KnownTarget(Protocol):
+    """A target once the data has settled its kind."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def classes(self) -> list[str]: ...
+
+
+class Workload(NamedTuple):
+    """What a system will be asked to predict."""
+
+    targets: Sequence[KnownTarget]
+    texts: int
+    """The examples that some run predicts."""
+    texts_over_runs: int
+    """The same, counted again for each seed and fold that predicts them."""
 
 
 class Member(Options):
@@ -35,18 +58,36 @@ class Member(Options):
 class System(Options):
     """The keys that every method takes."""
 
+    settled_keys: ClassVar[tuple[str, ...]] = (
+        *("name", "method", "published", "published_by", "targets", "zero_fill", "train_fraction"),
+        *("search", "search_on", "features", "importance", "members", "model", "revision"),
+    )
+    """Those that submission settles for all runs, so that a search cannot vary them."""
+
     name: Name
     method: str
     published: dict[Name, float] = Field({}, description="Published figures by metric, shown beside ours")
     published_by: Name | None = Field(None, description="The source of those figures. Default: paper")
     targets: list[TargetName] = Field(["label"], min_length=1, description=TARGETS)
     zero_fill: bool | None = Field(None, description="Train with non-jokes rated 0. Default: as the evaluation")
+    train_fraction: float | None = Field(None, gt=0, le=1, description="Train on this share of the training rows")
+    search: dict[Name, list[JsonValue]] | None = Field(
+        None, description="Each run chooses without its test rows, as from { C = [0.1, 1, 10] }"
+    )
+    search_on: Literal["dev", "folds"] | None = Field(
+        None, description="Where candidates are compared. Default: the development rows, if there are any"
+    )
 
     @model_validator(mode="after")
     def _distinct_targets(self) -> Self:
         if len(set(self.targets)) < len(self.targets):
             raise ValueError("a target is listed twice")
         return self
+
+    @property
+    def trains(self) -> bool:
+        """Whether it learns anything from the training rows."""
+        return True
 
     @property
     def fits_on_dev(self) -> bool:
@@ -74,11 +115,28 @@ class System(Options):
     def used_members(self) -> list[Member]:
         return []
 
+    @property
+    def outside_predictions(self) -> dict[str, FeatureUse]:
+        """By target, the column or imported feature that holds predictions that were made elsewhere."""
+        return {}
+
+    @property
+    def measures_importance(self) -> bool:
+        return False
+
     def zero_fills(self, by_default: bool) -> bool:
         return by_default if self.zero_fill is None else self.zero_fill
 
     def problems(self, training_rows: int) -> Iterator[Problem]:
         """Why it cannot be trained on this many rows."""
+        return iter(())
+
+    def target_problems(self, targets: Sequence[KnownTarget]) -> Iterator[Problem]:
+        """Why its keys do not suit these targets' kinds or classes."""
+        return iter(())
+
+    def notices(self, workload: Workload) -> Iterator[str]:
+        """What its submitter should know, and the result should say."""
         return iter(())
 
     def pinned(self, pins: Pins) -> Self:
@@ -90,6 +148,17 @@ class FeatureSystem(System):
     """A system that reads features."""
 
     features: list[FeatureUse] = Field(min_length=1, description="The inputs")
+    importance: bool | None = Field(None, description="Measure which feature matters. Default: where that is quick")
+
+    @property
+    def predicts_quickly(self) -> bool:
+        """Whether predicting the test rows a few dozen times more adds little to its fit."""
+        return False
+
+    @property
+    def measures_importance(self) -> bool:
+        by_default = self.predicts_quickly and len(self.features) > 1
+        return by_default if self.importance is None else self.importance
 
     @property
     def used_features(self) -> list[FeatureUse]:
@@ -105,8 +174,16 @@ class Ensemble(System):
     members: list[Member] = Field(min_length=1, description="The systems to combine")
 
     @property
+    def trains(self) -> bool:
+        return False
+
+    @property
     def used_members(self) -> list[Member]:
         return self.members
+
+    def needs(self, target: str) -> bool:
+        """Whether it can only be given rows for which its members have a prediction of this target."""
+        return True
 
     def members_problem(self, their_targets: Sequence[Sequence[str]]) -> str | None:
         """Why members that predict these targets will not do."""

@@ -16,6 +16,10 @@ KIND = Classes(name="extra.kind", names=["absurd", "irony", "pun", "unseen"])
 TOPICS = Sets(name="extra.topics", names=["animals", "food", "unseen"])
 TARGETS = {target.name: target for target in (Binary(name="label"), Number(name="rating"), KIND, TOPICS)}
 NEEDS = {"features": ["ambiguity"], "members": ["other"], "model": samples.SMALL_BERT, "epochs": 1}
+OWN_NEEDS = {
+    "given": {"column": ["a", "b", "c", "d"]},
+    "prompt": {"targets": ["label"], "model": "distilbert/distilgpt2", "examples": 1},
+}
 
 
 def rows(count, seed):
@@ -28,7 +32,8 @@ def rows(count, seed):
     member |= {own.name: own.of_outputs(4 * own.as_outputs(gold) - 2) for own, gold in ((KIND, kind), (TOPICS, topics))}
     kind[0] = topics[1] = np.nan
     targets = {"label": label, "rating": rating, KIND.name: kind, TOPICS.name: topics}
-    return Rows([Text(row["text"]) for row in found], features, targets, [member])
+    outside = {name: own.predicted for name, own in member.items()}
+    return Rows([Text(row["text"]) for row in found], features, targets, [member], outside=outside)
 
 
 def make(name, **options):
@@ -40,8 +45,10 @@ def make(name, **options):
 
 @pytest.mark.parametrize("method", catalog.BUILT_IN_METHODS, ids=lambda method: method.name)
 def test_a_method_repeats_itself_and_survives_storage_without_pickle(method, tmp_path):
-    targets = [name for name, target in TARGETS.items() if target.kind in method.kinds]
-    first, second, loaded = (make(method.name, targets=targets) for _ in range(3))
+    options = {"targets": [name for name, target in TARGETS.items() if target.kind in method.kinds]}
+    options |= OWN_NEEDS.get(method.name, {})
+    targets = options["targets"]
+    first, second, loaded = (make(method.name, **options) for _ in range(3))
     for model in (first, second):
         model.fit(rows(60, 0), rows(30, 1))
     first.save(tmp_path)

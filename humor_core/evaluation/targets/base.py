@@ -147,8 +147,11 @@ class Target(Record, ABC):
         return "–" if number is None else self.show(number)
 
     def tallies(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """`tally` for any examples. One with no value adds nothing."""
-        known = self.known(gold)
+        """`tally` for any examples. One with no value adds nothing.
+
+        A missing class counts as wrong. A missing number has no error that could stand for it, and adds nothing.
+        """
+        known = self.known(gold) if self.classes else self.known(gold) & self.known(predicted)
         own = self.tally(gold[known], predicted[known])
         tallies = np.zeros((len(gold), own.shape[1]))
         tallies[known] = own

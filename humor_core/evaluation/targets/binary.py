@@ -29,6 +29,7 @@ class Binary(Target):
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """True negatives, false positives, false negatives and true positives."""
+        predicted = np.where(np.isnan(predicted), 1 - gold, predicted)
         return (2 * gold + predicted)[:, None] == np.arange(4)
 
     @np.errstate(divide="ignore", invalid="ignore")

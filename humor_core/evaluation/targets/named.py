@@ -48,7 +48,8 @@ class Named(Target):
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """1, whether it is wholly right, and for each class whether it is a hit, is predicted, and is the gold."""
         true, called = self.members(gold), self.members(predicted)
-        return np.column_stack([np.ones(len(gold), bool), (true == called).all(axis=1), true & called, called, true])
+        right = (true == called).all(axis=1) & self.known(predicted)
+        return np.column_stack([np.ones(len(gold), bool), right, true & called, called, true])
 
     @np.errstate(divide="ignore", invalid="ignore")
     def metrics_of(self, sums: np.ndarray) -> dict[str, np.ndarray]:

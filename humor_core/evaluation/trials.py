@@ -1,0 +1,34 @@
+"""What a search tried, and what each of a system's runs chose."""
+
+import json
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from humor_core.base.errors import shortened
+from humor_core.base.records import Record
+
+
+class Trial(Record):
+    """One candidate in one run."""
+
+    settings: dict[str, JsonValue]
+    compared_on: Literal["dev", "folds"] = Field(description="The development rows, or folds of the training rows")
+    metric: str
+    value: float | None = Field(description="On those rows. The chosen one's is too kind, since it won by it")
+    chosen: bool
+
+
+class Choice(Record):
+    """The candidate that one run chose."""
+
+    seed: int
+    fold: int
+    settings: dict[str, JsonValue]
+    compared_on: Literal["dev", "folds"]
+
+
+def describe_settings(settings: Mapping[str, JsonValue]) -> str:
+    values = {key: json.dumps(value, ensure_ascii=False) for key, value in sorted(settings.items())}
+    return ", ".join(f"{key} = {shortened(value, 60)}" for key, value in values.items())

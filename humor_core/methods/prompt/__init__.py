@@ -1,0 +1,1 @@
+"""Asking a language model, on the hub or behind a server."""

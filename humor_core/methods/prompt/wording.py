@@ -1,0 +1,75 @@
+"""Writing a prompt, and reading the reply."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from humor_core.base.errors import HumorError
+from humor_core.base.texts import Text
+from humor_core.specs.outside import PLACEHOLDER
+
+_DECORATION = re.compile(r"[*`\"“”]")
+_LABEL = re.compile(r"\Aanswer\s*:\s*")
+_ENDS = r"(?=\s*\Z|[.,;:!。](\s|\Z)|\s+[-–—(])"
+
+
+class Shot(NamedTuple):
+    """A solved example: the template as it is filled for it, and its answer."""
+
+    question: str
+    answer: str
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that braces in a text stay as they are. Other braces in the template do too."""
+    return PLACEHOLDER.sub(lambda found: values[found[1]], template)
+
+
+def parts_of(text: Text, template: str) -> dict[str, str]:
+    setup, punchline = text.pair
+    if text.around_span is None and "{span}" in template:
+        raise HumorError("The template has {span}, but some examples mark none. Import the dataset with its spans.")
+    span = text.around_span[1] if text.around_span else ""
+    return {"text": text.text, "setup": setup, "punchline": punchline, "span": span}
+
+
+def compose(instruction: str, shots: Sequence[Shot], question: str) -> str:
+    solved = [shot.question + gap(shot.question) + shot.answer for shot in shots]
+    return "\n\n".join(filter(None, [instruction, *solved, question]))
+
+
+def gap(question: str) -> str:
+    """What stands between a question and its answer."""
+    return "" if question[-1:].isspace() else " "
+
+
+def choose_shots(answers: np.ndarray, count: int, seed: int) -> list[int]:
+    """Rows in a random order, taking each answer in turn so that they are as even as the rows allow."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(answers))
+    turn = np.empty(len(answers), dtype=int)
+    for answer in np.unique(answers):
+        own = answers[order] == answer
+        turn[own] = np.arange(own.sum())
+    return random.permutation(order[np.argsort(turn, kind="stable")[:count]]).tolist()
+
+
+def read(reply: str, answers: Sequence[str]) -> int | None:
+    """Which answer a reply gives, or None.
+
+    Its first line must open with an answer that stands alone or before punctuation, and must name no other. So
+    "Yes, it is." gives Yes, while "No idea" and "Yes or No" give none.
+    """
+    line = _LABEL.sub("", _plain(reply)).partition("\n")[0]
+    plain = list(map(_plain, answers))
+    for at in sorted(range(len(plain)), key=lambda at: -len(plain[at])):
+        if opening := re.match(re.escape(plain[at]) + _ENDS, line):
+            others = "|".join(re.escape(other) for other in plain if other != plain[at])
+            return None if re.search(rf"(?<!\w)({others})(?!\w)", line[opening.end() :]) else at
+    return None
+
+
+def _plain(text: str) -> str:
+    return _DECORATION.sub("", text).strip().casefold()

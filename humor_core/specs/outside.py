@@ -1,0 +1,159 @@
+"""The options of systems that the lab does not train: given predictions, and a prompted language model."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, field_serializer, field_validator, model_validator
+
+from humor_core.base.errors import listed
+from humor_core.specs import searching
+from humor_core.specs.options import FeatureUse, ImportedOptions, Name, Options
+from humor_core.specs.systems import KnownTarget, Pins, Problem, System, Workload
+
+PLACEHOLDER = re.compile(r"\{(text|setup|punchline|span|answers|class)\}")
+DETECTION = "Is the following text a joke? Answer Yes or No.\n\nText: {text}\nAnswer:"
+YES_OR_NO: dict[str, float | str] = {"Yes": 1, "No": 0}
+Paragraphs = Annotated[
+    str,
+    StringConstraints(max_length=20_000, pattern=r"^[^\x00]*$"),
+    BeforeValidator(lambda text: text.replace("\r\n", "\n") if isinstance(text, str) else text),
+    Field(json_schema_extra={"format": "paragraphs"}),
+]
+
+
+class Given(System):
+    settled_keys: ClassVar[tuple[str, ...]] = (*System.settled_keys, "column")
+
+    column: list[FeatureUse] = Field(
+        min_length=1, description="extra.COLUMN or an imported feature, one for each target"
+    )
+    threshold: float | None = Field(None, description="For a 0/1 target, 1 is above this. Default: 0.5")
+
+    @field_validator("column", mode="before")
+    @classmethod
+    def _one_or_more(cls, value: object) -> object:
+        return value if isinstance(value, list) else [value]
+
+    @field_serializer("column")
+    def _as_written(self, columns: list[FeatureUse]) -> Any:
+        written = [use.model_dump() if use.options else use.name for use in columns]
+        return written[0] if len(written) == 1 and isinstance(written[0], str) else written
+
+    @model_validator(mode="after")
+    def _one_for_each_target(self) -> Self:
+        if len(self.column) != len(self.targets):
+            raise ValueError(f"column must name one for each of its targets, in their order: {listed(self.targets)}")
+        for use in self.column:
+            if use.name in self.targets:
+                raise ValueError(f"the column {use.name!r} is also this system's target")
+            if use.options.keys() - (Options if use.is_column else ImportedOptions).model_fields.keys():
+                raise ValueError(f"the column {use.name!r} does not take {listed(use.options)}")
+        return self
+
+    @property
+    def trains(self) -> bool:
+        return False
+
+    @property
+    def outside_predictions(self) -> dict[str, FeatureUse]:
+        return dict(zip(self.targets, self.column, strict=True))
+
+    def target_problems(self, targets: Sequence[KnownTarget]) -> Iterator[Problem]:
+        if self.threshold is not None and all(target.kind != "binary" for target in targets):
+            yield "threshold", "is for a 0/1 target, and this system has none"
+
+    def notices(self, workload: Workload) -> Iterator[str]:
+        yield (
+            f"The predictions of {self.name!r} were made elsewhere, and the lab cannot know what it was trained on. "
+            "If that included these test rows, its scores are too high."
+        )
+
+    def pinned(self, pins: Pins) -> Self:
+        return self.model_copy(update={"column": [pins.feature(use) for use in self.column]})
+
+
+class Prompt(System):
+    settled_keys: ClassVar[tuple[str, ...]] = (*System.settled_keys, "server", "precision")
+
+    model: Name = Field(description="A language model on the hub, or its name on the server")
+    revision: Name | None = Field(None, description="A branch, tag or commit. Submission pins it")
+    server: bool = Field(False, description="Call the server that the operator has set")
+    template: Paragraphs = Field(DETECTION, description="With {text}, {setup}, {punchline}, {span}, {answers}, {class}")
+    instruction: Paragraphs = Field("", description="Comes once, before any examples")
+    answers: dict[Name, float | Name] | None = Field(
+        None, min_length=2, max_length=200, description="Their values. Default: { Yes = 1, No = 0 }, or the classes"
+    )
+    examples: int = Field(0, ge=0, le=200, description="Solved examples, from the training rows")
+    chat: bool = Field(True, description="Use a hub model's chat template, if it has one")
+    precision: Literal["float32", "bfloat16"] = Field("float32", description="Of a hub model")
+    max_tokens: int = Field(16, ge=1, le=100_000, description="The longest reply from the server")
+    temperature: float = Field(0, ge=0, le=2, description="The server's")
+
+    @model_validator(mode="after")
+    def _asks_one_question(self) -> Self:
+        if len(self.targets) > 1:
+            raise ValueError("a prompt asks about one target. Make a system for each")
+        if self.template == DETECTION and self.targets != ["label"]:
+            raise ValueError(f"the default template asks whether a text is a joke. Give one for {self.targets[0]}")
+        if not {"text", "setup", "punchline", "span"} & set(PLACEHOLDER.findall(self.template)):
+            raise ValueError("the template needs {text}, {setup}, {punchline} or {span}")
+        if misplaced := set(PLACEHOLDER.findall(self.instruction)) - {"answers", "class"}:
+            raise ValueError(f"{{{misplaced.pop()}}} belongs in the template, and not in the instruction")
+        if len({answer.casefold() for answer in self.answers or ()}) < len(self.answers or ()):
+            raise ValueError("two answers differ only in case")
+        for key in ("revision", "chat", "precision") if self.server else ("max_tokens", "temperature"):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"{key} is for a model on {'the hub' if self.server else 'a server'}")
+        return self
+
+    @property
+    def trains(self) -> bool:
+        return any((self.search or {}).get("examples", [self.examples]))
+
+    def answers_for(self, target: KnownTarget) -> dict[str, float | str]:
+        """In an order of their own, since a stored spec does not keep that of its keys."""
+        answers = self.answers or ({name: name for name in target.classes} if target.kind == "classes" else YES_OR_NO)
+        by_value = sorted(sorted(answers.items()), key=lambda entry: (isinstance(entry[1], str), entry[1]))
+        return dict(reversed(by_value) if target.kind in ("binary", "sets") else by_value)
+
+    def problems(self, training_rows: int) -> Iterator[Problem]:
+        if self.examples > training_rows:
+            yield "examples", f"there are only {training_rows:,} training rows"
+
+    def target_problems(self, targets: Sequence[KnownTarget]) -> Iterator[Problem]:
+        (target,) = targets
+        values = set(self.answers_for(target).values())
+        if target.kind == "number" and (not self.answers or any(isinstance(value, str) for value in values)):
+            yield "answers", f'must give a number for each answer about {target.name}, as {{ "1" = 1, "2" = 2 }} does'
+        elif target.kind in ("binary", "sets") and values != {0, 1}:
+            yield "answers", "must have the values 1 and 0, as { Yes = 1, No = 0 } does"
+        elif target.kind == "classes" and {class_name(value) for value in values} != set(target.classes):
+            yield "answers", f"must have as its values the classes of {target.name}: {listed(target.classes, 30)}"
+        if ("class" in PLACEHOLDER.findall(self.instruction + self.template)) != (target.kind == "sets"):
+            yield "template", "must have {class} if, and only if, the target is a set. Each class is then asked about"
+
+    def notices(self, workload: Workload) -> Iterator[str]:
+        if self.server:
+            (target,) = workload.targets
+            # Without examples a text's prompt is the same in every run, and is asked once.
+            texts = sum(
+                workload.texts_over_runs if own.system.trains else workload.texts for own in searching.candidates(self)
+            )
+            calls = texts * (len(target.classes) if target.kind == "sets" else 1)
+            yield (
+                f"{self.name!r} makes up to {calls:,} calls to the server, which is sent the texts. "
+                "Answers that the lab has stored are not asked for again."
+            )
+        yield f"The lab cannot know whether the model of {self.name!r} has seen these texts in its own training."
+
+    def pinned(self, pins: Pins) -> Self:
+        if self.server:
+            return self
+        model, revision = pins.model(self.model, self.revision)
+        return self.model_copy(update={"model": model, "revision": revision})
+
+
+def class_name(value: float | str) -> str:
+    """A class that is a code may be written as a number."""
+    return value if isinstance(value, str) else f"{value:.15g}"

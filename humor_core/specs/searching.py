@@ -1,0 +1,72 @@
+"""A system's `search`: the candidates that it stands for, and the rows on which they are compared."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from pydantic import JsonValue, ValidationError
+
+from humor_core.specs import messages
+from humor_core.specs.systems import Problem, System
+
+MAX_CANDIDATES = 200
+MAX_IN_ALL = 2000
+"""Candidates, over all of a spec's systems."""
+
+
+class Candidate(NamedTuple):
+    settings: dict[str, JsonValue]
+    system: System
+
+
+def size(system: System) -> int:
+    """How many candidates it has."""
+    return prod(map(len, (system.search or {}).values()))
+
+
+def candidates(system: System) -> list[Candidate]:
+    """One for each combination of values. A system with no search is its own only candidate."""
+    # In the order of their names, because a stored spec does not keep that of its keys.
+    search = dict(sorted((system.search or {}).items()))
+    fixed = system.model_dump(mode="json", exclude={"search", "search_on"})
+    combinations = (dict(zip(search, values, strict=True)) for values in product(*search.values()))
+    return [Candidate(own, type(system).model_validate(fixed | own) if own else system) for own in combinations]
+
+
+def on_dev(system: System, has_dev: bool) -> bool:
+    """Whether its candidates are compared on the development rows."""
+    return bool(system.search) and has_dev and system.search_on != "folds"
+
+
+def fits_on_dev(system: System, has_dev: bool) -> bool:
+    """Whether anything about it, a searched setting included, is learned from the development rows."""
+    return on_dev(system, has_dev) or any(own.system.fits_on_dev for own in candidates(system))
+
+
+def problems(system: System, has_dev: bool) -> Iterator[Problem]:
+    if not system.search:
+        if system.search_on:
+            yield "search_on", "needs a search"
+        return
+    free = [key for key in type(system).model_fields if key not in system.settled_keys]
+    for key, values in system.search.items():
+        if key not in free:
+            advice = "Use sweep" if key in system.settled_keys or system.used_features else "Check its spelling"
+            yield f"search.{key}", f"cannot be searched. {advice}, or choose from: {', '.join(free) or 'none'}"
+            return
+        if not values or None in values:
+            yield f"search.{key}", "needs one or more values, and takes no null"
+            return
+    if size(system) > MAX_CANDIDATES:
+        yield "search", f"expands to more than {MAX_CANDIDATES} candidates. Search fewer values"
+        return
+    try:
+        # Members have no honest predictions for the rows that they were trained on.
+        needs_dev = system.used_members or any(own.system.fits_on_dev for own in candidates(system))
+    except ValidationError as error:
+        yield from messages.of_error(error, type(system), dict.fromkeys(system.search), "search").items()
+        return
+    if (needs_dev or system.search_on == "dev") and not on_dev(system, has_dev):
+        advice = "Leave out search_on" if has_dev else "Use train and test with dev or dev_fraction"
+        yield "search", f"needs the development rows. {advice}"

@@ -1,0 +1,154 @@
+"""Prompts to an OpenAI-compatible server: a stand-in that misbehaves, and llama.cpp's."""
+
+import json
+import subprocess
+import traceback
+
+import numpy as np
+import pytest
+import requests
+
+from humor_core import HumorError
+from humor_core.base import hub
+from humor_core.base.texts import Text
+from humor_core.methods.asking import Answers, Server
+from humor_core.methods.base import Rows
+from tests import samples
+from tests.labs import free_port, until
+from tests.methods.test_prompt import make
+from tests.stand_in import KEY, StandIn, by_last_word
+
+FOUND = samples.rows(12, noise=0)
+ROWS = Rows([Text(row["text"]) for row in FOUND], targets={"label": np.array([row["label"] for row in FOUND], float)})
+
+
+def asking(url, answers=None, key=KEY, options=None, **settings):
+    server = Server(url, key, **{"seconds": 0.5, "retries": 2, "concurrency": 3} | settings)
+    model = make(server=True, model="any:8b", run={"server": server, "answers": answers or Answers()}, **options or {})
+    model.fit(ROWS, None)
+    return model
+
+
+def test_rate_limits_errors_silence_and_nonsense_are_retried():
+    faults = [429, 500, "silence", b"<html>Busy</html>", b'{"choices": []}', b"[1]"]
+    with StandIn(faults=faults) as server:
+        said = asking(server.url, retries=6, concurrency=6).predict(ROWS)["label"]
+    np.testing.assert_array_equal(said.predicted, ROWS.targets["label"])
+    assert (len(server.requests), len(server.answered), said.probability) == (18, 12, None)
+    assert {(own["model"], own["bearer"]) for own in server.requests} == {("any:8b", f"Bearer {KEY}")}
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [
+        (429, "HUMOR_PROMPT_CONCURRENCY"),
+        (500, "answered 500 in 2 tries"),
+        ("silence", "HUMOR_PROMPT_SECONDS"),
+        (b"Hello", "not chat completions"),
+        (401, "HUMOR_PROMPT_KEY"),
+        (404, "no model 'any:8b'"),
+    ],
+)
+def test_a_lasting_fault_is_named_without_the_key_and_a_retry_pays_only_for_the_rest(fault, advice):
+    answers = Answers()
+    with StandIn(lambda prompt: fault if FOUND[7]["text"] in prompt else by_last_word(prompt)) as server:
+        with pytest.raises(HumorError, match=advice) as failure:
+            asking(server.url, answers, retries=1).predict(ROWS)
+        assert KEY not in "".join(traceback.format_exception(failure.value))
+        server.reply = by_last_word
+        said = asking(server.url, answers).predict(ROWS)["label"]
+    np.testing.assert_array_equal(said.predicted, ROWS.targets["label"])
+    assert len(server.answered) == 12
+
+
+def test_an_unreadable_or_refused_answer_is_shown_and_never_guessed():
+    replies = {0: "Bananas\0 \ud83d", 1: None, 2: 400, 3: f"{KEY}?", 4: "<think>No?</think>\nYes"}
+    with StandIn(faults=[replies.get(at, "No") for at in range(12)]) as server:
+        model = asking(server.url, concurrency=1)
+        said = model.predict(ROWS)["label"]
+    np.testing.assert_array_equal(said.predicted[:6], [np.nan] * 4 + [1, 0])
+    assert model.excuses() == {
+        0: "the reply was 'Bananas ?'",
+        1: "the reply was ''",
+        2: "the server refused it: Status 400 for Bearer [key]",
+        3: "the reply was '[key]?'",
+    }
+
+
+def test_a_server_that_refuses_everything_is_not_asked_everything():
+    with StandIn(lambda prompt: 400) as server, pytest.raises(HumorError, match="refused each request"):
+        asking(server.url, concurrency=1).predict(ROWS)
+    assert len(server.requests) == 8
+
+
+def test_another_services_key_is_never_sent(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-somebody-else")
+    with StandIn() as server:
+        asking(server.url, key=None).predict(ROWS)
+    assert {own["bearer"] for own in server.requests} == {"Bearer none"}
+
+
+def as_gguf(folder, target):
+    """A Llama with a GPT-2 tokenizer, in llama.cpp's format."""
+    import gguf
+    from safetensors.torch import load_file
+
+    config, tokenizer, chat = (
+        json.loads((folder / f"{name}.json").read_text()) for name in ("config", "tokenizer", "tokenizer_config")
+    )
+    writer = gguf.GGUFWriter(target, "llama")
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    words, special = tokenizer["model"]["vocab"], {own["content"] for own in tokenizer["added_tokens"]}
+    tokens = sorted(words, key=words.get)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types([gguf.TokenType.CONTROL if own in special else gguf.TokenType.NORMAL for own in tokens])
+    writer.add_token_merges([own if isinstance(own, str) else " ".join(own) for own in tokenizer["model"]["merges"]])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(chat["chat_template"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, weight in load_file(folder / "model.safetensors").items():
+        if name.endswith(("q_proj.weight", "k_proj.weight")):  # llama.cpp rotates neighbours, and not halves
+            heads = config["num_attention_heads" if "q_proj" in name else "num_key_value_heads"]
+            weight = weight.reshape(heads, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
+        values = weight.float() if weight.ndim == 1 else weight.half()
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), values.numpy())
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+@pytest.mark.slow
+def test_llama_cpps_server_answers_as_the_same_model_does_on_the_hub(program, tmp_path):
+    name, port = "HuggingFaceTB/SmolLM2-135M-Instruct", free_port()
+    as_gguf(hub.fetch(name), tmp_path / "model.gguf")
+    options = {"template": "Text: {text}\nIs this text a joke? Reply with only the word Yes or the word No."}
+    command = [program("llama-server", "llama.cpp"), "-m", tmp_path / "model.gguf", "--api-key", KEY, "-c", 512]
+    command += ["--host", "127.0.0.1", "--port", port, "--threads", 1, "--parallel", 1]
+    url, rows = f"http://127.0.0.1:{port}/v1", Rows([*ROWS.texts, Text("long " * 1000)])
+    with subprocess.Popen(list(map(str, command))) as process:
+        try:
+            until(lambda: requests.get(f"http://127.0.0.1:{port}/health", timeout=5).ok)
+            served = asking(url, options=options | {"max_tokens": 1}, seconds=120)
+            said = served.predict(rows)["label"]
+            with pytest.raises(HumorError, match="refused the key"):
+                asking(url, key="wrong").predict(rows)
+        finally:
+            process.terminate()
+    assert served.excuses()[12].startswith("the server refused it")
+    local = make(model=name, **options)
+    local.fit(ROWS, None)
+    answered = said.given[:12]
+    assert answered.sum() >= 6, served.excuses()
+    np.testing.assert_array_equal(said.predicted[:12][answered], local.predict(ROWS)["label"].predicted[answered])
