@@ -70,7 +70,7 @@ def upgrade() -> None:
 @db.command()
 @click.argument("file", type=output.NEW_FILE)
 def backup(file: Path) -> None:
-    """Write the database, trained models and word vectors into one file."""
+    """Write the database, trained models, checkpoints and word vectors into one file."""
     from humor_core.cli import waiting
     from humor_core.lab.stack import servers
     from humor_core.lab.store import backup

@@ -204,7 +204,7 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
     fit = Fit(
         experiment_id=experiment_id,
         **key._asdict(),
-        seconds=time.monotonic() - started,
+        seconds=attempt.job.earlier_seconds + time.monotonic() - started,
         device=attempt.device_name,
         description=model.describe(),
     )

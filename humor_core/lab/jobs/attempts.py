@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -14,12 +15,11 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.lab.jobs import broker, queue
 from humor_core.lab.jobs.kinds import Outcome
+from humor_core.lab.jobs.pace import Pace
 from humor_core.lab.store import db, room, storage
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Job
 
-PACE_SECONDS = 10
-"""How long progress is watched before a job's duration is estimated from it."""
 DISK_SECONDS = 0.2
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Attempt:
         self.expected_seconds: float | None = None
         self.started = self.progressed = self._checkpointed = time.monotonic()
         self._next_look_at_disk = 0.0
-        self._first_share: tuple[float, float] | None = None
+        self._pace = Pace()
 
     def progress(self, share: float | None, message: str) -> None:
         """Costs nothing: the heartbeat carries it to the database. It stops a job before that fills the disk."""
@@ -53,10 +53,7 @@ class Attempt:
                 raise room.NoRoom("It was stopped because the lab's disk is nearly full. Make room, then try again.")
         if share is not None:
             self.share = share
-            self._first_share = self._first_share or (self.progressed, share)
-            seconds, gained = self.progressed - self._first_share[0], share - self._first_share[1]
-            if seconds > PACE_SECONDS and gained > 0:
-                self.expected_seconds = seconds / gained
+            self.expected_seconds = self._pace.seconds_for_all(self.progressed, share)
 
     def beat(self, session: Session) -> None:
         """Extend the lease, and notice if the job is no longer ours."""
@@ -136,7 +133,8 @@ class Attempt:
             raise HumorError(
                 f"A checkpoint could not be written: {error}. Make room in the lab's storage, then retry."
             ) from error
-        if not db.patiently(lambda session: queue.change(session, self.job, checkpoint=name, crashes=0)):
+        recorded = partial(queue.change, job=self.job, checkpoint=name, crashes=0, progressed_at=func.now())
+        if not db.patiently(recorded):
             storage.remove(name)
             raise Superseded
         self.job.checkpoint, self._checkpointed = name, time.monotonic()

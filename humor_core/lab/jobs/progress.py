@@ -81,9 +81,9 @@ def _share_done(job: Job) -> float:
 
 
 def _seconds(job: Job) -> float | None:
-    """How long it took, or at its pace so far will take."""
+    """How long it took, or at its recent pace would take from start to end."""
     if job.state == "done" and job.started_at and job.finished_at:
-        return (job.finished_at - job.started_at).total_seconds()
+        return job.earlier_seconds + (job.finished_at - job.started_at).total_seconds()
     return job.expected_seconds if job.state == "running" else None
 
 

@@ -129,6 +129,8 @@ def claim(session: Session, queue: str, worker: str) -> Job | None:
         return None
     start = text(
         "update jobs set state = 'running', attempt = attempt + 1, worker = :worker, progress = null, message = null,"
+        " earlier_seconds = case when checkpoint is null then 0"
+        "  else earlier_seconds + greatest(extract(epoch from progressed_at - started_at), 0) end,"
         " started_at = clock_timestamp(), progressed_at = now(), lease_until = now() + make_interval(secs => :lease)"
         " where id = :id returning *"
     ).bindparams(id=job_id, worker=worker, lease=settings().lease_seconds)

@@ -1,4 +1,4 @@
-"""A whole lab in one tar file: the database, the trained models and the word vectors."""
+"""A whole lab in one tar file: the database, the trained models, the checkpoints and the word vectors."""
 
 import os
 import re
@@ -14,14 +14,15 @@ from typing import Any
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.sql import SQL, Identifier
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, NotFound
 from humor_core.base.progress import Progress
 from humor_core.lab.store import db, logins, schema, storage
 from humor_core.lab.store.settings import database_url, folder
-from humor_core.lab.store.tables import Worker
+from humor_core.lab.store.tables import Job, Worker
 
-DUMP, REVISION = "database.dump", "revision"
+DUMP, REVISION, CHECKPOINTS = "database.dump", "revision", "checkpoints"
 KEPT = ("experiments", "vectors")
 DROP = "drop schema if exists lab, store cascade;"
 
@@ -30,12 +31,20 @@ Programs = Callable[[Progress, str], Path]
 
 
 def backup(target: Path, programs: Programs, progress: Progress) -> None:
-    """Safe while work goes on. The dump comes first, and a model's files are in place before its row is."""
+    """Safe while work goes on, because of its order.
+
+    The checkpoints come before the dump, which so has all that a training logged up to its checkpoint. The models come
+    after it, since a model's files are in place before its row is.
+    """
     draft = target.with_name(f".{target.name}.part")
     try:
         with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch, tarfile.open(draft, "w") as archive:
             draft.chmod(0o600)
             Path(scratch, REVISION).write_text(schema.revisions()[0])
+            with db.transaction() as session:
+                unfinished = session.scalars(select(Job.id).where(Job.checkpoint.is_not(None))).all()
+            for job_id in unfinished:
+                _add_checkpoint(archive, job_id, progress)
             private = [f"--exclude-table-data=store.{table}" for table in ("locks", "logins", "workers")]
             _run(
                 "pg_dump",
@@ -58,6 +67,24 @@ def backup(target: Path, programs: Programs, progress: Progress) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _add_checkpoint(archive: tarfile.TarFile, job_id: int, progress: Progress) -> None:
+    """A running job removes a checkpoint once it has a newer one, and that one is then taken."""
+    tried = None
+    while (name := _checkpoint_of(job_id)) and name != tried:
+        progress(None, f"copying {name}")
+        with suppress(NotFound, FileNotFoundError), storage.reading(name) as copy:
+            if files := list(copy.iterdir()):
+                for file in files:
+                    archive.add(file, f"{CHECKPOINTS}/{name}/{file.name}")
+                return
+        tried = name
+
+
+def _checkpoint_of(job_id: int) -> str | None:
+    with db.transaction() as session:
+        return session.scalar(select(Job.checkpoint).filter_by(id=job_id))
 
 
 def restore(source: Path, programs: Programs, progress: Progress, *, replace: bool = False) -> None:
@@ -84,7 +111,7 @@ def restore(source: Path, programs: Programs, progress: Progress, *, replace: bo
         with db.transaction() as session:
             db.copy(session, "logins", own_logins)  # so that the addresses given to other tools still work
             schema.upgrade(session)
-            db.sql(session, "update jobs set checkpoint = null where checkpoint is not null")
+            _adopt_checkpoints(session, Path(scratch))
             db.sql(session, "update jobs set state = 'queued', lease_until = null where state = 'running'")
             db.sql(session, "analyze")
         for prefix in KEPT:
@@ -93,6 +120,16 @@ def restore(source: Path, programs: Programs, progress: Progress, *, replace: bo
         for path in filter(Path.is_file, root.rglob("*")):
             with path.open("rb") as file, storage.open_file(str(PurePosixPath(path.relative_to(root))), "wb") as copy:
                 shutil.copyfileobj(file, copy, 2**20)
+
+
+def _adopt_checkpoints(session: Session, unpacked: Path) -> None:
+    """Point each unfinished job at the checkpoint that the backup has for it, which may be older than the dump's."""
+    for job in session.scalars(select(Job).where(Job.checkpoint.is_not(None))).all():
+        own = PurePosixPath(str(job.checkpoint)).parent
+        job.checkpoint = None
+        for saved in (unpacked / CHECKPOINTS / own).glob("*"):
+            job.checkpoint = f"{own}/{saved.name}"
+            os.renames(saved, unpacked / "storage" / job.checkpoint)
 
 
 def _load_dump(dump: Path, programs: Programs, progress: Progress) -> None:

@@ -323,6 +323,8 @@ class Job(Base):
     progress: Mapped[float | None]
     message: Mapped[str | None]
     expected_seconds: Mapped[float | None]
+    earlier_seconds: Mapped[float] = mapped_column(server_default="0")
+    """How long the attempts ran that the latest one carries on from."""
     checkpoint: Mapped[str | None]
     result: Mapped[Raw | None]
     error: Mapped[str | None]

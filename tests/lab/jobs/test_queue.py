@@ -75,6 +75,18 @@ def test_three_crashes_fail_a_job_and_clean_stops_do_not_count():
     assert states == ["queued", "queued", "failed"]
 
 
+@pytest.mark.parametrize(("checkpoint", "expected"), [("a checkpoint", [0, 60, 120]), (None, [0, 0, 0])])
+def test_a_job_that_resumes_keeps_the_time_of_all_its_attempts(checkpoint, expected):
+    add()
+    earlier = []
+    for _ in range(3):
+        earlier.append(claim().earlier_seconds)
+        ran = "update jobs set checkpoint = :name, started_at = progressed_at - interval '1 min'"
+        do(db.sql, ran, name=checkpoint)
+        lose_leases()
+    assert earlier == expected
+
+
 def test_a_job_that_stands_still_fails():
     job = add()
     claim()

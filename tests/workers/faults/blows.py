@@ -1,6 +1,6 @@
 """Ways to break a test's own lab."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import redis
@@ -34,15 +34,20 @@ def send_duplicates(lab):
             app.send_task(hints.TASK, args=[queue], queue=queue)
 
 
-def freeze_past_the_lease(lab):
-    frozen = lab.pool("cpu") + lab.pool("gpu")
-    for process in frozen:
+@contextmanager
+def frozen(processes):
+    for process in processes:
         process.suspend()
     try:
-        until(lambda: not lab.sql("select 1 from lab.jobs where state = 'running' and queue = 'gpu'"))
+        yield
     finally:
-        for process in frozen:
+        for process in processes:
             process.resume()
+
+
+def freeze_past_the_lease(lab):
+    with frozen(lab.pool("cpu") + lab.pool("gpu")):
+        until(lambda: not lab.sql("select 1 from lab.jobs where state = 'running' and queue = 'gpu'"))
 
 
 KILLS = {

@@ -37,7 +37,7 @@ def training(lab, experiment):
 @pytest.fixture(scope="module")
 def undisturbed(lab):
     trains, computes = (lab.run(own)["experiment"] for own in (TRAINING, computing()))
-    return lab.outcome(trains), weights(lab, trains), lab.outcome(computes)
+    return lab.outcome(trains), weights(lab, trains), lab.outcome(computes), trains
 
 
 @pytest.fixture
@@ -82,6 +82,21 @@ def test_a_training_that_is_cancelled_resumes_on_retry(lab, under_way, undisturb
     lab.api("POST", f"/experiments/{under_way}/retry")
     ends_as_if_undisturbed(lab, under_way, undisturbed)
     assert training(lab, under_way).result["resumed_from_step"] > 0
+
+
+def test_a_training_that_is_backed_up_halfway_ends_the_same_in_another_home(lab, new_lab, under_way, undisturbed):
+    with blows.frozen(lab.pool("gpu")):
+        halfway = training(lab, under_way)
+        lab.private("update jobs set started_at = started_at - interval '1 h' where id = %s", halfway.id)
+        lab.humor("db", "backup", lab.home / "lab.tar")
+    lab.api("POST", f"/experiments/{under_way}/cancel")
+    with new_lab() as other:
+        other.humor("db", "restore", lab.home / "lab.tar")
+        ends_as_if_undisturbed(other.up(), under_way, undisturbed)
+        assert training(other, under_way).result["resumed_from_step"] == int(halfway.checkpoint.rpartition("-")[2])
+        curve = "select step, metric from curve_points where experiment_id = %s order by 1, 2"
+        assert other.private(curve, under_way) == other.private(curve, undisturbed[3])
+        assert other.api("GET", f"/experiments/{under_way}")["systems"][0]["seconds"] > 3600
 
 
 @pytest.mark.slow
