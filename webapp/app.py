@@ -16,7 +16,7 @@ from humor_core.corpus.table import MAX_BYTES
 from humor_core.lab.experiments.deleting import InUse
 from humor_core.lab.jobs.requests import KeyReused
 from humor_core.lab.store import db, room
-from humor_core.render import reports, tables
+from humor_core.render import comparisons, reports, tables
 from webapp import access, api, charts, pages, schemas
 from webapp.api import common
 from webapp.views import console, datasets, experiments, home, playground, results, studies, uploads
@@ -62,7 +62,14 @@ def create_app() -> Flask:
         here=pages.here,
         max_megabytes=MAX_BYTES // 10**6,
     )
-    app.jinja_env.filters.update(duration=reports.duration, worded=for_page, shortened=shortened, number=pages.number)
+    app.jinja_env.filters.update(
+        duration=reports.duration,
+        worded=for_page,
+        shortened=shortened,
+        number=pages.number,
+        visible=pages.visible,
+        in_words=comparisons.in_words,
+    )
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     for kind in (HumorError, HTTPException, DBAPIError, OSError, RecursionError):
         app.register_error_handler(kind, _show_error)

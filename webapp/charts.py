@@ -30,9 +30,10 @@ CLASSES = {
 }
 
 
-def label(text: str) -> str:
-    """Plotly reads tags in its labels, and users' text must stay text."""
-    return escape(shortened(text, 40), quote=False)
+def label(text: str, length: int = 40) -> str:
+    """Plotly reads tags, and users' text must stay text. A long one keeps its end, which tells like names apart."""
+    cut = text if len(text) <= length else shortened(text, length // 2) + text[-length // 2 :]
+    return escape(cut, quote=False)
 
 
 def figure(title: str, data: list[Any], x: str, y: str, height: int = 300, **layout: Any) -> Figure:
@@ -157,7 +158,7 @@ def dot_plot(systems: Sequence[SystemRow], metric: str) -> Figure | None:
 def lines(title: str, series: Mapping[str, tuple[Any, Any]], x: str, y: str, **layout: Any) -> Figure:
     data = [
         {
-            "name": label(name),
+            "name": label(name, 60),
             "x": xs,
             "y": ys,
             "mode": "lines+markers" if len(xs) < 10 and name != "chance" else "lines",
@@ -168,13 +169,16 @@ def lines(title: str, series: Mapping[str, tuple[Any, Any]], x: str, y: str, **l
     return figure(title, data, x, y, showlegend=True, **layout)
 
 
-def training_curves(curves: Mapping[str, Mapping[str, tuple[Any, Any]]]) -> list[Figure]:
-    """A figure for each metric, with a line for each system."""
+def training_curves(curves: Mapping[str, Mapping[str, tuple[Any, Any]]], marks: Mapping[str, str]) -> list[Figure]:
+    """A figure for each metric, with a line for each system. `marks` follow the systems' names."""
     titles = {
         metric: "Training loss" if metric == "loss" else f"Development {metric.removeprefix('dev_')}"
         for metric in curves
     }
-    return [lines(titles[metric], series, "step", metric, height=240) for metric, series in curves.items()]
+    return [
+        lines(titles[metric], {name + marks[name]: own for name, own in series.items()}, "step", metric, height=240)
+        for metric, series in curves.items()
+    ]
 
 
 def matrix(compared: Matrix) -> Figure:
@@ -192,5 +196,7 @@ def matrix(compared: Matrix) -> Figure:
     }
     across = {"tickvals": list(range(len(datasets))), "ticktext": [label(name) for name in datasets], "showgrid": False}
     names = [f"{label(row.system)}, trained on {label(row.trained_on)}" for row in rows]
+    if len(set(names)) < len(names):
+        names = [f"{name} ({row.experiment})" for name, row in zip(names, rows, strict=True)]
     down = {"tickvals": list(range(len(rows))), "ticktext": names, "autorange": "reversed", "showgrid": False}
     return figure(f"{metric} across datasets", [cells], "tested on", "", 100 + 40 * len(rows), xaxis=across, yaxis=down)

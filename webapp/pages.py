@@ -13,6 +13,7 @@ from humor_core.lab.store import uploads
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "md": "text/markdown", "zip": "application/zip"}
 ROW_FORMATS = ("csv", "spreadsheet.csv", "xlsx", "jsonl", "parquet")
+BLANK_SIGNS = {"\n": "↵", "\r": "↵", "\t": "⇥"}
 
 
 def page_number() -> int:
@@ -29,6 +30,17 @@ def number(value: Any, digits: int = 3) -> str:
     if value is None:
         return "–"
     return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
+
+
+def visible(token: str) -> str:
+    """A token with a sign for each character that would leave no mark. The space before a word stays a space."""
+    signs = BLANK_SIGNS | ({} if token.strip(" \n\r\t") else {" ": "␣"})
+    shown = (signs.get(own) or (f"U+{ord(own):04X}" if _is_unseen(own) else own) for own in token)
+    return "".join(shown) or "·"
+
+
+def _is_unseen(character: str) -> bool:
+    return not character.isprintable() or "\ufe00" <= character <= "\ufe0f"  # those choose an emoji's look
 
 
 def receive(files: Iterable[FileStorage]) -> list[uploads.Upload]:

@@ -1,7 +1,7 @@
 """Several experiments side by side."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
@@ -51,22 +51,52 @@ def matrix(results: Sequence[Result], metric: str) -> Matrix:
     return Matrix(metric=metric, datasets=list(dict.fromkeys(datasets)), rows=rows)
 
 
-def differences(results: Sequence[Result]) -> dict[str, list[JsonValue]]:
-    """The settings on which the experiments differ, of those systems that more than one of them has."""
-    settings = [_flat(result.provenance.spec) for result in results]
-    found = {}
-    for key in dict.fromkeys(key for own in settings for key in own):
-        values = [own.get(key) for own in settings]
-        compared = [value for value in values if value is not None] if key.startswith("systems.") else values
-        if any(value != compared[0] for value in compared):
-            found[key] = values
+class Setting(NamedTuple):
+    """One key of the spec, with its value in each experiment."""
+
+    system: str | None
+    key: str | None
+    """None for the system itself, and then each value says whether that experiment has it."""
+    values: list[JsonValue]
+    applies: list[bool]
+    """False for an experiment that lacks the system."""
+
+
+def differing_settings(results: Sequence[Result]) -> list[Setting]:
+    """A control that only some have is left out, since it follows from the other settings."""
+    specs: list[Any] = [result.provenance.spec for result in results]
+    general = [
+        {
+            "dataset": spec["dataset"],
+            "seeds": spec["seeds"],
+            **{f"evaluation.{key}": value for key, value in spec["evaluation"].items()},
+            "claims": spec.get("claims", []),
+        }
+        for spec in specs
+    ]
+    found = _differing(None, general)
+    controls = {system.name for result in results for system in result.systems if system.control}
+    entries = [{system["name"]: system for system in spec["systems"]} for spec in specs]
+    for name in dict.fromkeys(name for own in entries for name in own):
+        if name not in controls and not all(name in own for own in entries):
+            found.append(Setting(name, None, [name in own for own in entries], [True] * len(entries)))
+        found += _differing(name, [own.get(name) for own in entries])
     return found
 
 
-def _flat(spec: Any) -> dict[str, JsonValue]:
+def _differing(system: str | None, sides: Sequence[Any]) -> list[Setting]:
+    """Each side is a table of settings, or None."""
+    present, applies = [own for own in sides if own], [own is not None for own in sides]
+    return [
+        Setting(system, key, [own and own.get(key) for own in sides], applies)
+        for key in dict.fromkeys(key for own in present for key in own)
+        if any(own.get(key) != present[0].get(key) for own in present)
+    ]
+
+
+def differences(results: Sequence[Result]) -> dict[str, list[JsonValue]]:
+    """The settings that differ, by their dotted keys."""
     return {
-        "dataset": spec["dataset"],
-        "seeds": spec["seeds"],
-        **{f"evaluation.{key}": value for key, value in spec["evaluation"].items()},
-        **{f"systems.{system['name']}.{key}": value for system in spec["systems"] for key, value in system.items()},
+        ".".join(filter(None, [own.system and f"systems.{own.system}", own.key])): own.values
+        for own in differing_settings(results)
     }

@@ -29,22 +29,13 @@ def index() -> Any:
 
 @views.get("/datasets/<name>")
 def show(name: str) -> Any:
-    arguments = request.args
-    wanted = examples.Browse(
-        search=arguments.get("q", "").strip()[:200],
-        split=arguments.get("split", ""),
-        label={"0": 0, "1": 1}.get(arguments.get("label", "")),
-        sort=arguments.get("sort", ""),
-        descending=arguments.get("order") == "desc",
-        least=arguments.get("least", type=float),
-        most=arguments.get("most", type=float),
-        page=pages.page_number(),
-    )
     with db.transaction() as session:
         dataset = datasets.get(session, name)
         sample, variants = overview.sample(session, dataset), overview.scalar_variants(session, dataset)
-        page = examples.browse(session, dataset, variants, wanted)
         described = datasets.describe(session, dataset)
+        measures = [*(["rating"] if described.rated else []), *variants]
+        wanted = _wanted_examples(measures)
+        page = examples.browse(session, dataset, variants, wanted)
         named = described.origin.derivation.sources if described.origin.derivation else []
         sources = [source for source in named if datasets.find(session, source)]
     return render_template(
@@ -53,9 +44,28 @@ def show(name: str) -> Any:
         sources=sources,
         sample=sample,
         feature_names=list(variants),
+        measures=measures,
         page=page,
         wanted=wanted,
         rules=RULES,
+    )
+
+
+def _wanted_examples(measures: list[str]) -> examples.Browse:
+    """A range is of the measure that is named for it, or else of the sorted one, or else of the first."""
+    arguments = request.args
+    range_of = next((own for own in (arguments.get("of"), arguments.get("sort"), *measures) if own in measures), "")
+    least, most = (arguments.get(key, type=float) if range_of else None for key in ("least", "most"))
+    return examples.Browse(
+        search=arguments.get("q", "").strip()[:200],
+        split=arguments.get("split", ""),
+        label={"0": 0, "1": 1}.get(arguments.get("label", "")),
+        sort=arguments.get("sort", ""),
+        descending=arguments.get("order") == "desc",
+        range_of=range_of,
+        least=least,
+        most=most,
+        page=pages.page_number(),
     )
 
 

@@ -10,19 +10,20 @@ from humor_core import specs
 from humor_core.corpus import writing
 from humor_core.corpus.columns import ReadOptions
 from humor_core.evaluation import comparing, tasks
-from humor_core.evaluation.result import Result, SystemRow
+from humor_core.evaluation.result import Result
 from humor_core.lab import experiments
 from humor_core.lab.browsing import archive, curves, mistakes
 from humor_core.lab.experiments import predicting, results
 from humor_core.lab.jobs import progress
 from humor_core.lab.store import db
-from humor_core.render import tables
+from humor_core.render import comparisons, tables
 from humor_core.specs import validated
 from webapp import charts, pages
 
 views = Blueprint("results", __name__)
 
 MAX_COMPARED = 12
+TEXT_TABLES = {"md": tables.as_markdown, "tex": tables.as_latex}
 
 
 @views.get("/experiments/<int:experiment_id>")
@@ -39,9 +40,15 @@ def show(experiment_id: int) -> Any:
         result=result,
         outlook=outlook,
         plots=[*filter(None, plots), *_matrix([result], result.main_metrics[0])],
-        curves=charts.training_curves(training),
+        curves=charts.training_curves(training, {own.name: _if_partial(result, own.name) for own in result.systems}),
         features=sorted(features, key=lambda own: own.feature not in ("uncertainty", "surprisal")),
     )
+
+
+def _if_partial(result: Result, name: str) -> str:
+    """What must follow the name of a system whose figures rest on only some of its runs."""
+    system = next(own for own in result.systems if own.name == name)
+    return next(filter(None, (tables.if_partial(system, metric) for metric in result.main_metrics)), "")
 
 
 def _matrix(found: list[Result], metric: str) -> list[charts.Figure]:
@@ -72,15 +79,20 @@ def errors(experiment_id: int) -> Any:
             sides, page = [side, rival], mistakes.disagreements(session, side, rival, target, pages.page_number())
         else:
             sides, page = [side], mistakes.worst(session, side, target, pages.page_number(), cell)
-        found = {title(own): mistakes.diagnostics(session, own, target) for own in sides if target.classes}
+        of_sides = [result, *(results.result(session, own.experiment.id) for own in sides[1:])]
+        names = [title(own) + _if_partial(of, own.system) for own, of in zip(sides, of_sides, strict=True)]
+        tested = {
+            name: own for name, own in zip(names, sides, strict=True) if mistakes.has_results(session, own, target)
+        }
+        found = {name: mistakes.diagnostics(session, own, target) for name, own in tested.items() if target.classes}
     return render_template(
         "errors.html",
         result=result,
         system=system,
         target=target,
         rivals=[(key, title(own)) for key, own in rivals.items()],
-        names=list(map(title, sides)),
-        sides=sides,
+        names=names,
+        tested=tested,
         cell=cell,
         diagnostics=found,
         curves=_ranking_charts({name: own.ranking for name, own in found.items() if own.ranking}),
@@ -140,8 +152,8 @@ def export(experiment_id: int) -> Any:
         content = _archive(experiment_id)
     elif kind == "toml":
         content = iter([specs.stored_as_toml(spec).encode()])
-    elif kind in ("md", "tex"):
-        content = iter([(tables.as_markdown if kind == "md" else tables.as_latex)(tables.as_cells(result)).encode()])
+    elif kind in TEXT_TABLES:
+        content = iter([TEXT_TABLES[kind](tables.as_cells(result)).encode()])
     else:
         content = writing.write(
             pages.row_format(), tables.Figure._fields, tables.as_figures(result), tables.FIGURE_TYPES
@@ -157,29 +169,46 @@ def _archive(experiment_id: int) -> Iterator[bytes]:
 
 @views.get("/compare")
 def compare() -> Any:
+    found, metrics, metric = _compared()
     with db.transaction() as session:
-        ids = list(dict.fromkeys(request.args.getlist("id", type=int)))
-        if not 0 < len(ids) <= MAX_COMPARED:
-            abort(400, f"Tick 1 to {MAX_COMPARED} experiments in the list to compare them.")
-        found = [results.result(session, experiment_id) for experiment_id in ids]
-    metrics = list(dict.fromkeys(name for own in found for name in (*own.main_metrics, *tables.shown_metrics(own))))
-    metric = metric if (metric := request.args.get("metric", "")) in metrics else metrics[0]
-    rows: dict[str, dict[int, SystemRow]] = {}
-    for own in found:
-        for system in own.systems:
-            rows.setdefault(system.name, {})[own.experiment] = system
+        submitted = {own.experiment: experiments.get(session, own.experiment).created_at for own in found}
+    rows = comparisons.by_system(found)
     flat = [
-        system.model_copy(update={"name": f"{name} ({number})"})
+        system.model_copy(update={"name": f"{name} ({result.experiment})"})
         for name, own in rows.items()
-        for number, system in own.items()
+        for result, system in zip(found, own, strict=True)
+        if system
     ]
-    plots = [*_matrix(found, metric), charts.dot_plot(flat, metric)]
     return render_template(
         "compare.html",
         results=found,
+        submitted=submitted,
         rows=rows,
         metric=metric,
-        metrics=metrics,
-        plots=list(filter(None, plots)),
-        differences=comparing.differences(found),
+        metrics=[(name, tables.title(name)) for name in metrics],
+        plots=list(filter(None, [*_matrix(found, metric), charts.dot_plot(flat, metric)])),
+        differences=comparisons.differences(found),
     )
+
+
+@views.get("/compare/export")
+def export_comparison() -> Any:
+    found, _, metric = _compared()
+    kind = request.args.get("format", "csv")
+    if kind in TEXT_TABLES:
+        content = iter([TEXT_TABLES[kind](comparisons.as_cells(found, metric)).encode()])
+    else:
+        rows = comparisons.as_figures(found)
+        content = writing.write(pages.row_format(), comparisons.COLUMNS, rows, comparisons.TYPES)
+    return pages.download(f"comparison-{'-'.join(str(own.experiment) for own in found)}.{kind}", content)
+
+
+def _compared() -> tuple[list[Result], list[str], str]:
+    """The results that the request names, their metrics, and the chosen one."""
+    ids = list(dict.fromkeys(request.args.getlist("id", type=int)))
+    if not 0 < len(ids) <= MAX_COMPARED:
+        abort(400, f"Tick 1 to {MAX_COMPARED} experiments in the list to compare them.")
+    with db.transaction() as session:
+        found = [results.result(session, experiment_id) for experiment_id in ids]
+    metrics = list(dict.fromkeys(name for own in found for name in (*own.main_metrics, *tables.shown_metrics(own))))
+    return found, metrics, metric if (metric := request.args.get("metric", "")) in metrics else metrics[0]

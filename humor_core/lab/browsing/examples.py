@@ -1,9 +1,10 @@
 """A dataset's examples page by page, and one example with all that is known about it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import NotFound
@@ -21,11 +22,14 @@ RARE_ROWS = 2000
 @dataclass
 class Browse:
     search: str = ""
+    """Words in any order, phrases in double quotes, or an example's number, row or id."""
     split: str = ""
     label: int | None = None
     sort: str = ""
     """"rating", or a feature's label. Examples that lack it are not listed."""
     descending: bool = False
+    range_of: str = ""
+    """What `least` and `most` apply to, named as `sort` is."""
     least: float | None = None
     most: float | None = None
     page: int = 1
@@ -65,10 +69,13 @@ def browse(session: Session, dataset: Dataset, features: dict[str, Variant], wan
         key = Example.rating
     if key is not Example.id:
         query = query.where(key.is_not(None))
-        if wanted.least is not None:
-            query = query.where(key >= wanted.least)
-        if wanted.most is not None:
-            query = query.where(key <= wanted.most)
+    if wanted.least is not None or wanted.most is not None:
+        if wanted.range_of in features and wanted.range_of != wanted.sort:
+            values, joined = variants.values_of(features[wanted.range_of])
+            within = select(values.value).where(joined, *_within(values.value, wanted)).correlate(Example)
+            query = query.where(within.exists())
+        else:
+            query = query.where(*_within(key if wanted.range_of in features else Example.rating, wanted))
     if wanted.label is not None:
         query = query.where(Example.label == wanted.label)
     db.sql(session, "set local plan_cache_mode = force_custom_plan")
@@ -85,15 +92,26 @@ def browse(session: Session, dataset: Dataset, features: dict[str, Variant], wan
     return Page(list(rows.values()), len(found) > PAGE_ROWS)
 
 
+def _within(value: Any, wanted: Browse) -> list[ColumnElement[bool]]:
+    """Two ends may come in either order, as they do under a falling sort."""
+    if wanted.least is not None and wanted.most is not None:
+        return [value.between(wanted.least, wanted.most, symmetric=True)]
+    return [value >= wanted.least if wanted.least is not None else value <= wanted.most]
+
+
+def _in_text(words: str) -> ColumnElement[bool]:
+    # Both are several times faster than ILIKE. "***=" makes the rest of a pattern plain text.
+    if words.isascii():
+        return func.lower(Example.text.collate("C")).contains(words.lower(), autoescape=True)
+    return Example.text.bool_op("~*")(f"***={words}")
+
+
 def _matching(session: Session, search: str, split_ids: list[int]) -> ColumnElement[bool]:
     """A rare text's matches are listed first, since Postgres would look for them one by one in the sorted order."""
-    # Both are several times faster than ILIKE. "***=" makes the rest of a pattern plain text.
-    in_text = (
-        func.lower(Example.text.collate("C")).contains(search.lower(), autoescape=True)
-        if search.isascii()
-        else Example.text.bool_op("~*")(f"***={search}")
-    )
-    matches = or_(in_text, Example.source_id == search)
+    pieces = dict.fromkeys(phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', search))
+    matches = or_(and_(*map(_in_text, pieces)), Example.source_id == search)
+    if number := re.fullmatch(r"#?([0-9]{1,9})", search):
+        matches |= (Example.id == int(number[1])) | (Example.row_number == int(number[1]))
     ids = session.scalars(select(Example.id).where(Example.split_id.in_(split_ids), matches).limit(RARE_ROWS)).all()
     return Example.id.in_(ids) if len(ids) < RARE_ROWS else matches
 

@@ -15,7 +15,6 @@ from humor_core.lab.store.tables import Example, Experiment, Prediction, Split
 
 PAGE_ROWS = 25
 CURVE_POINTS = 200
-RIVAL_EXPERIMENTS = 20
 
 Curve = tuple[list[float], list[float]]
 
@@ -79,23 +78,29 @@ class Mistake:
 class Page:
     rows: list[Mistake]
     more: bool
+    shared: int = 0
+    """The examples on which both systems were tested."""
     differing: int = 0
     closer: int = 0
     """On how many of the differing examples the first system is closer to the truth."""
 
 
 def rivals(session: Session, side: Side, target: Target) -> list[Side]:
-    """The other systems with this target: in this experiment, and then in the latest others on its dataset."""
+    """The other systems with this target: in this experiment, and then in the others on its dataset, newest first."""
     same = select(Experiment).filter_by(dataset_id=side.experiment.dataset_id)
-    latest = same.order_by(Experiment.id != side.experiment.id, Experiment.id.desc()).limit(RIVAL_EXPERIMENTS)
+    ordered = session.scalars(same.order_by(Experiment.id != side.experiment.id, Experiment.id.desc()))
     return [
         rival
-        for experiment in session.scalars(latest)
-        for system in experiments.plan_of(experiment).systems
+        for experiment, plan in ((own, experiments.plan_of(own)) for own in ordered)
+        for system in plan.systems
         if target.name in system.targets
-        and experiments.plan_of(experiment).target(target.name).is_like(target)
+        and plan.target(target.name).is_like(target)
         and (rival := Side(experiment, system.name)) != side
     ]
+
+
+def has_results(session: Session, side: Side, target: Target) -> bool:
+    return session.scalar(_tested(side, target).with_only_columns(Example.id).limit(1)) is not None
 
 
 def diagnostics(session: Session, side: Side, target: Target) -> Diagnostics:
@@ -149,16 +154,18 @@ def _in_cell(target: Target, cell: Cell) -> list[Any]:
 def disagreements(session: Session, side: Side, rival: Side, target: Target, page: int) -> Page:
     theirs = aliased(Prediction)
     gold, ours, other = _gold(target), _predicted(Prediction, target), _predicted(theirs, target)
-    differing = (
+    shared = (
         _tested(side, target)
         .join(theirs, theirs.example_id == Prediction.example_id)
-        .where(*_of(theirs, rival, target), other != ours)
+        .where(*_of(theirs, rival, target), theirs.split == "test")
     )
     order = func.abs(theirs.predicted - Prediction.predicted).desc(), func.abs(Prediction.decision_value).desc()
-    found = _page(session, differing.add_columns(theirs).order_by(*order, Example.id), target, page)
+    found = _page(session, shared.where(other != ours).add_columns(theirs).order_by(*order, Example.id), target, page)
     closer = gold == ours if target.classes else func.abs(gold - ours) < func.abs(gold - other)
-    found.differing, found.closer = session.execute(
-        differing.with_only_columns(func.count(), func.count().filter(closer))
+    found.shared, found.differing, found.closer = session.execute(
+        shared.with_only_columns(
+            func.count(), func.count().filter(other != ours), func.count().filter(other != ours, closer)
+        )
     ).one()
     return found
 

@@ -1,0 +1,50 @@
+"""Searching and filtering a dataset's examples."""
+
+import re
+
+import pytest
+
+TEXTS = ["A duck pays its tax", "The tax on a duck", "A duck in a wig", "No bird at all"]
+
+
+@pytest.fixture(scope="module")
+def dataset(lab):
+    rows = [{"id": f"x{at}", "text": text, "rating": at} for at, text in enumerate(TEXTS)]
+    name = lab.upload(rows)
+    features = "id,rising,falling\n" + "".join(f"x{at},{at},{-at}\n" for at in range(4))
+    lab.finish_job(lab.api("POST", f"/datasets/{name}/feature-files", files={"file": ("f.csv", features)}))
+    return name
+
+
+def listed(lab, dataset, **query):
+    page = lab.request("GET", f"/datasets/{dataset}", params=query).text
+    return [TEXTS.index(text) for text in re.findall(r'<td class="words">(.*?)</td>', page)]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ({"least": 1, "most": 2}, [1, 2]),
+        ({"least": 2, "most": 1, "sort": "rating", "order": "desc"}, [2, 1]),
+        ({"least": -1, "sort": "falling"}, [1, 0]),
+        ({"least": -1, "of": "falling"}, [0, 1]),
+        ({"least": 2, "of": "rising", "sort": "falling"}, [3, 2]),
+        ({"most": 1, "of": "rating", "sort": "falling"}, [1, 0]),
+    ],
+)
+def test_a_range_works_under_any_order(lab, dataset, query, expected):
+    assert listed(lab, dataset, **query) == expected
+
+
+@pytest.mark.parametrize(
+    ("search", "expected"),
+    [("TAX  duck", [0, 1]), ("wig tax", []), ('"on a" tax', [1]), ('"', []), ("x2", [2]), ("9" * 30, [])],
+)
+def test_a_search_finds_all_its_words_in_any_order(lab, dataset, search, expected):
+    assert listed(lab, dataset, q=search) == expected
+
+
+def test_a_search_finds_an_examples_number_and_row(lab, dataset):
+    ((number,),) = lab.sql("select example_id from lab.examples where dataset = %s and source_id = 'x2'", dataset)
+    assert listed(lab, dataset, q=number) == listed(lab, dataset, q=f"#{number}") == [2]
+    assert 3 in listed(lab, dataset, q=4)
