@@ -17,7 +17,7 @@ from humor_core.base.errors import HumorError
 from humor_core.lab.jobs import broker, workers
 from humor_core.lab.store import db, schema
 from humor_core.lab.store.tables import WORKER_SILENCE
-from workers import tasks
+from workers import scheduler, tasks
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 QUIET = {
@@ -81,6 +81,7 @@ def _announce(worker: workers.Identity, stopping: threading.Event) -> None:
         try:
             with db.transaction() as session:
                 workers.announce(session, worker)
+            scheduler.keep_work_moving()
         except Exception as error:
             log.warning("the worker could not announce itself: %s", error)
         time.sleep(WORKER_SILENCE.total_seconds() / 5)

@@ -17,13 +17,18 @@ def serve() -> None:
     next_tidy = time.monotonic() + 5
     while True:
         try:
-            with db.transaction() as session:
-                for job, state in queue.recover(session):
-                    log.warning("job %s lost its worker or stalled, and is now %s", job, state)
-            broker.wake()
+            keep_work_moving()
             if time.monotonic() > next_tidy:
                 next_tidy += TIDY_SECONDS
                 tidying.tidy()
         except Exception as error:
             log.warning("the scheduler skips a round: %s", error, exc_info=not db.is_transient(error))
         time.sleep(ROUND_SECONDS)
+
+
+def keep_work_moving() -> None:
+    """Each worker does this too, every few seconds, so that none stands idle beside work while no scheduler runs."""
+    with db.transaction() as session:
+        for job, state in queue.recover(session):
+            log.warning("job %s lost its worker or stalled, and is now %s", job, state)
+    broker.wake()

@@ -4,6 +4,7 @@ import json
 import math
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from decimal import Decimal
 from urllib.parse import urlencode, urlsplit
@@ -14,6 +15,7 @@ import pytest
 
 from humor_core.lab.store import console
 from tests.labs import until
+from tests.samples import TFIDF, spec
 from webapp import pages, queries
 
 VALUES = "select 'NaN'::float8 a, '-Infinity'::float8 b, 100000.5::float8 c, 0.12345678901234567890123 d, null::int e"
@@ -106,10 +108,11 @@ def test_the_consoles_temporary_files_are_capped(lab):
     assert shown(lab, "select current_setting('temp_file_limit')") == ["1GB"]
 
 
-def test_slow_exports_leave_threads_for_pages_and_end_when_their_clients_leave(lab):
+def test_slow_exports_and_a_huge_spec_leave_room_for_pages_and_submissions(lab, texts):
     def running():
         return len(lab.private("select from pg_stat_activity where wait_event = 'PgSleep'"))
 
+    huge = spec(texts, TFIDF | {"sweep": {"C": list(range(1, 191))}}, seeds=range(100), folds=50)
     address = urlsplit(lab.url)
     request = f"GET /sql/export?{urlencode({'q': 'select pg_sleep(600)'})} HTTP/1.1\r\nHost: {address.netloc}\r\n"
     with ExitStack() as stack:
@@ -119,8 +122,14 @@ def test_slow_exports_leave_threads_for_pages_and_end_when_their_clients_leave(l
         until(lambda: running() == queries.AT_ONCE)
         refused = export(lab, "select 1", "csv")
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "2")
+        refusal = stack.enter_context(ThreadPoolExecutor()).submit(
+            lab.request, "POST", "/api/v1/experiments", json=huge
+        )
         assert lab.request("GET", "/health").ok
         assert lab.request("GET", "/").ok
+        experiment = lab.submit(spec(texts, TFIDF, folds=2, controls=False))
+        assert (refusal.result().status_code, "the limit is" in refusal.result().text) == (422, True)
+    assert lab.wait(experiment) == "done"
     until(lambda: export(lab, "select 1", "csv").ok)
 
 

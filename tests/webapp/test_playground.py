@@ -1,6 +1,9 @@
+import html
 import re
 
 import pytest
+
+from webapp import pages
 
 
 def ask(lab, **form):
@@ -46,3 +49,29 @@ def test_a_whole_text_is_not_placed_among_pairs_and_is_cut_for_a_system_that_rea
     (predicted,) = humor("predict", demo["experiment"], write([{"text": pairs[0].text}]), "--system", system, "--json")
     verdict = lab.api("GET", f"/jobs/{job}")["result"]["verdict"]["label"]
     assert verdict["decision_value"] == pytest.approx(predicted["decision_value"], abs=1e-3)
+
+
+def test_every_finished_system_can_be_asked_however_old(lab, demo, trained):
+    columns = "dataset_id, spec, split_ids, member_ids, plan, provenance"
+    unfinished = lab.private(
+        f"insert into experiments ({columns}) select {columns} from experiments, generate_series(1, 25)"
+        " where id = %s returning id",
+        demo["experiment"],
+    )
+    try:
+        offered = re.findall(r'<option value="(\d+):(.*?)"', lab.request("GET", "/playground").text)
+    finally:
+        lab.private("delete from experiments where id = any(%s)", [own.id for own in unfinished])
+    for result in (demo, trained):
+        real = [system["name"] for system in result["systems"] if not system["control"]]
+        assert [html.unescape(name) for number, name in offered if int(number) == result["experiment"]] == real
+    assert not {int(number) for number, _ in offered} & {own.id for own in unfinished}
+
+
+def test_blank_tokens_are_visible(lab):
+    job = ask(lab, setup="Why?", punchline="So   it\tgoes\n\non")
+    page = placed(lab, job, "")
+    for shown in (re.findall(r'class="token".*?>(.*?)<small>', page), re.findall(r"<tr><td><code>(.*?)</code>", page)):
+        assert {"␣", "⇥", "↵", " it"} <= set(shown)
+    assert f'href="/playground?job={job}"' in lab.request("GET", f"/jobs/{job}").text
+    assert [pages.visible(own) for own in ("", "\u200d", "\xa0", ".\n")] == ["·", "U+200D", "U+00A0", ".↵"]

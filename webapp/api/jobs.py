@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from humor_core.evaluation.result import State
+from humor_core.lab.browsing import jobs
 from humor_core.lab.jobs import progress, queue
 from humor_core.lab.store import db
 from webapp import schemas
@@ -43,9 +44,9 @@ def get_job(path: schemas.IdPath) -> Any:
 
 @routes.post("/jobs/<int:id>/cancel", responses={200: schemas.Job})
 def cancel_job(path: schemas.IdPath) -> Any:
-    """Take back the request for a job. A job that an experiment needs goes on, until that is cancelled."""
+    """Cancel a job. An experiment's own job cancels that experiment. Shared features go on while one needs them."""
     with db.transaction() as session:
-        queue.withdraw(session, [queue.get(session, path.id).id])
+        jobs.cancel(session, path.id)
     return common.job(path.id)
 
 

@@ -1,6 +1,8 @@
 import { drawCharts } from "./charts.js";
 import "./upload.js";
 
+const PATIENCE_MS = 20_000;
+
 // While work is under way, #live is replaced with the server's newer copy of it.
 async function refresh(shown) {
   const live = document.getElementById("live");
@@ -8,10 +10,13 @@ async function refresh(shown) {
   await new Promise((resume) => setTimeout(resume, Number(live.dataset.poll)));
   const inUse = live.querySelector(".dropdown-menu.show, select:focus, :active");
   if (!document.hidden && !inUse) {
-    const response = await fetch(location.href).catch(() => null);
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => null);
     if (response?.redirected || [401, 404].includes(response?.status)) return location.replace(response.url);
-    const page = response?.ok && new DOMParser().parseFromString(await response.text(), "text/html");
-    const fresh = page && page.getElementById("live");
+    const page = new DOMParser().parseFromString((await response?.text().catch(() => "")) ?? "", "text/html");
+    const fresh = page.getElementById("live");
+    const warning = document.querySelector("#away p");
+    warning.hidden = Boolean(fresh);
+    warning.querySelector("span").textContent = fresh ? "" : (page.querySelector("[role=alert]")?.textContent ?? "");
     if (fresh && fresh.outerHTML !== shown) {
       shown = fresh.outerHTML;
       swap(live, fresh);
@@ -54,6 +59,12 @@ document.querySelector("[data-refresh]")?.addEventListener("change", (event) => 
   if (!event.target.matches("select, [type=checkbox]")) return;
   event.currentTarget.setAttribute("action", `${location.pathname}#${event.target.id}`);
   event.currentTarget.querySelector("[value=preview]").click();
+});
+
+// Saving and linking take the query as it stands, as the export does.
+document.getElementById("q")?.addEventListener("input", ({ target }) => {
+  for (const copy of document.querySelectorAll("[type=hidden][name=q]")) copy.value = target.value;
+  for (const link of document.querySelectorAll("[data-query-link]")) link.search = new URLSearchParams({ q: target.value });
 });
 
 const faulty = document.querySelector("textarea[data-position]");

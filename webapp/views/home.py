@@ -1,13 +1,15 @@
-"""The home page, the shipped recipes, and the page of a single job."""
+"""The home page, the shipped recipes, and the jobs."""
 
 import uuid
-from typing import Any
+from typing import Any, get_args
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 
 from humor_core import specs
 from humor_core.corpus.published import BENCHMARKS
+from humor_core.evaluation.result import State
 from humor_core.lab import experiments
+from humor_core.lab.browsing import jobs
 from humor_core.lab.experiments import recipes
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import broker, kinds, progress, queue, workers
@@ -59,23 +61,53 @@ def start_recipe(name: str) -> Any:
         return pages.to_job(recipes.request(session, name, raw, uploads, key=key))
 
 
+@views.get("/jobs")
+def job_list() -> Any:
+    wanted = jobs.Browse(
+        state=request.args.get("state", ""),
+        experiment=request.args.get("experiment", type=int),
+        direct=request.args.get("only") == "direct",
+        page=pages.page_number(),
+    )
+    with db.transaction() as session:
+        return render_template("jobs.html", page=jobs.browse(session, wanted), wanted=wanted, states=get_args(State))
+
+
+@views.app_template_global()
+def job_links(described: jobs.Described) -> list[tuple[str, str]]:
+    """The text and address of each link from a job to its result."""
+    summary, links = described.summary or kinds.Summary(), []
+    if summary.file:
+        links.append(("Download", url_for("home.job_file", job_id=described.job.id)))
+    if summary.in_playground:
+        links.append(("Open the scores", url_for("playground.index", job=described.job.id)))
+    if summary.features_of:
+        links.append(("Open the features", url_for("datasets.show_features", name=summary.features_of)))
+    for number in [summary.experiment] if summary.experiment else described.experiments:
+        links.append((f"Open experiment {number}", url_for("results.show", experiment_id=number)))
+    if summary.dataset and not summary.experiment:
+        links.append(("Open the dataset", url_for("datasets.show", name=summary.dataset)))
+    return links
+
+
 @views.get("/jobs/<int:job_id>")
 def job(job_id: int) -> Any:
     with db.transaction() as session:
         # The outlook last, so that a page that stops refreshing has the job's error.
         found, outlook = queue.get(session, job_id), progress.of_jobs(session, [job_id])
-    outcome, preview = kinds.outcome_of(found), kinds.payload_of(found).preview()
-    summary = outcome.summary() if outcome else None
+        (described,) = jobs.describe(session, [found])
+    summary, preview = described.summary, kinds.payload_of(found).preview()
     if summary and summary.experiment:
         return redirect(url_for("results.show", experiment_id=summary.experiment))
     back = preview_url(preview.dataset, preview.uploads, preview.options) if preview else None
-    return render_template("job.html", job=found, outlook=outlook, summary=summary, back=back)
+    return render_template("job.html", job=found, described=described, outlook=outlook, summary=summary, back=back)
 
 
 @views.post("/jobs/<int:job_id>/cancel")
 def cancel_job(job_id: int) -> Any:
     with db.transaction() as session:
-        queue.withdraw(session, [queue.get(session, job_id).id])
+        if needed_by := jobs.cancel(session, job_id):
+            flash(f"The job goes on for experiment {' and '.join(map(str, needed_by))}. Cancel that to stop it.")
     return pages.to_job(job_id)
 
 

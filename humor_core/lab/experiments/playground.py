@@ -3,8 +3,8 @@
 from functools import cache
 from math import isfinite
 from pkgutil import resolve_name
+from typing import NamedTuple
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base import hub
@@ -19,13 +19,11 @@ from humor_core.lab.features import computing
 from humor_core.lab.features.pins import check_hub_name
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
-from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
+from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Experiment, Score
 from humor_core.specs import parse_feature
 
 MAX_CHARACTERS = 2000
-JUDGING_EXPERIMENTS = 20
 
 Judge = tuple[int, str]
 """An experiment's id and a system's name."""
@@ -73,15 +71,31 @@ class Answer(Explanation, Outcome):
     """The features of the marked words that have a value."""
     verdict_error: Message | None = omitted()
 
+    def summary(self) -> Summary:
+        return Summary(in_playground=True)
 
-def judges(session: Session) -> list[Judge]:
-    """The systems of the newest experiments that have a result."""
-    newest = select(Experiment.id).order_by(Experiment.id.desc()).limit(JUDGING_EXPERIMENTS)
-    scored = select(Score.experiment_id, Score.system).distinct().filter_by(fold=0, control=False)
-    found = session.execute(
-        scored.where(Score.experiment_id.in_(newest)).order_by(Score.experiment_id.desc(), Score.system)
+
+class Judges(NamedTuple):
+    experiment: int
+    name: str
+    systems: list[str]
+
+
+def judges(session: Session) -> list[Judges]:
+    """By experiment, newest first, each system that is no control and that `trained.find` accepts."""
+    rows = db.sql(
+        session,
+        "with plans as materialized (select id, plan ->> 'name' as name, (plan #>> '{seeds,0}')::int as seed,"
+        "  coalesce((plan #>> '{evaluation,folds}')::int, 1) as folds,"
+        "  jsonb_path_query_array(plan, '$.systems[*] ? (!(@.control == true)).name') as systems"
+        "  from experiments where provenance -> 'imported' is null)"
+        " select p.id, p.name, array_agg(s.name order by s.place)"
+        " from plans p, jsonb_array_elements_text(p.systems) with ordinality s(name, place)"
+        " where p.folds = (select count(*) from fits f"
+        "  where (f.experiment_id, f.system, f.seed) = (p.id, s.name, p.seed) and f.fold >= 0)"
+        " group by 1, 2 order by 1 desc",
     )
-    return [(experiment_id, system) for experiment_id, system in found]
+    return [Judges(*row) for row in rows]
 
 
 def request(session: Session, question: Question) -> int:

@@ -73,6 +73,7 @@ class Summary:
     experiment: int | None = None
     file: str | None = None
     """In the storage."""
+    in_playground: bool = False
 
 
 class Outcome(Record):

@@ -59,7 +59,7 @@ def _outlook(session: Session, ids: Select[Any]) -> Outlook:
     waiting = workers.unserved(session, [job.queue for job in active])
     waiting += workers.unable(session, [job for job in active if job.state == "queued"])
     if active and not running and not waiting:
-        waiting = broker.problems() or [room.problem() or "Waiting for a worker to finish other work."]
+        waiting = broker.problems() or [room.problem() or workers.why_not_started(session, active)]
     left = _time_left(session, jobs) if active else _TimeLeft(None, None)
     errors = [job.error or "It was cancelled." for job in jobs if job.state in ("failed", "cancelled")]
     weights = [GPU_WEIGHT if job.queue == "gpu" else 1 for job in jobs]

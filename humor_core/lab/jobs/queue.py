@@ -203,9 +203,16 @@ def cancel_unneeded(session: Session) -> None:
 
 
 def withdraw(session: Session, job_ids: Iterable[int]) -> None:
-    """Take back direct requests. Jobs that an experiment needs go on."""
+    """Take back direct requests, and the jobs that only they wait for. Jobs that an experiment needs go on."""
     lock_graph(session)
-    db.sql(session, "update jobs set standalone = false where id = any(:ids)", ids=list(job_ids))
+    db.sql(
+        session,
+        "update jobs set standalone = false where id = any(:ids) or id in ("
+        " select d.needs_id from dependencies d where d.job_id = any(:ids) and not exists ("
+        "  select from dependencies other join jobs asker on asker.id = other.job_id"
+        "  where other.needs_id = d.needs_id and asker.state = 'queued' and asker.id <> all(:ids)))",
+        ids=list(job_ids),
+    )
     cancel_unneeded(session)
 
 

@@ -72,3 +72,11 @@ def unable(session: Session, jobs: Iterable[Job]) -> list[str]:
                 "version where the workers run and restart them, or cancel this and submit it again."
             )
     return reasons
+
+
+def why_not_started(session: Session, jobs: Iterable[Job]) -> str:
+    """For jobs whose queues have workers."""
+    depths = queue.depths(session)
+    if any(depths[name]["running"] for name in {job.queue for job in jobs}):
+        return "Waiting for a worker to finish other work."
+    return "Waiting for a worker to take it."

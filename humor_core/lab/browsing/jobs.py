@@ -1,0 +1,100 @@
+"""The lab's jobs for people: what each belongs to, and where its result is."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import exists, or_, select
+from sqlalchemy.orm import Session
+
+from humor_core.lab import experiments
+from humor_core.lab.jobs import kinds, queue
+from humor_core.lab.jobs.kinds import Summary
+from humor_core.lab.store.tables import Dataset, Experiment, ExperimentJob, Job, Split
+
+PAGE_ROWS = 50
+
+
+@dataclass
+class Browse:
+    state: str = ""
+    experiment: int | None = None
+    direct: bool = False
+    """Whether to leave out the jobs that experiments are made of."""
+    page: int = 1
+
+
+@dataclass
+class Described:
+    job: Job
+    needed_by: list[int]
+    """The experiments that it is a part of, without those that were cancelled."""
+    experiments: list[int]
+    """All that it is a part of, or else the one whose system it uses."""
+    summary: Summary | None
+    """None until it is done."""
+
+
+@dataclass
+class Page:
+    rows: list[Described]
+    more: bool
+
+
+def browse(session: Session, wanted: Browse) -> Page:
+    """Newest first."""
+    query, part = select(Job).order_by(Job.id.desc()), exists().where(ExperimentJob.job_id == Job.id)
+    if wanted.state:
+        query = query.filter_by(state=wanted.state)
+    if wanted.direct:
+        query = query.where(or_(Job.standalone, ~part))
+    if wanted.experiment is not None:
+        number = experiments.get(session, wanted.experiment).id
+        query = query.where(or_(Job.experiment_id == number, part.where(ExperimentJob.experiment_id == number)))
+    found = session.scalars(query.limit(PAGE_ROWS + 1).offset((wanted.page - 1) * PAGE_ROWS)).all()
+    return Page(describe(session, found[:PAGE_ROWS]), len(found) > PAGE_ROWS)
+
+
+def describe(session: Session, jobs: Sequence[Job]) -> list[Described]:
+    links = select(ExperimentJob.job_id, Experiment.id, Experiment.cancelled_at).join(Experiment)
+    part_of, needed_by = defaultdict(list), defaultdict(list)
+    for job_id, number, cancelled_at in session.execute(
+        links.where(ExperimentJob.job_id.in_([job.id for job in jobs])).order_by(Experiment.id)
+    ):
+        part_of[job_id].append(number)
+        if cancelled_at is None:
+            needed_by[job_id].append(number)
+    return [
+        Described(
+            job,
+            needed_by=needed_by[job.id],
+            experiments=part_of[job.id] or ([job.experiment_id] if job.experiment_id else []),
+            summary=_summary(session, job),
+        )
+        for job in jobs
+    ]
+
+
+def _summary(session: Session, job: Job) -> Summary | None:
+    if (outcome := kinds.outcome_of(job)) is None:
+        return None
+    if job.split_id is None:
+        return outcome.summary()
+    dataset = session.scalar(select(Dataset.name).join(Split).where(Split.id == job.split_id))
+    return replace(outcome.summary(), features_of=dataset)
+
+
+def cancel(session: Session, job_id: int) -> list[int]:
+    """Take back the request for a job. An experiment's own job cannot be left out, so it stops that experiment.
+
+    Returns the experiments for which the job goes on: features are shared, and stop with the last that needs them.
+    """
+    queue.lock_graph(session)
+    (found,) = describe(session, [queue.get(session, job_id)])
+    if found.job.state not in queue.ACTIVE:
+        return []
+    if found.job.experiment_id in found.needed_by:
+        experiments.cancel(session, found.needed_by[0])
+        return []
+    queue.withdraw(session, [job_id])
+    return found.needed_by
