@@ -2,19 +2,22 @@
 
 import gzip
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import zlib
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from nltk.tokenize import NLTKWordTokenizer
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.loaded import Recent
 from humor_core.features.context import Context
 
 GLOVE_MEMBER = "glove.6B.50d.txt"
+CHECKED_LINES = 200
+MAX_LINE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class WordVectors:
 
     def of(self, text: str) -> np.ndarray:
         """A vector for each lower-cased NLTK word token: (tokens, dimensions)."""
+        from nltk.tokenize import NLTKWordTokenizer  # slow to import, and a web process only checks files
+
         tokens = NLTKWordTokenizer().tokenize(text.lower())
         return self.matrix[[self.rows.get(token, -1) for token in tokens]].astype(np.float64)
 
@@ -40,38 +45,47 @@ def of_context(context: Context) -> WordVectors:
 
 
 def load(path: Path) -> WordVectors:
+    with path.open("rb") as file:
+        return _read(file)
+
+
+def check(file: IO[bytes]) -> None:
+    """Refuse a file whose first lines are no word vectors."""
+    _read(file, CHECKED_LINES)
+
+
+def _read(file: IO[bytes], most_lines: int | None = None) -> WordVectors:
     rows: dict[str, int] = {}
     vectors: list[np.ndarray] = []
     number = 0
     try:
-        with _lines(path) as lines:
-            for number, line in enumerate(lines, 1):
-                fields = line.decode("utf-8-sig").rstrip().split(" ")
-                if fields == [""] or (number == 1 and len(fields) == 2 and "".join(fields).isdigit()):
-                    continue  # a blank line, or word2vec's header
-                size = len(vectors[0]) if vectors else len(fields) - 1
-                if not 0 < size < len(fields):
-                    raise ValueError("too few numbers")
-                rows.setdefault(" ".join(fields[:-size]), len(vectors))
-                vectors.append(np.array(fields[-size:], dtype=np.float32))
+        lines = iter(partial(_unpacked(file).readline, MAX_LINE_BYTES), b"")
+        for number, line in enumerate(islice(lines, most_lines), 1):
+            fields = line.decode("utf-8-sig").rstrip().split(" ")
+            if fields == [""] or (number == 1 and len(fields) == 2 and "".join(fields).isdigit()):
+                continue  # a blank line, or word2vec's header
+            size = len(vectors[0]) if vectors else len(fields) - 1
+            if not 0 < size < len(fields):
+                raise ValueError("too few numbers")
+            rows.setdefault(" ".join(fields[:-size]), len(vectors))
+            vectors.append(np.array(fields[-size:], dtype=np.float32))
         return WordVectors(rows, np.stack([*vectors, np.zeros_like(vectors[0])]))
-    except (ValueError, IndexError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except (ValueError, IndexError, EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise HumorError(
-            f"The word vectors cannot be read at line {number or 1} ({error}). Supply a file in GloVe's text "
-            "format: on each line a word, then its numbers, separated by spaces."
+            f"The word vectors cannot be read at line {number or 1}. Supply a file in GloVe's text format: on each "
+            "line a word, then its numbers, separated by spaces."
         ) from error
 
 
-@contextmanager
-def _lines(path: Path) -> Iterator[Iterable[bytes]]:
-    with path.open("rb") as file:
-        magic = file.peek(4)
-        if magic.startswith(b"PK\x03\x04"):
-            archive = zipfile.ZipFile(file)
-            names = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
-            chosen = [name for name in names if name.endswith(GLOVE_MEMBER)] or names
-            if len(chosen) != 1:
-                raise HumorError(f"The zip file of word vectors holds {listed(names)}. Supply just one of them.")
-            yield archive.open(chosen[0])
-        else:
-            yield gzip.open(file) if magic.startswith(b"\x1f\x8b") else file  # noqa: SIM115
+def _unpacked(file: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
+    file.seek(0)
+    magic = file.read(4)
+    file.seek(0)
+    if magic.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(file)
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
+        chosen = [name for name in names if name.endswith(GLOVE_MEMBER)] or names
+        if len(chosen) != 1:
+            raise HumorError(f"The zip file of word vectors holds {listed(names)}. Supply just one of them.")
+        return archive.open(chosen[0])
+    return gzip.GzipFile(fileobj=file, mode="rb") if magic.startswith(b"\x1f\x8b") else file

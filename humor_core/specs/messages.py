@@ -48,12 +48,10 @@ def _path(fault: ErrorDetails, raw: Any) -> list[str]:
     """The validator's path also names the branches of a union, which are no keys of the input."""
     path: list[str] = []
     for part in fault["loc"]:
-        if isinstance(raw, dict) and part in raw:
-            path.append(str(part))
-        elif isinstance(raw, list) and isinstance(part, int) and part < len(raw):
-            path.append(str(part + 1 if path == ["claims"] else part))  # claims are known by their numbers
-        else:
+        keys = raw if isinstance(raw, dict) else range(len(raw)) if isinstance(raw, list) else ()
+        if part not in keys:
             return [*path, str(fault["loc"][-1])] if fault["type"] == "missing" else path
+        path.append(str(part))
         raw = raw[part]
     return path
 

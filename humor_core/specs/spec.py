@@ -10,6 +10,7 @@ from humor_core.specs.options import LINE, Name, Options, TargetName
 from humor_core.specs.systems import System
 
 DEFAULT_FOLDS = 10
+MAX_CLAIMS = 200
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Kind = Literal["binary", "number", "classes", "sets"]
 
@@ -91,7 +92,7 @@ class Claim(Options):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if bool(self.feature) == bool(self.system) or bool(self.system) != bool(self.beats):
-            raise ValueError("a claim has either system and beats, or feature")
+            raise ValueError("a claim names either a system and those that it beats, or a feature")
         return self
 
 
@@ -101,7 +102,7 @@ class Spec(Options):
     seeds: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field([0], min_length=1, max_length=100)
     evaluation: Evaluation = Field(default_factory=lambda: Evaluation.model_validate({}))
     systems: list[SerializeAsAny[System]] = Field(min_length=1)
-    claims: list[Claim] = Field([], max_length=200)
+    claims: list[Claim] = Field([], max_length=MAX_CLAIMS)
 
     @property
     def targets(self) -> list[str]:

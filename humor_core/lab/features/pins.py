@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from humor_core.base import downloads, hub
 from humor_core.base.errors import HumorError, Unavailable
 from humor_core.base.progress import Progress
+from humor_core.features import vectors
 from humor_core.lab.features import variants
 from humor_core.lab.store import storage
 from humor_core.lab.store.settings import settings
@@ -123,7 +124,14 @@ def _default_vectors() -> str:
 
 
 def add_vectors(session: Session, content: IO[bytes], name: str) -> str:
-    """Keep a file of word vectors under its hash. Returns the value that names it in a spec."""
+    """Keep a user's file, if it holds word vectors. Returns the value that names it in a spec."""
+    vectors.check(content)
+    return keep_vectors(session, content, name)
+
+
+def keep_vectors(session: Session, content: IO[bytes], name: str) -> str:
+    """Under its hash, whatever it holds."""
+    content.seek(0)
     digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
     if session.get(VectorFile, digest) is None:
         content.seek(0)

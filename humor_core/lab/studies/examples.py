@@ -150,5 +150,5 @@ def bring_features(session: Session, study: Study, places: Places) -> None:
 def bring_vectors(session: Session, study: Study) -> None:
     for row in study.rows("vector_files"):
         with study.open(f"vectors/{row['sha256']}") as file:
-            if pins.add_vectors(session, file, row["name"]) != f"sha256:{row['sha256']}":
+            if pins.keep_vectors(session, file, row["name"]) != f"sha256:{row['sha256']}":
                 raise files.Damaged(f"the word vectors {row['name']} do not have their checksum")
