@@ -37,6 +37,8 @@ class Feature:
     vector: bool = False
     resource: str | None = None
     """The English resource that it rests on. Results say when that hardly covers a dataset."""
+    needs_setup: bool = False
+    """Whether it says nothing about a whole text. The form then offers it for pairs only."""
     reads_span: Callable[[Any], bool] = lambda options: False
     """Whether, under these options, it reads the marked words. It then finds them in `context.texts`."""
 
@@ -56,6 +58,9 @@ class Control:
     """The label metrics under which `controls = true` adds it. By default it is always added."""
     reads_one_cue: bool = False
     """Whether it shows how far a single surface property of the texts goes."""
+
+    def is_wanted(self, metric: str) -> bool:
+        return self.added_for is None or metric in self.added_for
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,7 @@ BUILT_IN_FEATURES = [
         {"setup_effect": "How much the set-up lowers the punchline's surprisal"},
         options=o.LanguageModelOptions,
         queue="gpu",
+        needs_setup=True,
     ),
     *_family(
         "span_surprisal",
@@ -131,6 +137,7 @@ BUILT_IN_FEATURES = [
             "sim_path": "Path similarity of the two parts in WordNet",
         },
         options=o.SimilarityOptions,
+        needs_setup=True,
         resource="WordNet",
     ),
     *_family(
@@ -150,6 +157,7 @@ BUILT_IN_FEATURES = [
             "qe_incongruity": "That entropy less the entropy of both parts together",
         },
         options=o.VectorOptions,
+        needs_setup=True,
         resource="GloVe",
     ),
     *_family(
@@ -164,6 +172,7 @@ BUILT_IN_FEATURES = [
         "embedding_distance",
         {"embedding_distance": "Cosine distance between the two parts' sentence embeddings"},
         options=o.EmbeddingOptions,
+        needs_setup=True,
         queue="gpu",
     ),
 ]
