@@ -18,6 +18,11 @@ x-app: &app
     HUMOR_CACHE: /cache/humor-lab
     HF_HOME: /cache/huggingface
     HF_TOKEN:
+    HUMOR_PROMPT_URL:
+    HUMOR_PROMPT_KEY:
+    HUMOR_PROMPT_SECONDS:
+    HUMOR_PROMPT_RETRIES:
+    HUMOR_PROMPT_CONCURRENCY:
   volumes:
     - models:/cache
     - checkpoints:/storage

@@ -10,7 +10,7 @@ import pytest
 
 from humor_core.base import downloads
 from humor_core.lab.store.settings import settings
-from tests import samples
+from tests import samples, stand_in
 from tests.labs import PLUGIN, Lab, invoke
 
 sys.path.append(str(PLUGIN))
@@ -66,8 +66,15 @@ def mirror_url(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_lab(new_lab, mirror_url):
-    own = new_lab(query_seconds=2, export_seconds=5, mirror_url=mirror_url)
+def prompt_server():
+    with stand_in.StandIn() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_lab(new_lab, mirror_url, prompt_server):
+    prompts = {"prompt_url": prompt_server.url, "prompt_key": stand_in.KEY}
+    own = new_lab(query_seconds=2, export_seconds=5, mirror_url=mirror_url, **prompts)
     with own, pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("HUMOR_") and name != "HUMOR_TEST_DATA"]:
             patch.delenv(name)

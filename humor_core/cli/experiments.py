@@ -110,10 +110,13 @@ def submit_recipe(lab: "Lab", name: str, raw: "Raw", uploads: list["Upload"]) ->
 
 def conclude(lab: "Lab", experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Wait unless told not to, print the result, and fail if it did."""
+    from humor_core.lab import experiments
     from humor_core.lab.experiments import results
     from humor_core.lab.jobs import progress, workers
 
     output.remark(f"Experiment {experiment_id} is queued.")
+    for notice in lab.do(lambda session: experiments.plan_of(experiments.get(session, experiment_id)).notices):
+        output.remark(notice)
     outlook = lab.do(lambda session: progress.of_experiment(session, experiment_id))
     for error in outlook.errors:
         output.remark(f"Some systems cannot run: {error}")

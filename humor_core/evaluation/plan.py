@@ -41,6 +41,8 @@ class PlannedSystem(Record):
     published: dict[str, float]
     members: list[Member]
     features: list[PlannedFeature]
+    outside: list[PlannedFeature] = []
+    """Where its predictions were made elsewhere, what holds those of each of its targets."""
     zero_fill: bool
     fits_on_dev: bool
     passes: int
@@ -52,6 +54,11 @@ class PlannedSystem(Record):
     def options(self) -> System:
         """The entry as its method's options. This needs the method to be installed."""
         return catalog.method(self.method).options.model_validate(self.entry)
+
+    @property
+    def inputs(self) -> list[PlannedFeature]:
+        """All features and columns that it reads."""
+        return [*self.features, *self.outside]
 
     @property
     def published_by(self) -> str:
@@ -95,6 +102,8 @@ class Plan(Record):
     systems: list[PlannedSystem]
     pairing_rule: str | None
     """How a new text is cut for systems that were trained on pairs. None if they were trained on whole texts."""
+    notices: list[str] = []
+    """What its systems told the submitter."""
 
     def system(self, name: str | None) -> PlannedSystem:
         """By default the last that is no control. Nothing is chosen by its test score."""

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from humor_core.base.records import Message, Record, Timestamp, omitted
 from humor_core.corpus.reports import Origin
 from humor_core.evaluation.leaks import Leaks
+from humor_core.evaluation.trials import Choice
 
 LEVEL = 0.05
 """A p-value under this is a finding."""
@@ -39,6 +40,9 @@ class SystemRow(Figures):
     published_by: str = Field(description="The source of the published figures")
     other_datasets: dict[str, Figures]
     description: str | None = Field(description="What it learned, where a few words can say it")
+    choices: list[Choice] = Field([], description="What each run's search chose")
+    trained_elsewhere: bool = Field(False, description="Whether its predictions were given, and not made here")
+    unanswered: int = Field(0, description="The test examples for which it has no prediction in some run")
     done: int = Field(description="How many of its runs have finished")
     error: Message | None
     seconds: float | None

@@ -1,5 +1,6 @@
 """Findings as sentences."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from humor_core.evaluation.findings import (
@@ -16,7 +17,8 @@ from humor_core.evaluation.findings import (
 from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.report import Report
-from humor_core.evaluation.result import FEWEST_GROUPS, Agreement, ClaimRow, Comparison, Verdict
+from humor_core.evaluation.result import FEWEST_GROUPS, Agreement, ClaimRow, Comparison, SystemRow, Verdict
+from humor_core.evaluation.trials import describe_settings
 from humor_core.render.reports import of_rating, p_value
 
 STANDINGS: dict[Verdict, str] = {"better": "better", "worse": "worse", "no clear difference": "not clearly different"}
@@ -25,6 +27,8 @@ ADDITIONS: dict[Verdict, str] = {
     "worse": "is worse than",
     "no clear difference": "is not shown to be better than",
 }
+UNANSWERED = "A missing class counts as wrong, and a missing number is left out."
+MOST_CHOICES = 12
 
 
 def of_standing(standing: Standing) -> str:
@@ -81,6 +85,29 @@ def of_judgement(judgement: Judgement) -> ClaimRow:
         reason=_reason(judgement),
         comparisons=judgement.comparisons,
     )
+
+
+def of_choices(plan: Plan, system: SystemRow) -> str:
+    runs = defaultdict(list)
+    for own in system.choices:
+        seed = f"seed {own.seed}" if len(plan.seeds) > 1 else ""
+        fold = f"fold {own.fold}" if plan.evaluation.folds else ""
+        runs[describe_settings(own.settings)].append(" ".join(filter(None, [seed, fold])))
+    rows = "the development rows" if system.choices[0].compared_on == "dev" else "folds of its training rows"
+    if len(runs) == 1:
+        every = " in every run" if len(system.choices) > 1 else ""
+        return f"The search of {system.name!r}, on {rows}, chose {next(iter(runs))}{every}."
+    commonest = sorted(runs, key=lambda settings: -len(runs[settings]))[:MOST_CHOICES]
+    parts = [f"{settings} for {_listed(runs[settings], 10)}" for settings in commonest]
+    if len(runs) > MOST_CHOICES:
+        parts.append("and others, which `lab.searches` lists")
+    return f"The search of {system.name!r}, on {rows}, chose {'; '.join(parts)}."
+
+
+def of_unanswered(system: SystemRow, reasons: Sequence[str]) -> str:
+    examples = "one test example" if system.unanswered == 1 else f"{system.unanswered:,} test examples"
+    why = f" ({'; '.join(reasons)})" if reasons else ""
+    return f"{system.name!r} has no answer for {examples}{why}. {UNANSWERED} `lab.unanswered` lists them."
 
 
 def of_leaks(plan: Plan, dataset: str, leaks: Leaks) -> str:

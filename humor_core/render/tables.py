@@ -20,7 +20,7 @@ TITLES = {
     "spearman": "Spearman",
     "pair_accuracy": "Pair accuracy",
 }
-_LATEX = {
+LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -174,6 +174,6 @@ def as_markdown(cells: Sequence[Sequence[str]]) -> str:
 
 def as_latex(cells: Sequence[Sequence[str]]) -> str:
     """For the booktabs package."""
-    header, *rows = (" & ".join(text.translate(str.maketrans(_LATEX)) for text in row) + r" \\" for row in cells)
+    header, *rows = (" & ".join(text.translate(str.maketrans(LATEX)) for text in row) + r" \\" for row in cells)
     opening = r"\begin{tabular}{l" + "r" * (len(cells[0]) - 1) + "}"
     return "\n".join([opening, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])

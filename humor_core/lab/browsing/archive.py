@@ -26,13 +26,16 @@ QUERIES = {
     "scores.csv": "select * from lab.scores",
     "slices.csv": f"select * from ({SLICES}) slices",
     "curves.csv": "select * from lab.curves",
+    "searches.csv": "select * from lab.searches",
+    "importances.csv": "select * from lab.importances",
+    "unanswered.csv": "select experiment, system, seed, example_id, target, fold, split from lab.unanswered",
 }
 
 
 def write(experiment_id: int, target: IO[bytes]) -> None:
     """It holds no texts, so it can be shared where the dataset cannot."""
     with db.transaction() as session:
-        result = results.result(session, experiment_id)
+        result = results.result(session, experiment_id, quotes=False)
         spec = specs.stored_as_toml(experiments.get(session, experiment_id).spec)
         columns = {name: list(db.sql(session, f"{query} limit 0").keys()) for name, query in QUERIES.items()}
     cells = tables.as_cells(result)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
@@ -132,7 +132,8 @@ def _users_of_split(session: Session, split: Split) -> list[int]:
 def _users_of_feature(session: Session, dataset: Dataset, feature: str) -> list[int]:
     if feature not in (names := imported.names(session, dataset)):
         raise NotFound(f"The dataset {dataset.name!r} has no imported feature {feature!r}. It has: {listed(names)}.")
-    uses = Experiment.plan.contains({"systems": [{"features": [{"use": {"name": feature}}]}]})
+    named = [{"use": {"name": feature}}]
+    uses = or_(*(Experiment.plan.contains({"systems": [{role: named}]}) for role in ("features", "outside")))
     return with_users(
         session, session.scalars(select(Experiment.id).filter_by(dataset_id=dataset.id).where(uses)).all()
     )

@@ -16,7 +16,7 @@ from humor_core.lab.experiments import targeting
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store.tables import Dataset, Split
 from humor_core.render import reports
-from humor_core.specs import catalog
+from humor_core.specs import catalog, searching
 from humor_core.specs.systems import Problem
 
 
@@ -130,5 +130,8 @@ def _problems(spec: specs.Spec, division: Division) -> Iterator[Problem]:
                 f"systems.{system.name}.targets",
                 f"{method.name} cannot predict {listed(unfit)}. It takes {kinds} targets",
             )
-        for key, problem in system.problems(training_rows):
-            yield f"systems.{system.name}.{key}", problem
+        targets = [own for name in system.targets for own in division.targets if own.name == name]
+        used_rows = round(training_rows * (system.train_fraction or 1))
+        for _, candidate in searching.candidates(system):
+            for key, problem in (*candidate.problems(used_rows), *candidate.target_problems(targets)):
+                yield f"systems.{system.name}.{key}", problem

@@ -12,7 +12,7 @@ from humor_core.lab.experiments.partitioning import Division
 from humor_core.lab.features import variants
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.store.tables import Dataset
-from humor_core.specs import catalog
+from humor_core.specs import catalog, searching
 from humor_core.specs.systems import System
 
 Causes = dict[str, str]
@@ -73,8 +73,9 @@ def planned(system: System, evaluation: specs.Evaluation) -> PlannedSystem:
         published=system.published,
         members=system.used_members,
         features=[PlannedFeature(use=use) for use in system.used_features],
+        outside=[PlannedFeature(use=use) for use in system.outside_predictions.values()],
         zero_fill=system.zero_fills(evaluation.zero_fill),
-        fits_on_dev=system.fits_on_dev,
+        fits_on_dev=searching.fits_on_dev(system, evaluation.has_dev),
         passes=system.passes,
         control=control is not None,
         reads_one_cue=control is not None and control.reads_one_cue,
@@ -84,7 +85,7 @@ def planned(system: System, evaluation: specs.Evaluation) -> PlannedSystem:
 
 def settle_variants(session: Session, system: PlannedSystem, dataset: Dataset) -> None:
     """Record where a pinned system's features are stored. This may insert variants, so lock the job graph first."""
-    for feature in system.features:
+    for feature in system.inputs:
         if known := catalog.features().get(feature.use.name):
             feature.version, feature.variant = known.version, variants.ensure(session, feature.use)[known.name]
         elif not feature.use.is_column:

@@ -18,13 +18,14 @@ from humor_core.evaluation.resampling import Contest
 from humor_core.evaluation.summaries import FeatureSummary
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
-from humor_core.lab.experiments import rows
-from humor_core.lab.features import computing, variants
+from humor_core.lab.experiments import details, rows
+from humor_core.lab.experiments.fold import name_of
+from humor_core.lab.features import computing
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Experiment, Fit, Score, Variant
+from humor_core.lab.store.tables import Experiment, Fit, Score
 from humor_core.specs import catalog
 
 MIN_FOLD_ROWS = 5
@@ -96,9 +97,7 @@ class Material:
                 for suffix, gold in rows.truths(frame, plan, target).items():
                     scored.append(Scored(system.name, target, suffix, gold, predicted))
             for feature in system.features:
-                name = (
-                    variants.label(session.get_one(Variant, feature.variant)) if feature.variant else feature.use.name
-                )
+                name = name_of(session, feature)
                 inputs[feature.variant or name] = Input(feature, name, rows.values_of(session, frame, feature))
         descriptions: dict[str, list[str | None]] = {system.name: [] for system in finished}
         fits = select(Fit).where(Fit.experiment_id == experiment.id, Fit.fold >= 0)
@@ -141,6 +140,7 @@ def run(attempt: Attempt, _: Payload) -> None:
         experiments.get(session, attempt.experiment_id).report = report.as_json()
         db.sql(session, "delete from slice_scores where experiment_id = :id", id=attempt.experiment_id)
         db.copy(session, "slice_scores", slice_rows)
+        details.store_importances(session, attempt.experiment_id, material.plan)
 
 
 def conclude(material: Material, progress: Progress = no_progress) -> Report:
@@ -238,7 +238,7 @@ def _constant_systems(material: Material, truth: Truth) -> Iterator[tuple[str, s
     for own in material.scored:
         if (own.target.name, own.suffix) == (truth.target.name, truth.suffix):
             runs = [
-                predicted[(parts == fold) & material.at_home]
+                predicted[(parts == fold) & material.at_home & own.target.known(predicted)]
                 for predicted, parts in zip(own.by_seed, material.parts, strict=True)
                 for fold in folds
             ]

@@ -1,6 +1,7 @@
 """An experiment's table and findings, as the command line, the pages and the API show them."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from sqlalchemy.orm import Session
 
@@ -11,14 +12,17 @@ from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.report import Report
 from humor_core.evaluation.result import Figures, Provenance, Result, SliceLevel, SystemRow
 from humor_core.lab import experiments
-from humor_core.lab.experiments import fitting, leaking, upgrading
+from humor_core.lab.experiments import details, fitting, leaking, upgrading
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment
 from humor_core.render import findings as sentences
 
 
-def result(session: Session, experiment_id: int, reference: str | None = None) -> Result:
-    """Metrics are means over the test folds and seeds that have finished."""
+def result(session: Session, experiment_id: int, reference: str | None = None, *, quotes: bool = True) -> Result:
+    """Metrics are means over the test folds and seeds that have finished.
+
+    Without `quotes` it leaves out a language model's replies, which may repeat the texts.
+    """
     experiment = experiments.get(session, experiment_id)
     plan = experiments.plan_of(experiment)
     if reference:
@@ -33,13 +37,15 @@ def result(session: Session, experiment_id: int, reference: str | None = None) -
     provenance, report = Provenance.model_validate(overview.provenance), report_of(experiment)
     findings = Findings(plan, report)
     standings = findings.standings(reference)
+    gaps = details.gaps(session, experiment_id)
+    systems = _rows(session, experiment_id, plan, report, gaps)
     return Result(
         experiment=experiment.id,
         name=plan.name,
         dataset=plan.dataset,
         state=overview.state,
         main_metrics=[plan.main_figure(target) for target in plan.targets],
-        systems=_rows(session, experiment_id, plan, report),
+        systems=systems,
         summary=[sentences.of_standing(standing) for standing in standings],
         comparisons=[comparison for standing in standings for comparison in standing.comparisons],
         claims=[sentences.of_judgement(own) for own in findings.judgements()] if experiment.report else [],
@@ -53,6 +59,13 @@ def result(session: Session, experiment_id: int, reference: str | None = None) -
                 if own.similar_text and experiment.report
             ),
             *experiment.notes,
+            *plan.notices,
+            *(sentences.of_choices(plan, own) for own in systems if own.choices),
+            *(
+                sentences.of_unanswered(own, gaps[own.name].commonest_reasons if quotes else [])
+                for own in systems
+                if own.unanswered
+            ),
             *report.notes,
             *map(sentences.of_agreement, report.raters),
         ],
@@ -68,7 +81,10 @@ def report_of(experiment: Experiment) -> Report:
     return Report.model_validate(experiment.report or {})
 
 
-def _rows(session: Session, experiment_id: int, plan: Plan, report: Report) -> list[SystemRow]:
+def _rows(
+    session: Session, experiment_id: int, plan: Plan, report: Report, gaps: Mapping[str, details.Gaps]
+) -> list[SystemRow]:
+    choices = details.choices(session, experiment_id)
     figures = _figures(session, experiment_id, plan, report)
     done = experiments.runs_done(session, experiment_id)
     errors = {key.system: job.error for key, job in fitting.jobs_of(session, experiment_id).items() if job.error}
@@ -84,6 +100,9 @@ def _rows(session: Session, experiment_id: int, plan: Plan, report: Report) -> l
             published_by=system.published_by,
             other_datasets={dataset: figures[system.name, dataset] for dataset in plan.other_datasets},
             description=report.descriptions.get(system.name),
+            choices=choices.get(system.name, []),
+            trained_elsewhere=bool(system.outside),
+            unanswered=gaps[system.name].examples if system.name in gaps else 0,
             done=done.get(system.name, 0),
             error=errors.get(system.name),
             seconds=seconds.get(system.name),

@@ -13,7 +13,7 @@ from humor_core.base.records import Raw, digest
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.result import Sources
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import fitting, graph, members, partitioning, planning, written
+from humor_core.lab.experiments import fitting, graph, members, notices, outside, partitioning, planning, written
 from humor_core.lab.experiments.partitioning import Division
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.jobs import queue
@@ -56,6 +56,8 @@ def submit(
     for system in plan.systems:
         if system.name not in causes:
             planning.settle_variants(session, system, dataset)
+    outside.check(session, plan, division)
+    plan.notices = [line for system in plan.systems for line in notices.of_system(plan, system, division)]
     left_out = np.array([example for used in earlier for example in used.excluded], dtype=int)
     experiment = Experiment(
         request_key=request_key,

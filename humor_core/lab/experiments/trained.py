@@ -19,13 +19,14 @@ from humor_core.corpus.rows import Example
 from humor_core.evaluation.plan import ALL_DATA, Plan, PlannedSystem
 from humor_core.evaluation.predictions import Predictions
 from humor_core.lab import experiments
-from humor_core.lab.experiments import fitting
+from humor_core.lab.experiments import answers, fitting, outside
 from humor_core.lab.features import computing, imported
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.store import storage
 from humor_core.lab.store.tables import Experiment, Fit
 from humor_core.methods.base import Model, Rows, Run
+from humor_core.methods.searching import build
 from humor_core.specs import catalog
 
 _models: Recent[dict[str, Model[Any]]] = Recent()
@@ -61,6 +62,7 @@ class Trained:
         texts = pairing.as_read_by(self.plan.pairing_rule, texts)
         inputs = self._inputs(texts, attempt, examples)
         of_members = [own.predicted for member in outputs for own in member.values()]
+        elsewhere = self._outside(examples)
         known = np.isfinite(np.column_stack([inputs, *of_members])).all(axis=1)
         if self.model_path is None or not known.any():
             raise HumorError(f"{self.system.name!r} cannot judge these texts: none has all its features.")
@@ -68,8 +70,13 @@ class Trained:
             [text for text, kept in zip(texts, known, strict=True) if kept],
             inputs[known],
             members=[{target: own.take(known) for target, own in member.items()} for member in outputs],
+            outside={target: own[known] for target, own in elsewhere.items()},
         )
-        predictions = self._model(self.model_path, attempt).predict(rows)
+        model = self._model(self.model_path, attempt)
+        predictions = model.predict(rows)
+        if not any(own.given.any() for own in predictions.values()):
+            why = next(iter(model.excuses().values()), "it has no prediction for any")
+            raise HumorError(f"{self.system.name!r} cannot judge these texts: {why}.")
         return {target: own.placed_at(known) for target, own in predictions.items()}
 
     def _inputs(self, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example]) -> np.ndarray:
@@ -86,19 +93,39 @@ class Trained:
             columns.append(computed[together].by_feature[use.name].reshape(len(texts), -1))
         return np.hstack(columns)
 
+    def _outside(self, examples: Sequence[Example]) -> dict[str, np.ndarray]:
+        found = {}
+        for target, source in zip(self.plan.targets_of(self.system), self.system.outside, strict=False):
+            name = source.use.name.removeprefix("extra.")
+            if source.use.is_column:
+                found[target.name] = target.encode(outside.Column(name, self._cells(name, examples)))
+            else:
+                found[target.name] = outside.of_numbers(target, name, self._column(name, examples))
+        return found
+
+    def _cells(self, name: str, examples: Sequence[Example]) -> list[Any]:
+        cells = [json.loads(example.extra).get(name) for example in examples]
+        if all(cell is None for cell in cells):
+            raise HumorError(f"{self.system.name!r} needs the column {name!r}, which these texts do not have.")
+        return cells
+
     def _column(self, name: str, examples: Sequence[Example]) -> np.ndarray:
         """(examples, numbers)"""
-        values = imported.numbers_of(name, [json.loads(example.extra).get(name) for example in examples])
-        if np.isnan(values).all():
-            raise HumorError(f"{self.system.name!r} needs the column {name!r}, which these texts do not have.")
-        return values.reshape(len(examples), -1)
+        return imported.numbers_of(name, self._cells(name, examples)).reshape(len(examples), -1)
 
     def _model(self, path: str, attempt: Attempt) -> Model[Any]:
         models = _models.get((self.experiment.id, self.experiment.created_at), dict)
-        run = Run(self.plan.targets_of(self.system), self.seed, device=attempt.device, progress=attempt.progress)
+        run = Run(
+            self.plan.targets_of(self.system),
+            self.seed,
+            device=attempt.device,
+            progress=attempt.progress,
+            answers=answers.StoredAnswers(),
+            server=answers.server(),
+        )
         if path not in models:
             attempt.progress(None, f"loading {self.system.name}")
-            model = catalog.method(self.system.method).load()(self.system.options(), run)
+            model = build(self.system.options(), run)
             with storage.reading(path) as folder:
                 model.load(folder)
             models[path] = model

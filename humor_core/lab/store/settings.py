@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from humor_core.base.errors import HumorError
@@ -41,6 +41,19 @@ class Settings(BaseSettings):
     upload_megabytes: float = Field(5000, gt=0)
     query_seconds: float = Field(10, gt=0)
     export_seconds: float = Field(600, gt=0)
+    prompt_url: str | None = Field(None, pattern=r"^https?://\S+$")
+    prompt_key: SecretStr | None = None
+    prompt_seconds: float = Field(60, gt=0)
+    prompt_retries: int = Field(6, ge=0, le=100)
+    prompt_concurrency: int = Field(4, ge=1, le=256)
+
+    @field_validator("prompt_key")
+    @classmethod
+    def _fit_for_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("It must be one line of ASCII characters")
+        return SecretStr(text) if text else None
 
     @field_validator("home", "cache")
     @classmethod

@@ -230,8 +230,8 @@ class Partition(Base):
 
 
 class OfSystem:
-    experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True, sort_order=-2)
-    system: Mapped[str] = mapped_column(primary_key=True, sort_order=-1)
+    experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True, sort_order=-3)
+    system: Mapped[str] = mapped_column(primary_key=True, sort_order=-2)
 
 
 class Fit(OfSystem, Base):
@@ -244,6 +244,7 @@ class Fit(OfSystem, Base):
     device: Mapped[str]
     description: Mapped[str | None]
     model_path: Mapped[str | None]
+    training_rows: Mapped[int | None]
 
 
 class Score(OfSystem, Base):
@@ -292,6 +293,73 @@ class SliceScore(OfSystem, Base):
     metric: Mapped[KeyText]
     examples: Mapped[int]
     value: Mapped[float | None]
+
+
+class OfRun(OfSystem):
+    seed: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+    fold: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+
+
+class Trial(OfRun, Base):
+    """An `evaluation.trials.Trial`."""
+
+    __tablename__ = "trials"
+    candidate: Mapped[KeyInt]
+    settings: Mapped[Raw]
+    compared_on: Mapped[str]
+    metric: Mapped[str]
+    value: Mapped[float | None]
+    chosen: Mapped[bool]
+
+
+class Gap(OfRun, Base):
+    """A held-out example for which a system has no prediction."""
+
+    __tablename__ = "gaps"
+    example_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    target: Mapped[KeyText]
+    split: Mapped[str]
+    reason: Mapped[str]
+
+
+class Term(OfRun, Base):
+    __tablename__ = "terms"
+    target: Mapped[KeyText]
+    of_class: Mapped[KeyText]
+    rank: Mapped[KeyInt]
+    unit: Mapped[str]
+    term: Mapped[str]
+    weight: Mapped[float]
+
+
+class FeatureLoss(OfRun, Base):
+    """An `evaluation.importance.Loss`."""
+
+    __tablename__ = "feature_losses"
+    target: Mapped[KeyText]
+    feature: Mapped[KeyText]
+    value: Mapped[float]
+    resamples: Mapped[list[float]]
+    groups: Mapped[int]
+
+
+class Importance(OfSystem, Base):
+    __tablename__ = "importances"
+    target: Mapped[KeyText]
+    feature: Mapped[KeyText]
+    metric: Mapped[str]
+    importance: Mapped[float]
+    low: Mapped[float | None]
+    high: Mapped[float | None]
+    runs: Mapped[int]
+
+
+class Answer(Base):
+    """What a language model said, under a hash of the prompt and all else that it depends on."""
+
+    __tablename__ = "answers"
+    key: Mapped[KeyText]
+    answer: Mapped[Any] = mapped_column(JSONB, nullable=False)
 
 
 class Job(Base):

@@ -69,7 +69,7 @@ def _with_members(session: Session, experiment_id: int) -> list[Experiment]:
 def _chosen_rows(used: Sequence[Experiment]) -> dict[str, ColumnElement[bool]]:
     """For each table. Of a dataset, only the splits and imported features that the experiments read."""
     ids, split_ids = [own.id for own in used], [split for own in used for split in own.split_ids]
-    features = [feature for own in used for system in experiments.plan_of(own).systems for feature in system.features]
+    features = [feature for own in used for system in experiments.plan_of(own).systems for feature in system.inputs]
     imported = [feature.variant for feature in features if feature.variant and feature.version is None]
     vectors = [str(feature.use.options.get("vectors")).removeprefix("sha256:") for feature in features]
     examples = select(Example.id).where(Example.split_id.in_(split_ids))

@@ -174,7 +174,7 @@ def _results(study: Study, table: str, new_ids: set[int], places: Places, progre
 def _settle_features(session: Session, experiment: Experiment, places: Places) -> None:
     """Computed values are not taken from a file, since every later experiment on those texts would trust them."""
     plan = experiments.plan_of(experiment)
-    for feature in (feature for system in plan.systems for feature in system.features if feature.variant):
+    for feature in (feature for system in plan.systems for feature in system.inputs if feature.variant):
         known = catalog.features().get(feature.use.name)
         if feature.version is None:
             feature.variant = places.ids["variant_id"][feature.variant or 0]

@@ -1,0 +1,96 @@
+"""Permutation importance: how much worse a trained system does on its test rows once a feature is shuffled."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from humor_core.evaluation import metrics
+from humor_core.evaluation.predictions import Predictions
+from humor_core.evaluation.resampling import RESAMPLES
+from humor_core.evaluation.significance import Estimate, Evidence
+from humor_core.evaluation.targets import Target
+
+REPEATS = 10
+ENOUGH_ROWS = 20_000
+"""A large test set is shuffled less often: about this many rows are predicted for each feature."""
+
+
+class Judged(NamedTuple):
+    """A target with the test rows' truth, and the metric that a loss is measured in."""
+
+    target: Target
+    truth: np.ndarray
+    metric: str
+
+
+class Loss(NamedTuple):
+    """What one run loses without one feature. Above 0 is worse, whichever way the metric runs."""
+
+    target: str
+    feature: str
+    value: float
+    resamples: np.ndarray
+    """The same on each bootstrap resample of the run's test groups."""
+    groups: int
+
+
+def losses(
+    predict: Callable[[np.ndarray], Predictions],
+    inputs: np.ndarray,
+    columns: Mapping[str, slice],
+    judged: Sequence[Judged],
+    groups: np.ndarray,
+    fold: int,
+) -> Iterator[Loss]:
+    """`columns` are each feature's among `inputs` (examples, inputs). A vector is shuffled as a whole."""
+    random, repeats = np.random.default_rng([fold, 1]), int(np.clip(ENOUGH_ROWS // len(inputs), 1, REPEATS))
+    by_group = np.argsort(groups, kind="stable")
+    starts = np.unique(groups[by_group], return_index=True)[1]
+
+    def sums(values: np.ndarray) -> list[np.ndarray]:
+        """For each target, (groups, sums)."""
+        said = predict(values)
+        tallies = [own.target.tallies(own.truth, said[own.target.name].predicted) for own in judged]
+        return [np.add.reduceat(own[by_group], starts) for own in tallies]
+
+    def shuffled(own: slice) -> np.ndarray:
+        values = inputs.copy()
+        values[:, own] = inputs[random.permutation(len(inputs)), own]
+        return values
+
+    versions = [sums(inputs)]
+    for own in columns.values():
+        rounds = [sums(shuffled(own)) for _ in range(repeats)]
+        versions.append([np.mean(of_target, axis=0) for of_target in zip(*rounds, strict=True)])
+    for (target, truth, metric), tallies in zip(judged, zip(*versions, strict=True), strict=True):
+        scored = np.add.reduceat(target.known(truth)[by_group], starts) > 0
+        if scored.any():
+            resampled = _resampled(np.array(tallies)[:, scored], fold)
+            intact, *without = (metrics.gain(metric) * target.metrics_of(own)[metric] for own in resampled)
+            for feature, values in zip(columns, without, strict=True):
+                lost = intact - values
+                yield Loss(target.name, feature, float(lost[0]), lost[1:], int(scored.sum()))
+
+
+def _resampled(tallies: np.ndarray, fold: int) -> np.ndarray:
+    """From (versions, groups, sums) to (versions, 1 + resamples, sums). The first has each group once."""
+    random, size = np.random.default_rng([fold, 2]), tallies.shape[1]
+    chunks, step = [tallies.sum(axis=1, keepdims=True)], max(1, 4_000_000 // size)
+    for start in range(0, RESAMPLES, step):
+        draws = random.integers(size, size=(min(step, RESAMPLES - start), size))
+        chunks.append(np.array([np.bincount(row, minlength=size) for row in draws], dtype=float) @ tallies)
+    return np.concatenate(chunks, axis=1)
+
+
+def estimate(runs: Sequence[Sequence[Loss | None]], metric: str) -> Estimate | None:
+    """From one feature's loss under each seed in each fold, by the same rules as a metric's interval."""
+    values = np.array([[np.nan if own is None else own.value for own in folds] for folds in runs])
+    # Seeds share a test split and its resamples. Under folds each seed tests the same rows again, and adds no groups.
+    on_split = values.shape[1] == 1
+    drawn = [own for folds in (runs if on_split else runs[:1]) for own in folds if own and np.isfinite(own.value)]
+    if not drawn:
+        return None
+    groups = drawn[0].groups if on_split else sum(own.groups for own in drawn)
+    bounded = bool(np.isfinite(metrics.bounds(metric)).all())
+    return Evidence(values, np.mean([own.resamples for own in drawn], axis=0), groups, bounded).estimate()

@@ -1,0 +1,189 @@
+"""One fit's rows: those that its system learns from, those that it predicts, and what is stored of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import HumorError
+from humor_core.corpus import writing
+from humor_core.evaluation import folds, subsampling
+from humor_core.evaluation.plan import FitKey, Plan, PlannedFeature, PlannedSystem
+from humor_core.evaluation.predictions import Prediction, Predictions
+from humor_core.evaluation.targets import Target
+from humor_core.lab import experiments
+from humor_core.lab.experiments import members, outside, rows
+from humor_core.lab.features import variants
+from humor_core.lab.features.frames import Frame
+from humor_core.lab.store.tables import Variant
+from humor_core.methods.base import Model, Rows
+from humor_core.specs.systems import Ensemble, System
+
+
+@dataclass
+class Fold:
+    """All that one fit reads. Each array has a row for every example of the experiment."""
+
+    plan: Plan
+    system: PlannedSystem
+    seed: int
+    number: int
+    frame: Frame
+    parts: np.ndarray
+    inputs: np.ndarray
+    columns: dict[str, slice]
+    """Each feature's among the inputs."""
+    outputs_of_members: list[Predictions]
+    outside: dict[str, np.ndarray]
+
+    @classmethod
+    def load(cls, session: Session, experiment_id: int, key: FitKey) -> "Fold":
+        experiment = experiments.get(session, experiment_id)
+        plan, frame = experiments.plan_of(experiment), rows.frame_of(session, experiment)
+        system = plan.system(key.system)
+        values = [rows.values_of(session, frame, feature) for feature in system.features]
+        names = writing.distinct([name_of(session, feature) for feature in system.features])
+        ends = np.cumsum([0, *(own.shape[1] for own in values)]).tolist()
+        outputs = [
+            rows.predictions_of(session, member.experiment_id, member.system, member.plan.seed_for(key.seed), frame)
+            for member in members.Located(experiment_id, plan, system).members(session)
+        ]
+        return cls(
+            plan=plan,
+            system=system,
+            seed=key.seed,
+            number=key.fold,
+            frame=frame,
+            parts=rows.parts_of(session, experiment, key.seed, frame),
+            inputs=np.hstack([np.empty((len(frame.ids), 0)), *values]),
+            columns={name: slice(*own) for name, own in zip(names, pairwise(ends), strict=True)},
+            outputs_of_members=outputs,
+            outside=outside.of_system(session, frame, plan, system),
+        )
+
+    @cached_property
+    def options(self) -> System:
+        return self.system.options()
+
+    @property
+    def targets(self) -> list[Target]:
+        return self.plan.targets_of(self.system)
+
+    @cached_property
+    def training(self) -> np.ndarray:
+        """Of the fold's training rows, the system's share."""
+        chosen = ~self.held_out
+        if fraction := self.options.train_fraction:
+            first, gold = self.targets[0], self._gold(self.targets[0])[chosen]
+            strata = first.known(gold) if (classes := first.strata(gold)) is None else classes
+            groups = self.frame.groups[chosen] if self.plan.evaluation.grouped else np.arange(len(gold))
+            chosen[np.flatnonzero(chosen)] = subsampling.share_of(groups, strata, fraction, self.seed)
+        return chosen
+
+    @property
+    def dev(self) -> np.ndarray:
+        return self.parts == folds.DEV
+
+    @property
+    def sees_dev(self) -> bool:
+        return bool(self.dev.any()) and (self.system.fits_on_dev or self.options.watches_dev)
+
+    @property
+    def usable_dev(self) -> np.ndarray:
+        return self.dev & self.has_members
+
+    @property
+    def held_out(self) -> np.ndarray:
+        return ~folds.training_rows(self.parts, self.number)
+
+    @cached_property
+    def has_members(self) -> np.ndarray:
+        """Where all the members' predictions that it needs are there."""
+        known = np.ones(len(self.parts), dtype=bool)
+        for name, prediction in (own for member in self.outputs_of_members for own in member.items()):
+            if not isinstance(self.options, Ensemble) or self.options.needs(name):
+                known &= prediction.given
+        return known
+
+    def check(self) -> None:
+        if lacking := int(np.isnan(self.inputs).any(axis=1).sum()):
+            raise HumorError(
+                f"It has no value for {lacking:,} examples on which the others were scored. Submit the spec again."
+            )
+        for target in self.targets:
+            if self.options.trains and target.lack(self._gold(target)[self.training]):
+                few = "Raise train_fraction." if self.options.train_fraction else "Those with no value are left out."
+                raise HumorError(f"Too few training examples are left to learn {target.name}. {few}")
+            if self.sees_dev and self.system.members and target.lack(self._gold(target)[self._known_on_dev(target)]):
+                raise HumorError(
+                    f"Its members have predictions for too few development rows to learn {target.name} from. "
+                    "Supply those, or use an ensemble that is not fit on them."
+                )
+
+    def _known_on_dev(self, target: Target) -> np.ndarray:
+        said = [member[target.name].given for member in self.outputs_of_members if target.name in member]
+        return np.all([self.usable_dev, *said], axis=0)
+
+    def _gold(self, target: Target) -> np.ndarray:
+        return rows.training_gold(self.frame, self.system, target)
+
+    def to_predict(self, chosen: np.ndarray) -> Rows:
+        everything = Rows(self.frame.texts, self.inputs, members=self.outputs_of_members, outside=self.outside)
+        return everything.take(chosen)
+
+    def to_learn(self, chosen: np.ndarray) -> Rows:
+        found = self.to_predict(chosen)
+        found.targets = {target.name: self._gold(target)[chosen] for target in self.targets}
+        found.groups = self.frame.groups[chosen]
+        found.truths = {target.name: target.truth(self.frame, self._gold(target))[chosen] for target in self.targets}
+        return found
+
+    def predict(self, model: Model[Any]) -> Predictions:
+        """For the held-out rows, with NaN where it has no prediction."""
+        if not (asked := self.held_out & self.has_members).any():
+            raise HumorError("There is no held-out row for which all its members have a prediction. Use other members.")
+        return {
+            name: own.placed_at(asked[self.held_out]) for name, own in model.predict(self.to_predict(asked)).items()
+        }
+
+    @property
+    def splits(self) -> np.ndarray:
+        """Of the held-out rows."""
+        return np.where(self.dev, "dev", "test")[self.held_out]
+
+    def prediction_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+        for name, prediction in predictions.items():
+            target, given = self.plan.target(name), prediction.given
+            stored = target.stored(target.encode(self.frame)[self.held_out][given], prediction.take(given))
+            ids, splits = self.frame.ids[self.held_out][given].tolist(), self.splits[given].tolist()
+            for example, split, values in zip(ids, splits, stored, strict=True):
+                yield example, name, self.number, split, *values
+
+    def scored_parts(self, prediction: Prediction) -> Iterator[tuple[str, str, np.ndarray]]:
+        """Each test dataset and split, with a mask of the held-out rows.
+
+        A system that has no prediction at all for the development rows, or for another dataset, is not scored there.
+        """
+        datasets, splits = self.frame.datasets[self.held_out], self.splits
+        for dataset, split in sorted(set(zip(datasets, splits.tolist(), strict=True))):
+            chosen = (datasets == dataset) & (splits == split)
+            if (dataset, split) == (self.plan.dataset, "test") or prediction.given[chosen].any():
+                yield dataset, split, chosen
+
+    def score_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+        for name, prediction in predictions.items():
+            target = self.plan.target(name)
+            for dataset, split, chosen in self.scored_parts(prediction):
+                for suffix, gold in rows.truths(self.frame, self.plan, target).items():
+                    scores = target.measure(gold[self.held_out][chosen], prediction.predicted[chosen])
+                    for metric, value in scores.items():
+                        yield dataset, split, name, metric + suffix, self.system.control, value
+
+
+def name_of(session: Session, feature: PlannedFeature) -> str:
+    """With the options that are not the defaults."""
+    return variants.label(session.get_one(Variant, feature.variant)) if feature.variant else feature.use.name

@@ -1,0 +1,81 @@
+"""Predictions that were made elsewhere: reading them as a target's values, and whether they cover the test rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from humor_core.base.errors import HumorError, SpecError, listed
+from humor_core.evaluation import tasks
+from humor_core.evaluation.plan import Plan, PlannedSystem
+from humor_core.evaluation.targets import Named, Target
+from humor_core.lab.experiments.partitioning import Division
+from humor_core.lab.features.frames import Frame
+
+
+@dataclass
+class Column:
+    """One column's cells, which stand in for whichever column a target asks for."""
+
+    name: str
+    values: Sequence[Any]
+
+    def numbers(self, name: str) -> np.ndarray:
+        return tasks.numeric(self.name, list(self.values))
+
+    def cells(self, name: str) -> list[Any]:
+        return list(self.values)
+
+
+def of_system(session: Session, frame: Frame, plan: Plan, system: PlannedSystem) -> dict[str, np.ndarray]:
+    """By target, as `Rows.outside` has them."""
+    found = {}
+    for target, source in zip(plan.targets_of(system), system.outside, strict=False):
+        name = source.use.name
+        if source.variant is None:
+            found[target.name] = target.encode(Column(name, frame.cells(name)))
+        else:
+            found[target.name] = of_numbers(target, name, frame.feature(session, source.variant))
+    return found
+
+
+def of_numbers(target: Target, name: str, numbers: np.ndarray) -> np.ndarray:
+    """From an imported feature's (examples, numbers). A vector holds the probability of each class."""
+    if (width := numbers.shape[1]) == 1:
+        return target.encode(Column(name, [None if np.isnan(value) else value for value in numbers[:, 0].tolist()]))
+    if not isinstance(target, Named):
+        raise HumorError(f"{name} has {width} numbers for each example, and {target.name} takes one. Import just that.")
+    if width != len(target.classes):
+        raise HumorError(
+            f"{name} has {width} numbers for each example. Import a probability for each class of {target.name}, "
+            f"in this order: {listed(target.classes, 30)}."
+        )
+    return numbers
+
+
+def check(session: Session, plan: Plan, division: Division) -> None:
+    """A few missing predictions count against a system. Most of them missing is a mistake in the spec."""
+    frame = division.frame
+    tested = (division.parts[plan.seeds[0]] >= 0) & (frame.datasets == plan.dataset)
+    for system in plan.systems:
+        try:
+            for (name, values), source in zip(
+                of_system(session, frame, plan, system).items(), system.outside, strict=True
+            ):
+                _check_cover(frame, tested, plan.target(name), source.use.name, values)
+        except HumorError as error:
+            raise SpecError({f"systems.{system.name}": str(error)}) from error
+
+
+def _check_cover(frame: Frame, tested: np.ndarray, target: Target, column: str, values: np.ndarray) -> None:
+    scored, has = tested & target.known(target.encode(frame)), target.known(values)
+    if not has.any():
+        columns = sorted({f"extra.{name}" for row in frame.rows for name in row.extra})
+        raise HumorError(f"{column} holds no value of {target.name}. The dataset's columns are: {listed(columns, 30)}.")
+    if (scored & has).sum() < scored.sum() / 2:
+        raise HumorError(
+            f"{column} has a value of {target.name} for only {(scored & has).sum():,} of the {scored.sum():,} test "
+            f"rows. It has values in the splits {listed(dict.fromkeys(frame.column('split')[has]))}. Test on those."
+        )
