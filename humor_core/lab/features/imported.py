@@ -75,7 +75,7 @@ def run(attempt: Attempt, wanted: FeatureFile) -> None:
     with attempt.finishing() as session, about(source.name):
         dataset = datasets.get(session, wanted.dataset)
         example_ids, order = _join(session, dataset, file)
-        columns = {name: numbers_of(name, cells)[order] for name, cells in file.columns.items()}
+        columns = {name: _in_order(numbers_of(name, cells), order) for name, cells in file.columns.items()}
         unchanged = _as_stored(session, dataset, example_ids, columns) if file.is_export else []
         columns = {name: values for name, values in columns.items() if name not in unchanged}
         if taken := [name for name in columns if name in catalog.features() or name.startswith("extra.")]:
@@ -93,11 +93,17 @@ def numbers_of(name: str, cells: list[Any]) -> np.ndarray:
     return vector_cells.as_vectors(name, cells) if vector_cells.holds_vectors(cells) else tasks.numeric(name, cells)
 
 
+def _in_order(numbers: np.ndarray, order: np.ndarray) -> np.ndarray:
+    ordered = numbers[order]
+    ordered[order < 0] = np.nan
+    return ordered
+
+
 def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[list[int], np.ndarray]:
-    """The examples' ids in rising order, and the file's row for each."""
+    """The examples' ids in rising order, and the file's row for each. That is -1 in a split that it leaves out."""
     rows = db.sql(
         session,
-        "select e.id, source_id, s.name || ':' || row_number as place, text from examples e"
+        "select e.id, source_id, s.name || ':' || row_number as place, split_id, text from examples e"
         " join splits s on s.id = e.split_id where s.dataset_id = :id order by e.id",
         id=dataset.id,
     ).all()
@@ -108,11 +114,15 @@ def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[lis
             f"The examples of {dataset.name!r} do not each have an id of their own. Give the file a column "
             "example_id, as in lab.examples, or add your columns to the dataset's export."
         )
-    order = tasks.align(list(map(str, keys)), file.ids)
+    ids, given = list(map(str, keys)), set(file.ids)
+    splits = {row.split_id for row, own in zip(rows, ids, strict=True) if own in given}
+    covered = [at for at, row in enumerate(rows) if row.split_id in splits or not splits]
+    order = np.full(len(rows), -1)
+    order[covered] = tasks.align([ids[at] for at in covered], file.ids)
     # Any two datasets of one size have the same row numbers.
     if file.texts and column == "place":
-        same = sum(identity(file.texts[at]) == identity(row.text) for at, row in zip(order, rows, strict=True))
-        if 2 * same < len(rows):
+        same = sum(identity(file.texts[order[at]]) == identity(rows[at].text) for at in covered)
+        if 2 * same < len(covered):
             raise HumorError(f"Its texts are not those of {dataset.name!r}. Is it another dataset's export?")
     return [row.id for row in rows], order
 
