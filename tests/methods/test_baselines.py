@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from humor_core.base.texts import Text
 from humor_core.methods.base import Rows
+from tests import samples
 from tests.methods.test_contract import make
 
 BOTH = ["label", "rating"]
@@ -92,3 +93,14 @@ def test_balanced_class_weights_find_the_rare_class(method, random):
         model.fit(train, None)
     assert plain.predict(test)["label"].predicted[rare].mean() < 0.4
     assert balanced.predict(test)["label"].predicted[rare].mean() > 0.6
+
+
+def test_the_strongest_terms_are_those_that_move_the_decision():
+    found = samples.rows(200, noise=0)
+    model = make("tfidf")
+    model.fit(Rows([Text(row["text"]) for row in found], targets={"label": np.arange(200.0) % 2}), None)
+    for name, words in {"joke": samples.SILLY, "non-joke": samples.SOBER}.items():
+        terms = [own for own in model.strongest_terms(50) if own.of_class == name]
+        assert [own.rank for own in terms] == list(range(1, 51))
+        strongest = [own.term.split()[0] for own in terms if own.unit == "words"][:4]
+        assert [term in words for term in strongest] == [True] * 4

@@ -28,6 +28,13 @@ CHUNK = 256
 _models: Recent["LanguageModel"] = Recent()
 
 
+class Known(NamedTuple):
+    keys: dict[str, str]
+    """Of each distinct prompt."""
+    answers: dict[str, Any]
+    """Of each prompt that has a stored one: a server's text, or the answers' log probabilities."""
+
+
 class Said(NamedTuple):
     shares: np.ndarray
     """Each answer's share of the probability, or 1 for the one that a server gave: (prompts, answers). NaN for none."""
@@ -110,11 +117,10 @@ class Prompt(Model[outside.Prompt]):
         shots = [Shot(*shot) for shot in self.state[subject]]
         return [wording.compose(instruction, shots, self._question(text, subject)) for text in texts]
 
-    def _stored(self, prompts: Sequence[str], *setting: object) -> tuple[dict[str, str], dict[str, Any]]:
-        """Each distinct prompt's key, and the stored answer of each prompt that has one."""
+    def _stored(self, prompts: Sequence[str], *setting: object) -> Known:
         keys = {prompt: digest(VERSION, self.options.model, *setting, prompt) for prompt in prompts}
         stored = self.run.answers.get(list(keys.values()))
-        return keys, {prompt: stored[key] for prompt, key in keys.items() if key in stored}
+        return Known(keys, {prompt: stored[key] for prompt, key in keys.items() if key in stored})
 
     def _from_hub(self, prompts: Sequence[str]) -> Said:
         options = self.options
