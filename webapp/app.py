@@ -19,7 +19,7 @@ from humor_core.lab.store import db, room
 from humor_core.render import comparisons, reports, tables
 from webapp import access, api, charts, pages, schemas
 from webapp.api import common
-from webapp.views import console, datasets, experiments, home, playground, results, studies, uploads
+from webapp.views import console, datasets, experiments, home, papers, playground, results, studies, uploads
 
 MAX_REQUEST_BYTES = 1_000_000_000
 """Room for GloVe's own zip file. A dataset's file has a lower limit."""
@@ -51,7 +51,7 @@ def create_app() -> Flask:
     plotly = find_spec("plotly")
     script_folder = Path(str(plotly and plotly.origin)).with_name("package_data")
     app.register_blueprint(Blueprint("plotly", __name__, static_folder=script_folder, static_url_path="/static/plotly"))
-    for module in (home, uploads, datasets, experiments, results, studies, playground, console):
+    for module in (home, uploads, datasets, experiments, results, papers, studies, playground, console):
         app.register_blueprint(module.views)
     api.install(app)
     app.jinja_env.globals.update(

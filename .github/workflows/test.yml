@@ -23,7 +23,7 @@ jobs:
           python-version: "3.11"
       - name: Make room for torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
-      - run: sudo apt-get update && sudo apt-get install --yes pgbouncer
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends pgbouncer texlive-latex-recommended
       - uses: actions/cache@v4
         with:
           path: |

@@ -13,7 +13,7 @@ import click
 from humor_core.base.errors import HumorError
 from humor_core.base.platforms import require_unix
 from humor_core.base.wording import for_command
-from humor_core.cli import database, datasets, experiments, features, stack, studies, using
+from humor_core.cli import database, datasets, experiments, features, papers, stack, studies, using
 
 
 class Root(click.Group):
@@ -44,7 +44,7 @@ def humor() -> None:
 for module in (stack, datasets, features, experiments, using, database):
     for command in module.COMMANDS:
         humor.add_command(command)
-for command in studies.COMMANDS:
+for command in (*papers.COMMANDS, *studies.COMMANDS):
     experiments.experiments.add_command(command)
 
 

@@ -89,6 +89,15 @@ class Experiment:
     def _export_text(self, kind: str) -> str:
         return self._connection.content("GET", f"{self._path}/export", params={"format": kind}).getvalue().decode()
 
+    def save_figures(self, folder: str | PathLike[str], systems: Sequence[str] = (), format: str = "pdf") -> list[Path]:
+        """Write its charts into a folder, as PDF or SVG."""
+        route, shown, names = f"{self._path}/figures", {"system": list(systems)}, list[str]()
+        while page := self._connection.json("GET", route, params=shown | {"offset": len(names)})["items"]:
+            names += [Path(own["name"]).name for own in page]
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        query = shown | {"format": format}
+        return [self._connection.save(Path(folder, f"{own}.{format}"), f"{route}/{own}", params=query) for own in names]
+
     def export(self, file: str | PathLike[str], *, with_data: bool = False) -> Path:
         """Write its archive, or with `with_data` a study that another lab can import. A study holds the texts."""
         return self._connection.save(Path(file), f"{self._path}/{'study' if with_data else 'export'}")

@@ -137,6 +137,17 @@ class Lab:
             "select experiment, name, dataset, state, created_at, finished_at from lab.experiments order by 1"
         ).set_index("experiment")
 
+    def paper_table(
+        self,
+        experiments: Iterable[Experiment | int],
+        metrics: Iterable[str] = (),
+        systems: Iterable[str] = (),
+        **options: Any,
+    ) -> str:
+        """Booktabs LaTeX with a caption. The options are `reference`, `spread` and `digits`."""
+        query = {"id": [_id(own) for own in experiments], "metric": list(metrics), "system": list(systems), **options}
+        return self._connection.content("GET", "/table", params=query).getvalue().decode()
+
     def compare(self, experiments: Iterable[Experiment | int], metric: str | None = None) -> pd.DataFrame:
         """Each system's metric on each dataset that it was tested on."""
         query = {"id": [_id(own) for own in experiments], **({"metric": metric} if metric else {})}

@@ -1,0 +1,69 @@
+"""`humor experiments table` and `figures`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from humor_core.base.errors import HumorError
+from humor_core.cli import output
+
+system_option = click.option("--system", "systems", multiple=True, metavar="NAME", help="Repeat it for several.")
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", type=int, nargs=-1, required=True)
+@click.option("--metric", "metrics", multiple=True, help="Repeat it for several. Default: the main ones.")
+@system_option
+@click.option("--reference", metavar="SYSTEM", help="Mark significance against this one. Default: the experiment's.")
+@click.option("--digits", type=click.IntRange(1, 6), default=3, show_default=True)
+@click.option("--spread", type=click.Choice(["deviation", "interval", "none"]), default="deviation", show_default=True)
+@click.option("--output", "-o", "path", type=output.NEW_FILE, help="Default: standard output.")
+def table(
+    ids: Sequence[int],
+    metrics: Sequence[str],
+    systems: Sequence[str],
+    reference: str | None,
+    digits: int,
+    spread: str,
+    path: Path | None,
+) -> None:
+    """Write a LaTeX table for a paper, of one or more experiments."""
+    from humor_core.cli import waiting
+    from humor_core.lab.browsing import papers
+    from humor_core.render import latex
+
+    layout = latex.Layout.model_validate({"metrics": metrics, "systems": systems, "digits": digits, "spread": spread})
+    with waiting.lab() as lab:
+        text = latex.table(lab.do(lambda session: papers.compared(session, ids, reference)), layout)
+    with output.destination(path) as file:
+        file.write(text.encode())
+
+
+@click.command()
+@click.argument("experiment_id", metavar="ID", type=int)
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@system_option
+@click.option("--format", "kind", type=click.Choice(["pdf", "svg"]), default="pdf", show_default=True)
+def figures(experiment_id: int, folder: Path, systems: Sequence[str], kind: str) -> None:
+    """Write an experiment's charts into a folder, as figures for a paper."""
+    from humor_core.cli import waiting
+    from humor_core.lab.browsing import papers
+    from humor_core.lab.experiments import results
+    from humor_core.render.figures import draw
+
+    with waiting.lab() as lab:
+        charts = lab.do(lambda session: papers.charts_of(session, results.result(session, experiment_id), systems))
+    if not charts:
+        raise HumorError(f"Experiment {experiment_id} has no scores yet. Wait for it, or retry it.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise HumorError(f"The folder {folder} cannot be made ({error.strerror}). Give another.") from error
+    for chart in charts:
+        with output.destination(path := folder / f"{chart.name}.{kind}") as file:
+            file.write(draw(chart, kind))
+        output.say(str(path))
+
+
+COMMANDS = [table, figures]

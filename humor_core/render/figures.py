@@ -1,0 +1,69 @@
+"""A chart as a file for a paper. Series differ in shape as well as in colour, so that it prints in grey."""
+
+import io
+import threading
+import warnings
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from humor_core.base.errors import shortened
+from humor_core.render.charts import COLOURS, Chart, Series
+
+WIDTH = 3.4
+"""In inches: one column of a paper."""
+DASHES = ["solid", "dashed", "dotted", "dashdot", (0, (7, 2))]
+MARKS = "osD^vP"
+GREY = "#6b7280"
+STYLE: Any = {
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.fonttype": "none",
+    "svg.hashsalt": "humor-lab",
+    "text.parse_math": False,
+}
+_styling = threading.Lock()
+"""Matplotlib's style belongs to the process."""
+
+
+def draw(chart: Chart, kind: str) -> bytes:
+    """`kind` is svg or pdf. The figure has no title, since a paper gives it a caption."""
+    with _styling, matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure(figsize=(WIDTH, 0.3 + 0.18 * len(chart.rows) if chart.rows else 2.6))
+        axes = figure.add_subplot(xlabel=_plain(chart.x_title), ylabel=_plain(chart.y_title))
+        handles = [_plot(axes, chart, own, at) for at, own in enumerate(chart.series)]
+        if chart.rows:
+            axes.set_yticks(range(len(chart.rows)), list(map(_plain, chart.rows)))
+            axes.set_ylim(len(chart.rows) - 0.4, -0.6)
+        if chart.marks_zero:
+            axes.axvline(0, color=GREY, linewidth=0.6)
+        if len(chart.series) > 1 or not chart.rows:
+            names = [_plain(own.name) for own in chart.series]
+            place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2 if chart.rows else 1}
+            axes.legend(handles, names, frameon=False, **place)
+        content, no_date = io.BytesIO(), {"Date" if kind == "svg" else "CreationDate": None}
+        figure.savefig(content, format=kind, bbox_inches="tight", metadata={"Title": _plain(chart.title), **no_date})
+    return content.getvalue()
+
+
+def _plot(axes: Any, chart: Chart, series: Series, at: int) -> Any:
+    colour, mark = GREY if series.guide else COLOURS[at % len(COLOURS)], MARKS[at % len(MARKS)]
+    if chart.kind == "bars":
+        return axes.barh(series.y, series.x, color=colour, hatch="////" * at, edgecolor="white", linewidth=0)
+    for x, y, ends in zip(series.x, series.y, series.intervals, strict=False):
+        if ends:
+            axes.plot(*((ends, (y, y)) if chart.kind == "dots" else ((x, x), ends)), color=colour, linewidth=0.9)
+    if chart.kind == "dots":
+        return axes.plot(series.x, series.y, mark, color=colour, markersize=4)[0]
+    look = {"linestyle": "dotted", "linewidth": 0.8} if series.guide else {"linestyle": DASHES[at % len(DASHES)]}
+    marked = chart.kind == "points" and not series.guide
+    return axes.plot(series.x, series.y, color=colour, marker=mark if marked else None, markersize=3.5, **look)[0]
+
+
+def _plain(text: str) -> str:
+    """XML cannot hold control characters."""
+    return "".join(own if own.isprintable() else " " for own in shortened(text, 70))

@@ -1,0 +1,253 @@
+"""The API's routes for what goes into a paper: searches, analyses, figures and a LaTeX table."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from humor_core.base.records import Record
+from humor_core.lab import experiments
+from humor_core.lab.browsing import papers, views
+from humor_core.lab.experiments import results
+from humor_core.lab.store import db
+from humor_core.render import latex
+from webapp import pages, schemas
+from webapp.api import common
+from webapp.views import papers as paper_pages
+
+routes = common.blueprint("analyses", "Searches, unanswered examples, analyses, figures and tables for a paper")
+
+
+class OfSystem(views.ViewRow):
+    experiment: int
+    system: str
+
+
+class SearchRow(OfSystem):
+    view, key = "searches", ("system", "seed", "fold", "candidate")
+
+    seed: int
+    fold: int
+    candidate: int
+    settings: dict[str, JsonValue]
+    compared_on: Literal["dev", "folds"]
+    metric: str
+    value: float | None
+    chosen: bool
+
+
+class UnansweredRow(OfSystem):
+    view, key = "unanswered", ("system", "seed", "example_id", "target")
+
+    seed: int
+    example_id: int
+    target: str
+    fold: int
+    split: str
+    reason: str
+
+
+class ImportanceRow(OfSystem):
+    view, key = "importances", ("system", "target", "feature")
+
+    target: str
+    feature: str
+    metric: str
+    importance: float
+    low: float | None
+    high: float | None
+    runs: int
+    planned_runs: int
+
+
+class TermRow(OfSystem):
+    view, key = "terms", ("system", "seed", "fold", "target", "of_class", "rank")
+
+    seed: int
+    fold: int
+    target: str
+    of_class: str
+    rank: int
+    unit: str
+    term: str
+    weight: float
+
+
+class LearningRow(OfSystem):
+    view, key = "learning_curves", ("curve", "train_fraction", "system", "test_dataset", "target", "metric")
+
+    curve: str
+    train_fraction: float
+    training_rows: float
+    test_dataset: str
+    target: str
+    metric: str
+    value: float | None
+    runs: int
+    planned_runs: int
+
+
+class OfCurve(OfSystem):
+    seed: int
+    split: str
+    test_dataset: str
+    target: str
+
+
+class RocRow(OfCurve):
+    view, key = "roc_curves", ("system", "seed", "split", "test_dataset", "target", "threshold")
+
+    threshold: float
+    false_positive_rate: float | None
+    recall: float | None
+    precision: float
+
+
+class CalibrationRow(OfCurve):
+    view, key = "calibration", ("system", "seed", "split", "test_dataset", "target", "bin")
+
+    bin: int
+    examples: int
+    probability: float
+    share_positive: float
+
+
+class SearchPage(schemas.Page[SearchRow]):
+    pass
+
+
+class UnansweredPage(schemas.Page[UnansweredRow]):
+    pass
+
+
+class ImportancePage(schemas.Page[ImportanceRow]):
+    pass
+
+
+class TermPage(schemas.Page[TermRow]):
+    pass
+
+
+class LearningPage(schemas.Page[LearningRow]):
+    pass
+
+
+class RocPage(schemas.Page[RocRow]):
+    pass
+
+
+class CalibrationPage(schemas.Page[CalibrationRow]):
+    pass
+
+
+class SystemQuery(schemas.Paging):
+    system: str | None = None
+
+
+class SeedQuery(SystemQuery):
+    seed: int | None = Field(None, ge=0, lt=2**31)
+
+
+class Figure(Record):
+    name: str = Field(description="Its place in the address of its file")
+    title: str
+    caption: str
+    view: str = Field(description="The SQL view that has its numbers")
+
+
+class FigurePage(schemas.Page[Figure]):
+    pass
+
+
+class Shown(BaseModel):
+    system: list[str] = Field([], description="Once for each, up to six. Default: the last that are no controls")
+
+
+class FiguresQuery(Shown, schemas.Paging):
+    pass
+
+
+class FigureQuery(Shown):
+    format: Literal["pdf", "svg"] = "pdf"
+
+
+class FigurePath(schemas.IdPath):
+    name: str
+
+
+class TableQuery(BaseModel):
+    id: list[int] = Field(min_length=1, max_length=papers.MAX_EXPERIMENTS, description="Once for each experiment")
+    metric: list[str] = Field([], description="Once for each column. Default: the main metrics")
+    system: list[str] = Field([], description="Once for each row, in their order. Default: all")
+    reference: str | None = Field(None, description="The system that the marks compare with")
+    digits: int = Field(3, ge=1, le=6)
+    spread: latex.Spread = "deviation"
+
+
+def _rows(kind: type[views.ViewRow], path: schemas.IdPath, query: schemas.Paging) -> Any:
+    with db.transaction() as session:
+        return common.view(session, kind, query, experiment=experiments.get(session, path.id).id)
+
+
+@routes.get("/experiments/<int:id>/searches", responses={200: SearchPage})
+def list_searches(path: schemas.IdPath, query: SeedQuery) -> Any:
+    """List the candidates that each run's search tried, as in lab.searches."""
+    return _rows(SearchRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/unanswered", responses={200: UnansweredPage})
+def list_unanswered(path: schemas.IdPath, query: SeedQuery) -> Any:
+    """List the examples for which a system has no prediction, as in lab.unanswered."""
+    return _rows(UnansweredRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/importances", responses={200: ImportancePage})
+def list_importances(path: schemas.IdPath, query: SystemQuery) -> Any:
+    """List each feature's permutation importance, as in lab.importances."""
+    return _rows(ImportanceRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/terms", responses={200: TermPage})
+def list_terms(path: schemas.IdPath, query: SeedQuery) -> Any:
+    """List the strongest terms for each class, as in lab.terms."""
+    return _rows(TermRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/learning-curves", responses={200: LearningPage})
+def list_learning_curves(path: schemas.IdPath, query: SystemQuery) -> Any:
+    """List the points of the learning curves, as in lab.learning_curves."""
+    return _rows(LearningRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/roc-curves", responses={200: RocPage})
+def list_roc_curves(path: schemas.IdPath, query: SeedQuery) -> Any:
+    """List the points of the ROC and precision-recall curves, as in lab.roc_curves."""
+    return _rows(RocRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/calibration", responses={200: CalibrationPage})
+def list_calibration(path: schemas.IdPath, query: SeedQuery) -> Any:
+    """List the bins of the calibration curves, as in lab.calibration."""
+    return _rows(CalibrationRow, path, query)
+
+
+@routes.get("/experiments/<int:id>/figures", responses={200: FigurePage})
+def list_figures(path: schemas.IdPath, query: FiguresQuery) -> Any:
+    """List an experiment's charts."""
+    with db.transaction() as session:
+        charts = papers.charts_of(session, results.result(session, path.id), query.system)
+    return common.page([Figure.model_validate(own, from_attributes=True) for own in charts[query.offset :]], query)
+
+
+@routes.get("/experiments/<int:id>/figures/<name>", responses={200: common.FILE})
+def download_figure(path: FigurePath, query: FigureQuery) -> Any:
+    """Download a chart as a figure for a paper."""
+    return paper_pages.figure(path.id, path.name, query.format)
+
+
+@routes.get("/table", responses={200: common.FILE})
+def download_table(query: TableQuery) -> Any:
+    """Download a LaTeX table of one or more experiments, with its caption."""
+    layout = latex.Layout(metrics=query.metric, systems=query.system, digits=query.digits, spread=query.spread)
+    with db.transaction() as session:
+        found = papers.compared(session, query.id, query.reference)
+    return pages.download("table.tex", iter([latex.table(found, layout).encode()]))
