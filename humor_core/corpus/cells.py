@@ -2,7 +2,6 @@
 
 import json
 import re
-import reprlib
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
@@ -15,7 +14,7 @@ MISSING = {"", "null", "na", "n/a", "#n/a", "nan", "none", "<na>", "-", "\\n"}
 YES = {"1", "true", "yes"}
 NO = {"0", "-1", "false", "no"}
 KEEP_AS_CLASSES = "To keep them as classes, set ‹label› to no column (''), and predict that column as extra.COLUMN"
-_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d++)([eE][+-]?\d++)?")
+NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d++)([eE][+-]?\d++)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SCIENTIFIC = re.compile(r"[+-]?\d(?:[.,٫](\d++)[eEеЕ]\+?|[eEеЕ]\+)(\d{2,3})")
 """Without a decimal mark it needs its plus sign, since 5e12 is a good id in hexadecimal."""
@@ -59,7 +58,8 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return Rounded(int(cell)) if abs(cell) > 2**53 else str(int(cell))
     if isinstance(cell, list | dict | bytes):
-        raise BadRow(f"{shortened(reprlib.repr(cell), 40)} stands where a single value belongs")
+        kind = "a list" if isinstance(cell, list) else "an object" if isinstance(cell, dict) else "binary data"
+        raise BadRow(f"{kind} stands where a single value belongs")
     return str(cell)
 
 
@@ -76,7 +76,7 @@ to_json = json.JSONEncoder(
 def has_decimal_commas(cells: Iterable[str]) -> bool:
     """Whether some number's comma cannot be a thousands separator."""
     return any(
-        "," in cell and _NUMBER.fullmatch(cell.strip()) and not _THOUSANDS.fullmatch(cell.strip()) for cell in cells
+        "," in cell and NUMBER.fullmatch(cell.strip()) and not _THOUSANDS.fullmatch(cell.strip()) for cell in cells
     )
 
 
@@ -87,7 +87,7 @@ def number(cell: str, decimal_commas: bool) -> float | None:
         return None
     if not decimal_commas and _THOUSANDS.fullmatch(text):
         raise BadRow(f"{text!r} could have a decimal comma or a thousands separator. Write it with a point, or neither")
-    if not _NUMBER.fullmatch(text) or not isfinite(value := float(text.replace(",", "."))):
+    if not NUMBER.fullmatch(text) or not isfinite(value := float(text.replace(",", "."))):
         raise BadRow(f"{shortened(text, 40)!r} is not a plain number")
     return value
 

@@ -1,8 +1,9 @@
 """How to read a file, and which column plays which role."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -75,15 +76,17 @@ def header_evidence(cells: Sequence[str], options: ReadOptions) -> int:
     return len(roles) if roles & {"text", "setup", "punchline"} else 0
 
 
-def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str] = ()) -> dict[str, int]:
-    """Each role's position. What the user has named comes first, and the rest is guessed from usual names.
+class Found(NamedTuple):
+    roles: dict[str, int]
+    """Each role's position."""
+    ambiguous: dict[str, list[int]]
+    """The roles for which several columns have a usual name."""
 
-    Messages also offer the `paths` of nested fields.
-    """
+
+def find_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str] = ()) -> Found:
+    """What the user has named comes first, and the rest is found by usual names. They need not make a whole."""
     offered = [*columns, *paths]
     roles = {role: _find(columns, name, role, offered) for role in ROLES if (name := getattr(options, role))}
-    if "text" in roles and roles.keys() & {"setup", "punchline"}:
-        raise HumorError("Give either ‹text›, or ‹setup› and ‹punchline›.")
     settled = {role for role in ROLES if getattr(options, role) is not None}
     settled |= {"setup", "punchline"} if "text" in roles or options.separator else set()
     settled |= {"text"} if roles.keys() & {"setup", "punchline"} else set()
@@ -92,20 +95,37 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[s
     if not settled & {"text", "setup", "punchline"} and (pair := _usual_pair(columns, roles.values())):
         roles |= pair
         settled |= {"text", *pair}
+    ambiguous = {}
     for role, names in USUAL_NAMES.items():
         if role not in settled:
             found = [at for at, name in enumerate(columns) if plain(name) in names and at not in roles.values()]
             if len(found) > 1:
-                raise HumorError(
-                    f"The columns {listed(columns[at] for at in found)} could each be the {role}. "
-                    f"Choose one with ‹{role}›, by name or position."
-                )
-            roles |= {role: found[0]} if found else {}
+                ambiguous[role] = found
+            elif found:
+                roles[role] = found[0]
     roles |= _usual_marks(columns, roles, settled)
-    spans.check_roles(roles)
     if len(roles.keys() & {"setup", "punchline"}) == 1 and "text" in roles:
         roles = {role: at for role, at in roles.items() if role not in ("setup", "punchline")}
-    if "text" not in roles and not {"setup", "punchline"} <= roles.keys():
+    return Found(roles, ambiguous)
+
+
+def has_texts(roles: Collection[str]) -> bool:
+    return "text" in roles or ("setup" in roles and "punchline" in roles)
+
+
+def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str] = ()) -> dict[str, int]:
+    """Each role's position, if they make a whole. Messages also offer the `paths` of nested fields."""
+    offered = [*columns, *paths]
+    roles, ambiguous = find_roles(columns, options, paths)
+    if options.text and (options.setup or options.punchline):
+        raise HumorError("Give either ‹text›, or ‹setup› and ‹punchline›.")
+    for role, found in ambiguous.items():
+        raise HumorError(
+            f"The columns {listed(columns[at] for at in found)} could each be the {role}. "
+            f"Choose one with ‹{role}›, by name or position."
+        )
+    spans.check_roles(roles)
+    if not has_texts(roles):
         if len(columns) == 1 and not options.header:
             return {"text": 0}
         raise HumorError(
@@ -141,12 +161,23 @@ def _usual_pair(columns: Sequence[str], taken: Collection[int]) -> dict[str, int
     return {}
 
 
-def _find(columns: Sequence[str], name: str, role: str, offered: Sequence[str]) -> int:
+def places_of(columns: Sequence[str], name: str) -> list[int]:
+    """The columns that an option's value could mean."""
     found = [at for at, column in enumerate(columns) if column == name.strip()]
     found = found or [at for at, column in enumerate(columns) if plain(column) == plain(name)]
-    if len(found) == 1:
-        return found[0]
     if not found and name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(columns):
-        return int(name) - 1
+        return [int(name) - 1]
+    return found
+
+
+def option_values(columns: Sequence[str]) -> list[str]:
+    """For each column, the value by which an option names it: its name, or its position if the name is shared."""
+    times_named = Counter(columns)
+    return [name if name and times_named[name] == 1 else str(at) for at, name in enumerate(columns, 1)]
+
+
+def _find(columns: Sequence[str], name: str, role: str, offered: Sequence[str]) -> int:
+    if len(found := places_of(columns, name)) == 1:
+        return found[0]
     problem = "names several columns" if found else "names no column"
     raise HumorError(f"‹{role}› {name!r} {problem}. Give a position from 1, or one of: {listed(offered, 30)}.")

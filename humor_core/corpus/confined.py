@@ -4,37 +4,62 @@ import pickle
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO
+from functools import partial
+from typing import IO, TypeVar
 
 import psutil
 
+from humor_core.base.errors import HumorError
+from humor_core.corpus import previewing
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.previewing import Preview, preview
+from humor_core.corpus.previewing import AS_IMPORTED, Preview, Purpose
 from humor_core.corpus.rows import Source
+
+Answer = TypeVar("Answer")
 
 MAX_MEMORY_BYTES = 2_000_000_000
 MAX_SECONDS = 60
 POLL_SECONDS = 0.02
 
 
-def previews(sources: Sequence[Source], options: ReadOptions) -> list[Preview]:
+def previews(sources: Sequence[Source], options: ReadOptions, purpose: Purpose = AS_IMPORTED) -> list[Preview]:
+    found: list[Preview] = []
+    try:
+        for own in _apart(partial(previewing.previews, sources, options, purpose)):
+            found.append(own)
+    except _Stopped as stop:
+        for at, source in enumerate(sources[len(found) :]):
+            error = "It was not read, because a file before it failed." if at else str(stop)
+            found.append(Preview(source.name, options, error=f"{source.name}: {error}"))
+    return found
+
+
+def bad_rows(source: Source, options: ReadOptions, purpose: Purpose) -> Iterator[bytes]:
+    """The file is read before this returns, so an error cannot come in the middle of a download."""
+    return iter(list(_apart(partial(previewing.bad_rows, source, options, purpose))))
+
+
+class _Stopped(HumorError):
+    """The process ended before its work did."""
+
+
+def _apart(work: Callable[[], Iterator[Answer]]) -> Iterator[Answer]:
+    """What `work` yields in a process of its own."""
     with tempfile.TemporaryFile() as question, tempfile.TemporaryFile() as answers:
-        pickle.dump((list(sources), options), question)
+        pickle.dump(work, question)
         question.seek(0)
         with psutil.Popen([sys.executable, "-P", "-m", __name__], stdin=question, stdout=answers) as child:
             cause = _watch(child)
         answers.seek(0)
-        found: list[Preview] = []
         with suppress(EOFError, pickle.UnpicklingError):
-            while len(found) < len(sources):
-                found.append(pickle.load(answers))
-    advice = "Check that it is not damaged, upload a part of it, or import it with `humor datasets import`."
-    for at, source in enumerate(sources[len(found) :]):
-        error = "It was not read, because a file before it failed." if at else f"{cause}. {advice}"
-        found.append(Preview(source.name, error=f"{source.name}: {error}"))
-    return found
+            while (answer := pickle.load(answers)) is not None:
+                if isinstance(answer, HumorError):
+                    raise answer
+                yield answer
+            return
+    raise _Stopped(f"{cause}. Check that it is not damaged, upload a part of it, or use the command line.")
 
 
 def _watch(child: psutil.Popen) -> str:
@@ -55,10 +80,14 @@ def _watch(child: psutil.Popen) -> str:
 
 
 def _answer(question: IO[bytes], answers: IO[bytes]) -> None:
-    sources, options = pickle.load(question)
-    for source in sources:
-        pickle.dump(preview(source, options), answers)
-        answers.flush()
+    """None marks the end."""
+    try:
+        for answer in pickle.load(question)():
+            pickle.dump(answer, answers)
+            answers.flush()
+    except HumorError as error:
+        pickle.dump(HumorError(str(error)), answers)
+    pickle.dump(None, answers)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,13 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
 from humor_core.corpus.columns import ReadOptions, header_evidence
+from humor_core.corpus.contents import Content
 from humor_core.corpus.table import (
     MAX_CELL_CHARACTERS,
     Row,
@@ -52,8 +53,8 @@ def read(lines: Lines, options: ReadOptions, *, may_be_lines: bool) -> Table | N
             width = len(first_rows[position][1])
         regular = width > 1 and share >= 0.9
         # Prose has commas, so in what may be plain lines only tabs, or a long regular run, count as columns.
-        if may_be_lines and delimiter != "\t" and not (options.text or options.setup):
-            regular = regular and share == 1 and len(first_rows) >= 10
+        if may_be_lines and delimiter != "\t" and not (options.text or options.setup or "").isdecimal():
+            regular = regular and share == 1 and len(first_rows) >= 10 and not _is_prose(first_rows[position:][-100:])
         # A cell that needs quotes may have them right after the delimiter.
         later = [cell for _, cells in first_rows[position:] for cell in cells[1:]]
         padded = width > 1 and {cell[0] for cell in later if cell and not {delimiter, '"', "\n"} & {*cell}} == {" "}
@@ -70,6 +71,13 @@ def read(lines: Lines, options: ReadOptions, *, may_be_lines: bool) -> Table | N
     table = with_header(kind, partial(records, lines, dialect), options)
     dialect.width, dialect.notes = len(table.columns), table.notes
     return table
+
+
+def _is_prose(rows: Sequence[tuple[int, list[str]]]) -> bool:
+    """Whether the delimiter is a sentence's own: a space follows it, and it sets off no numbers or labels."""
+    first, *later = map(Content.of, zip(*(cells for _, cells in rows[1:] or rows), strict=False))
+    spaced = sum(cells[1].startswith(" ") for _, cells in rows)
+    return 2 * spaced > len(rows) and not (first.is_numeric or any(column.holds_codes for column in later))
 
 
 def _written_by_r(lines: Lines, options: ReadOptions) -> Table | None:

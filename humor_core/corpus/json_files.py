@@ -10,7 +10,7 @@ from typing import IO, Any
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Raw
 from humor_core.corpus.columns import ReadOptions, header_evidence
-from humor_core.corpus.table import Fields, Row, Table, check_rows
+from humor_core.corpus.table import Fields, Row, Table, WhichSheet, check_rows
 
 Stream = Callable[[], IO[str]]
 Records = Iterator[tuple[int, Raw | str]]
@@ -50,6 +50,9 @@ def read(stream: Stream, suffix: str, options: ReadOptions) -> Table:
     elif (document := _document(stream, decoder, suffix, options)) is not None:
         layout, items = _layout(document, options)
         table = _table(f"JSON, {layout}", "item", lambda: _as_records(items(), options))
+        if options.sheet and layout == f"the list {options.sheet!r}":
+            likely = _lists(document, options.model_copy(update={"sheet": None}))
+            table.sheet, table.sheets = options.sheet, list(dict.fromkeys([*likely, options.sheet]))
     else:
         decoder.halves = 0
         table = _table("JSON Lines", "line", partial(_lines, stream, decoder))
@@ -204,7 +207,8 @@ def _layout(document: Raw, options: ReadOptions) -> tuple[str, Callable[[], Iter
         return "one object", lambda: [document]
     chosen = [name for name in lists if name == options.sheet] if options.sheet else list(lists)
     if len(chosen) != 1:
-        raise HumorError(f"Choose one of its lists with ‹sheet›: {listed(lists)}.")
+        longest = max(chosen, key=lambda name: len(lists[name]), default=None)
+        raise WhichSheet(f"Choose one of its lists with ‹sheet›: {listed(lists)}.", longest)
     return f"the list {chosen[0]!r}", lambda: lists[chosen[0]]
 
 

@@ -47,6 +47,12 @@ def with_paths(table: Table, options: ReadOptions) -> Table:
     return table
 
 
+def cell_at(table: Table, cells: Fields, path: str) -> Any:
+    """One row's value at one of the table's `paths`."""
+    outer, *keys = path.split(".")
+    return _take(cells[table.columns.index(outer)], keys)[0] if outer in table.columns else None
+
+
 def _has_fields(cell: Any) -> bool:
     return isinstance(cell, dict) or (isinstance(cell, list) and bool(cell) and isinstance(cell[0], dict))
 

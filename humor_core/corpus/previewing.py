@@ -1,35 +1,86 @@
-"""A file's first rows as they would be read, or as they are where they cannot be read yet."""
+"""What reading a file would give, and all that a person needs to put it right. Nothing is stored."""
 
-import reprlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from humor_core.base.errors import HumorError, shortened
-from humor_core.corpus.cells import KEEP_AS_CLASSES, BadRow
-from humor_core.corpus.columns import ReadOptions
+from humor_core.base.wording import for_page
+from humor_core.corpus import guessing, writing
+from humor_core.corpus.cells import KEEP_AS_CLASSES, label_key
+from humor_core.corpus.columns import ReadOptions, find_roles
+from humor_core.corpus.contents import Content
 from humor_core.corpus.formats import open_table
-from humor_core.corpus.reading import about, warn_of_unused_positive
+from humor_core.corpus.reading import Fault, Reader, about, check_has_examples, warn_of_unused_positive
 from humor_core.corpus.reports import FileReport
-from humor_core.corpus.rows import NO_TEXT, Example, RowParser, Source
-from humor_core.corpus.table import Fields
+from humor_core.corpus.rows import Example, RowParser, Source
+from humor_core.corpus.table import Cells, Fields, Table
 
-ROWS_READ = 1000
+ROWS_READ = 100_000
 ROWS_SHOWN = 8
 COLUMNS_SHOWN = 30
 COLUMNS_OFFERED = 1000
+VALUES_OFFERED = 50
 CELL_CHARACTERS = 120
+
+
+class Purpose(NamedTuple):
+    """By default, the files are read as an import with the same options would read them."""
+
+    guess: bool = False
+    """Whether the first file's content fills in what the options leave open."""
+    to_predict: bool = False
+    all_rows: bool = False
+
+
+AS_IMPORTED = Purpose()
+
+
+class ShownRow(NamedTuple):
+    line: int
+    cells: list[str]
+    fault: str | None = None
 
 
 @dataclass
 class Preview:
     name: str
+    options: ReadOptions
+    """With the guesses."""
+    error: str | None = None
+    """Why it cannot be read at all."""
+
+    format: str = ""
+    encoding: str | None = None
+    unit: str = "row"
+    sheet: str | None = None
+    sheets: list[str] = field(default_factory=list)
+    header_row: int | None = None
+    top_rows: list[ShownRow] = field(default_factory=list)
+    """Those that could be the header."""
     columns: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
-    cells: list[list[str]] = field(default_factory=list)
+    first_rows: list[ShownRow] = field(default_factory=list)
+    roles: dict[str, int] = field(default_factory=dict)
+    label_values: dict[str, int] = field(default_factory=dict)
+    """The commonest cells of its column of labels, with their counts."""
+
     examples: list[Example] = field(default_factory=list)
+    """The first of them, as with `bad_rows`."""
+    bad_rows: list[ShownRow] = field(default_factory=list)
+    bad: int = 0
+    splits: Counter[str] = field(default_factory=Counter)
+    labels: Counter[int | None] = field(default_factory=Counter)
     report: FileReport | None = None
-    error: str | None = None
+    complete: bool = True
+    """Whether the counts cover all its rows."""
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self.error or (self.bad and not self.options.skip_bad_rows))
 
     @property
     def offers_classes(self) -> bool:
@@ -39,32 +90,21 @@ class Preview:
         )
 
 
-def preview(source: Source, options: ReadOptions) -> Preview:
-    found = Preview(source.name)
+def previews(sources: Sequence[Source], options: ReadOptions, purpose: Purpose) -> Iterator[Preview]:
+    """Files are imported together under the same options, so the guesses for the first hold for all."""
+    for source in sources:
+        found = preview(source, options, purpose)
+        options, purpose = found.options, purpose._replace(guess=False)
+        yield found
+
+
+def preview(source: Source, options: ReadOptions, purpose: Purpose = AS_IMPORTED) -> Preview:
+    found = Preview(source.name, options)
     try:
         with about(source.name):
-            table = open_table(source.path, source.name, options)
-            found.columns, found.paths = table.columns[:COLUMNS_OFFERED], table.paths
-            shown = range(min(len(table.columns), COLUMNS_SHOWN))
-            for _, cells in islice(table.rows(), ROWS_SHOWN):
-                if not isinstance(cells, str):
-                    found.cells.append(
-                        [_shown(cells[at]) for at in shown if isinstance(cells, Fields) or at < len(cells)]
-                    )
-            parser = RowParser(source, options, table)
-            skipped = 0
-            for line, cells in islice(parser.rows, ROWS_READ):
-                try:
-                    if (example := parser.parse(cells, len(found.examples) + skipped + 1)) and not example.text:
-                        raise BadRow(NO_TEXT)
-                    if example and len(found.examples) < ROWS_SHOWN:
-                        found.examples.append(example)
-                except BadRow as fault:
-                    skipped += 1
-                    parser.report.skip(line, str(fault))
-            parser.finish()
-            warn_of_unused_positive([parser.report], options)
-            found.report = parser.report
+            table = _open(source, found, purpose)
+            _describe(table, found, has_label=source.label is not None)
+            _count(source, table, found, purpose)
     except FileNotFoundError:
         found.error = f"{source.name}: It is no longer there."
     except HumorError as error:
@@ -72,7 +112,93 @@ def preview(source: Source, options: ReadOptions) -> Preview:
     return found
 
 
-def _shown(cell: Any) -> str:
-    if isinstance(cell, list | dict):
-        cell = reprlib.repr(cell)
-    return "" if cell is None else shortened(str(cell), CELL_CHARACTERS)
+def bad_rows(source: Source, options: ReadOptions, purpose: Purpose) -> Iterator[bytes]:
+    """All of a file's bad rows, each with its line and its fault, as a CSV file for a spreadsheet."""
+    with about(source.name):
+        table = _lenient(source, options)
+        width = min(len(table.columns), COLUMNS_OFFERED)
+        rows = Reader([source], options, keep_empty=purpose.to_predict).rows(RowParser(source, options, table))
+        lines = (
+            [row.line, for_page(row.reason), *(_storable(cell) for cell in _first_cells(row.cells, width))]
+            for row in rows
+            if isinstance(row, Fault)
+        )
+        yield from writing.as_spreadsheet_csv([table.unit, "fault", *map(_storable, table.columns[:width])], lines)
+
+
+def _lenient(source: Source, options: ReadOptions) -> Table:
+    """A byte that does not decode then makes one bad row, and not a file that cannot be shown."""
+    return open_table(source.path, source.name, options.model_copy(update={"skip_bad_rows": True}))
+
+
+def _open(source: Source, found: Preview, purpose: Purpose) -> Table:
+    if not purpose.guess:
+        return _lenient(source, found.options)
+    found.options, table = guessing.proposed(
+        partial(_lenient, source), found.options, to_predict=purpose.to_predict, has_label=source.label is not None
+    )
+    return table
+
+
+def _describe(table: Table, found: Preview, *, has_label: bool) -> None:
+    found.format, found.encoding, found.unit = table.format, table.encoding, table.unit
+    found.sheet, found.sheets, found.header_row = table.sheet, table.sheets, table.header_row
+    found.columns, found.paths = [*map(_storable, table.columns[:COLUMNS_OFFERED])], [*map(_storable, table.paths)]
+    found.top_rows = [_shown(line, cells, table) for line, cells in table.top_rows]
+    filled = ((line, cells) for line, cells in table.rows() if isinstance(cells, Fields) or any(cells))
+    found.first_rows = [
+        _shown(line, cells, table) for line, cells in islice(filled, ROWS_SHOWN) if not isinstance(cells, str)
+    ]
+    options = found.options.model_copy(update={"label": ""}) if has_label else found.options
+    found.roles = find_roles(table.columns, options, table.paths).roles
+    if (at := found.roles.get("label")) is not None:
+        rows = (own for _, own in islice(table.rows(), ROWS_READ))
+        whole = (own for own in rows if isinstance(own, Fields) or (isinstance(own, list) and at < len(own)))
+        content = Content.of(own[at] for own in whole)
+        spelt = {label_key(cell): cell for cell in reversed(dict.fromkeys(content.cells))}
+        found.label_values = {_storable(spelt[key]): count for key, count in content.values.most_common(VALUES_OFFERED)}
+
+
+def _count(source: Source, table: Table, found: Preview, purpose: Purpose) -> None:
+    parser = RowParser(source, found.options, table)
+    rows = Reader([source], found.options, keep_empty=purpose.to_predict).rows(parser)
+    for count, row in enumerate(rows):
+        if isinstance(row, Fault):
+            found.bad += 1
+            if found.bad <= ROWS_SHOWN:
+                found.bad_rows.append(_shown(row.line, row.cells, table)._replace(fault=row.reason))
+        else:
+            example, _ = row
+            found.splits[example.split] += 1
+            found.labels[example.label] += 1
+            if len(found.examples) < ROWS_SHOWN:
+                found.examples.append(example)
+        if count == ROWS_READ and not purpose.all_rows:
+            found.complete = False
+            break
+    parser.finish()
+    warn_of_unused_positive([parser.report], found.options)
+    found.report = parser.report
+    if table.damaged and not (found.bad or found.options.skip_bad_rows):
+        open_table(source.path, source.name, found.options)  # it names the byte, which is in no row that was read
+    if found.complete and not found.is_refused:
+        check_has_examples(parser.report)
+
+
+def _first_cells(cells: Cells, width: int) -> list[Any]:
+    """A row of texts keeps the cells that it has too many."""
+    return [cells[at] for at in range(width)] if isinstance(cells, Fields) else cells[:COLUMNS_OFFERED]
+
+
+def _shown(line: int, cells: Cells, table: Table) -> ShownRow:
+    first = _first_cells(cells, min(len(table.columns), COLUMNS_SHOWN))[:COLUMNS_SHOWN]
+    return ShownRow(line, [shortened(_storable(cell), CELL_CHARACTERS) for cell in first])
+
+
+def _storable(cell: Any) -> str:
+    """As text that a page or a file can hold. Lists and objects are JSON."""
+    try:
+        text = "" if cell is None else str(writing.flat(cell))
+    except RecursionError:
+        text = "…"
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.cells import BadRow
@@ -13,6 +14,16 @@ from humor_core.corpus.table import Cells, check_rows
 
 MAX_SPLITS = 100
 BAD_ROWS_NAMED = 5
+HARMLESS = (NO_TEXT, REPEATED_HEADER)
+"""Why a row may be skipped without making its file a bad one."""
+
+
+class Fault(NamedTuple):
+    """A bad row."""
+
+    line: int
+    reason: str
+    cells: Cells
 
 
 class Reader:
@@ -42,10 +53,27 @@ class Reader:
 
     def _read(self, source: Source) -> Iterator[tuple[Example, Cells]]:
         parser = RowParser(source, self.options, source.answer or open_table(source.path, source.name, self.options))
+        bad, named = 0, []
+        for row in self.rows(parser):
+            if not isinstance(row, Fault):
+                if not bad:
+                    yield row
+            elif not self.options.skip_bad_rows:
+                bad += 1
+                if bad <= BAD_ROWS_NAMED:
+                    named.append(f"{parser.report.unit} {row.line}: {row.reason}")
+        if bad:
+            raise HumorError(
+                f"{bad:,} of its rows cannot be read:\n  " + "\n  ".join(named) + "\n"
+                "Mend them, or leave them out with ‹skip_bad_rows›."
+            )
+        check_has_examples(parser.report)
+        parser.finish()
+
+    def rows(self, parser: RowParser) -> Iterator[tuple[Example, Cells] | Fault]:
+        """One file's examples and bad rows. Its report counts them, and the rows that are skipped in any case."""
         report, before = parser.report, sum(report.read for report in self.reports)
         self.reports.append(report)
-        bad = 0
-        examples_of_bad: list[str] = []
         for line, cells in parser.rows:
             try:
                 example = parser.parse(cells, before + report.read + 1)
@@ -57,26 +85,14 @@ class Reader:
                 reason = str(fault)
                 report.read += reason != REPEATED_HEADER
                 report.skip(line, reason)
-                if reason not in (NO_TEXT, REPEATED_HEADER) and not self.options.skip_bad_rows:
-                    bad += 1
-                    if bad <= BAD_ROWS_NAMED:
-                        examples_of_bad.append(f"{report.unit} {line}: {reason}")
+                if reason not in HARMLESS:
+                    yield Fault(line, reason, [] if isinstance(cells, str) else cells)
                 continue
             report.read += 1
+            report.stored += 1
             check_rows(before + report.read)
-            if not bad:
-                report.stored += 1
-                assert not isinstance(cells, str), "the parser refuses a row that has no cells"
-                yield self._numbered(example), cells
-        if bad:
-            raise HumorError(
-                f"{bad:,} of its rows cannot be read:\n  " + "\n  ".join(examples_of_bad) + "\n"
-                "Mend them, or leave them out with ‹skip_bad_rows›."
-            )
-        if not report.stored:
-            reasons = "; ".join(f"{entry.count:,} because {reason}" for reason, entry in report.skipped.items())
-            raise HumorError(f"It has no examples. Rows skipped: {reasons or 'none'}.")
-        parser.finish()
+            assert not isinstance(cells, str), "the parser refuses a row that has no cells"
+            yield self._numbered(example), cells
 
     def _numbered(self, example: Example) -> Example:
         """An export carries its own row numbers. They stand, as long as they rise."""
@@ -89,6 +105,12 @@ class Reader:
             example = example._replace(row_number=last + 1)
         self.last_row_numbers[example.split] = example.row_number
         return example
+
+
+def check_has_examples(report: FileReport) -> None:
+    if not report.stored:
+        reasons = "; ".join(f"{entry.count:,} because {reason}" for reason, entry in report.skipped.items())
+        raise HumorError(f"It has no examples. Rows skipped: {reasons or 'none'}.")
 
 
 def warn_of_unused_positive(reports: Sequence[FileReport], options: ReadOptions) -> None:

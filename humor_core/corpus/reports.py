@@ -37,6 +37,8 @@ class FileReport(FileHash):
     skipped: dict[Message, Skipped] = field(default_factory=dict)
     """By reason."""
     labels: dict[str, int | None] = field(default_factory=dict)
+    options: dict[str, JsonValue] = field(default_factory=dict)
+    """How it was read, where that is not the default."""
 
     def skip(self, line: int, reason: str) -> None:
         if reason not in self.skipped and len(self.skipped) >= LINES_KEPT:

@@ -23,14 +23,16 @@ from humor_core.corpus.cells import (
     to_json,
 )
 from humor_core.corpus.columns import ReadOptions, assign_roles, plain
+from humor_core.corpus.contents import Content
 from humor_core.corpus.decoding import REPLACEMENT
 from humor_core.corpus.reports import FileReport
 from humor_core.corpus.spans import NO_MARK, Marker
-from humor_core.corpus.table import MAX_CELL_CHARACTERS, Cells, Fields, Row, Table
+from humor_core.corpus.table import MAX_CELL_CHARACTERS, SAMPLE_ROWS, Cells, Fields, Row, Table
 from humor_core.corpus.writing import distinct
 
 DEFAULT_SPLIT = "train"
 LOOKAHEAD_ROWS = 10_000
+COLUMNS_SAMPLED = 100
 NO_TEXT = "it has no text"
 REPEATED_HEADER = "it repeats the header"
 _MEND_IDS = "Save the ids as text from their source, or do without them by setting ‹id› to no column ('')"
@@ -86,6 +88,8 @@ class RowParser:
         rows = table.rows()
         first_rows = list(islice(rows, LOOKAHEAD_ROWS))
         self.rows = chain(first_rows, rows)
+        if "text" in self.roles and options.text is None and not from_lab:
+            self._check_texts(first_rows[:SAMPLE_ROWS])
         self.labels = Labels(self._first_cells(first_rows, "label"), options.positive)
         self.decimal_commas = "semicolon" in table.format or has_decimal_commas(self._first_cells(first_rows, "rating"))
         self.one_part = self.several_separators = 0
@@ -97,6 +101,7 @@ class RowParser:
         self.report = FileReport(
             source.name, digest, table.format, table.encoding, table.unit, table.columns, names, table.notes
         )
+        self.report.options = options.model_dump(exclude_defaults=True)
         if not (from_lab or options.skip_bad_rows) and are_padded(ids := self._first_cells(first_rows, "id")):
             raise HumorError(
                 f"A spreadsheet has rounded its ids, which all end in zeros: {listed(ids, 3)}. {_MEND_IDS}."
@@ -113,6 +118,16 @@ class RowParser:
                 f"The texts are the column {names['text']!r} alone, without {listed(parts)}. "
                 "To read two columns as a pair, give ‹setup› and ‹punchline›."
             )
+
+    def _check_texts(self, rows: Sequence[Row]) -> None:
+        """A column named Joke may well say whether the row is one."""
+        if (content := content_of(rows, self.roles["text"])).holds_codes:
+            prose = [name for at, name in islice(self.others.items(), COLUMNS_SAMPLED) if content_of(rows, at).is_prose]
+            if prose:
+                raise HumorError(
+                    f"The column {self.columns[self.roles['text']]!r} is named like texts, but holds "
+                    f"{listed(content.values, 3)}. The texts may be in {listed(prose, 3)}. Name them with ‹text›."
+                )
 
     def _first_cells(self, rows: Sequence[Row], role: str) -> list[str]:
         if (at := self.roles.get(role)) is None:
@@ -221,6 +236,12 @@ class RowParser:
             self.report.notes.append(
                 f"{self.several_separators:,} rows hold several separators, and were cut at the first."
             )
+
+
+def content_of(rows: Sequence[Row], at: int) -> Content:
+    return Content.of(
+        own[at] for _, own in rows if isinstance(own, Fields) or (isinstance(own, list) and at < len(own))
+    )
 
 
 def _check_for_spreadsheet_damage(own: dict[str, str]) -> None:

@@ -13,6 +13,8 @@ MAX_BYTES = 300_000_000
 MAX_ROWS = 3_000_000
 MAX_CELL_CHARACTERS = 1_000_000
 SAMPLE_ROWS = 200
+HEADER_ROWS = 20
+"""A header is looked for in so many rows."""
 LONGEST_NAME = 40
 """In a row that is to be taken for a header by its looks alone."""
 
@@ -43,6 +45,20 @@ class Table:
     paths: list[str] = field(default_factory=list)
     """Of nested fields, which can be named like columns."""
     notes: list[str] = field(default_factory=list)
+    header_row: int | None = None
+    top_rows: list[tuple[int, list[str]]] = field(default_factory=list)
+    """Those that could be its header, by their lines. There are none in a format that names its own columns."""
+    sheet: str | None = None
+    sheets: list[str] = field(default_factory=list)
+    """All that the file has: a workbook's sheets, or the lists in a JSON object."""
+
+
+class WhichSheet(HumorError):
+    """The file has several tables, and the options choose none of them."""
+
+    def __init__(self, message: str, likeliest: str | None) -> None:
+        super().__init__(message)
+        self.likeliest = likeliest
 
 
 def check_size(size: int) -> None:
@@ -82,20 +98,54 @@ def find_header(first_rows: Sequence[tuple[int, list[str]]], options: ReadOption
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in first_rows]
     width, _ = usual_width(first_rows)
     full = [at for at, (_, cells) in enumerate(first_rows) if len(cells) >= width and filled[at] >= min(width, 2)]
-    evidence = [header_evidence(cells, options) for _, cells in first_rows[:20]]
+    evidence = [header_evidence(cells, options) for _, cells in first_rows[:HEADER_ROWS]]
     first_full = full[0] if full else 0
     best = max(range(len(evidence)), key=evidence.__getitem__, default=0)
     if evidence and (evidence[best] > 1 or (evidence[best] and best <= first_full)):
         return best, evidence[best]
-    # A title of several cells: a row of names follows that is fuller, or that has a usual name and a gap above it.
-    for at in [at for at in full[1:4] if at < len(evidence) and _are_names(first_rows[at][1])]:
+    if width == 1 and (at := _below_title(first_rows, evidence, options)):
+        return at, evidence[at]
+    # A title of several cells: a row of names follows that is fuller, or that has a gap above it.
+    for at in [at for at in full[1:4] if at < len(evidence) and are_names(first_rows[at][1])]:
         fuller = filled[at] > max(filled[:at]) and first_rows[first_full][1][0].strip()
-        if fuller or (evidence[at] and first_rows[at][0] > first_rows[at - 1][0] + 1):
+        is_named = evidence[at] or (not (options.text or options.setup) and _stands_out(first_rows, at))
+        if fuller or (is_named and _has_gap_above(first_rows, at)):
             return at, evidence[at]
     return first_full, 0
 
 
-def _are_names(cells: Sequence[str]) -> bool:
+def _below_title(first_rows: Sequence[tuple[int, list[str]]], evidence: Sequence[int], options: ReadOptions) -> int:
+    """The position of one column's name, where a title is as full as any row. 0 if the first row is the header.
+
+    Nothing above it may be a sentence. An unusual name must stand out from its title and from the texts below it.
+    """
+    texts = [" ".join(filter(None, cells)).strip() for _, cells in first_rows]
+    for at in range(1, min(len(texts) - 1, 4)):
+        if is_sentence(texts[at - 1]):
+            break
+        if evidence[at]:
+            return at
+        is_apart = _has_gap_above(first_rows, at) or len(texts[at].split()) < len(texts[0].split())
+        if not options.text and is_apart and _stands_out(first_rows, at) and not is_sentence(texts[at]):
+            return at
+    return 0
+
+
+def _has_gap_above(first_rows: Sequence[tuple[int, list[str]]], at: int) -> bool:
+    return first_rows[at][0] > first_rows[at - 1][0] + 1
+
+
+def _stands_out(first_rows: Sequence[tuple[int, list[str]]], at: int) -> bool:
+    """Whether that row looks like names, and most of those below it do not."""
+    own, *below = (are_names(cells) for _, cells in first_rows[at:])
+    return own and 2 * sum(below) < len(below)
+
+
+def is_sentence(text: str) -> bool:
+    return text.rstrip("\"'”’»").endswith(tuple(".!?…。！？"))
+
+
+def are_names(cells: Sequence[str]) -> bool:
     names = [name for cell in cells if (name := cell.strip())]
     return len(set(names)) == len(names) and all(
         len(name) <= LONGEST_NAME and len(name.split()) <= 3 and name[0].isalpha() and name[-1] not in ".!"
@@ -110,12 +160,15 @@ def with_header(kind: str, rows: Callable[[], Iterator[Row]], options: ReadOptio
         raise HumorError(f"‹header_row› is {options.header_row}, but no names are on that {unit}. Count from 1.")
     if not first_rows:
         raise HumorError("It has no rows.")
+    top_rows = (sample(rows()) if options.header_row else first_rows)[:HEADER_ROWS]
     if not options.header:
-        return Table(kind, [f"column {at + 1}" for at in range(usual_width(first_rows)[0])], rows, unit)
+        columns = [f"column {at + 1}" for at in range(usual_width(first_rows)[0])]
+        return Table(kind, columns, rows, unit, top_rows=top_rows)
     position, _ = find_header(first_rows, options)
     header_line, names = first_rows[position]
     columns = [name.strip().lstrip("\ufeff") or f"column {at + 1}" for at, name in enumerate(names)]
     table = Table(kind, columns, lambda: (row for row in rows() if row[0] > header_line), unit)
+    table.header_row, table.top_rows = header_line, top_rows
     if position:
         title = shortened(" ".join(filter(None, first_rows[0][1])).strip(), 60)
         table.notes.append(

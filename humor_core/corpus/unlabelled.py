@@ -45,7 +45,7 @@ def read(source: Source, options: ReadOptions) -> Unlabelled:
     if "id" in report.roles:
         file.ids = [example.source_id for example in examples]
     elif options.id is None:
-        candidates = _id_columns(others)
+        candidates = id_columns(others)
         if len(candidates) == 1:
             file.ids = [as_text(cell).strip() or None for cell in others[candidates[0]]]
             file.notes.append(f"The ids are those of the column {candidates[0]!r}. To choose another, give ‹id›.")
@@ -60,7 +60,7 @@ def read(source: Source, options: ReadOptions) -> Unlabelled:
     return file
 
 
-def _id_columns(columns: Mapping[str, list[Any]]) -> list[str]:
+def id_columns(columns: Mapping[str, list[Any]]) -> list[str]:
     """Those that are named like ids, and whose values tell the rows apart, as an author's id does not."""
 
     def identifies(cells: list[Any]) -> bool:

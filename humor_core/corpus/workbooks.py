@@ -16,7 +16,7 @@ import python_calamine
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.cells import Rounded
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.table import Row, Table, check_size, find_header, sample, with_header
+from humor_core.corpus.table import Row, Table, WhichSheet, check_size, find_header, sample, with_header
 
 EXACT_DIGITS = 10**15
 """A spreadsheet's numbers lose digits from here on."""
@@ -52,11 +52,15 @@ def read(data: bytes, options: ReadOptions) -> Table:
             f"It cannot be read as a workbook ({error}). Save it as XLSX or CSV, with no password."
         ) from error
     samples = {name: first_rows for name, rows in sheets.items() if (first_rows := sample(rows()))}
-    chosen = [name for name in samples if find_header(samples[name], options)[1]] or list(samples) or names[:1]
+    anywhere = options.model_copy(update={"header_row": None})
+    chosen = [name for name in samples if find_header(samples[name], anywhere)[1]] or list(samples) or names[:1]
     if len(chosen) != 1:
-        raise HumorError(f"Choose one of its sheets with ‹sheet›: {listed(book.sheet_names)}.")
+        fullest = max(chosen, key=lambda name: sum(len("".join(cells)) for _, cells in samples[name]), default=None)
+        raise WhichSheet(f"Choose one of its sheets with ‹sheet›: {listed(book.sheet_names)}.", fullest)
     table = with_header(f"workbook, sheet {chosen[0]!r}", sheets[chosen[0]], options, unit="row")
-    if others := [name for name in samples if name != chosen[0]]:
+    table.sheet = chosen[0]
+    table.sheets = [name for name in book.sheet_names if name in samples or name not in names]
+    if others := [name for name in table.sheets if name != table.sheet]:
         table.notes.append(f"Its other sheets were not read: {listed(others)}. To read one, give ‹sheet›.")
     return table
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from humor_core.base.errors import HumorError
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.previewing import preview
+from humor_core.corpus.previewing import Purpose, preview
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
 from tests.corpus.test_reading import SAME
@@ -38,13 +38,16 @@ PIECES = [
 
 def check(path, options):
     source, options = Source(path, path.name), ReadOptions(**options)
-    shown = preview(source, options)
-    json.dumps([shown.columns, shown.paths, shown.cells, shown.error], ensure_ascii=False).encode()
+    for shown in (preview(source, options, Purpose(guess=True)), preview(source, options)):
+        on_page = [shown.columns, shown.paths, shown.first_rows, shown.bad_rows, shown.label_values, shown.error]
+        json.dumps(on_page, ensure_ascii=False).encode()
     reader = Reader([source], options)
     try:
         examples = list(reader)
     except HumorError:
+        assert shown.is_refused
         return
+    assert not shown.is_refused
     report = reader.reports[0]
     stored = [example.text for example in examples] + [*report.columns, *report.labels, *report.notes, *report.skipped]
     assert b"\0" not in "".join(stored).encode()

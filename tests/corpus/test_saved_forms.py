@@ -45,9 +45,9 @@ def read(write):
         try:
             examples = list(reader)
         except HumorError:
-            assert shown.error or shown.report.skipped
+            assert shown.is_refused
             raise
-        assert shown.examples == examples
+        assert (shown.examples, shown.is_refused) == (examples, False)
         return examples, reader.reports[0]
 
     return read

@@ -4,7 +4,7 @@ from functools import partial
 
 import pandas
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from humor_core.base.progress import no_progress
@@ -77,6 +77,7 @@ rows = st.tuples(
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(rows=st.lists(rows, min_size=1, max_size=6))
+@example(rows=[("train", None, None, Text("\x91"), None, None, "{}")])  # its UTF-8 is valid Windows-1252 too
 def test_any_dataset_survives_export_and_import(lab, kind, rows):
     first, second, path = uuid.uuid4().hex, uuid.uuid4().hex, lab.home / f"export.{kind}"
     examples = [Example(row[0], 2 * at + 1, *row[1:3], *row[3][:3], *row[4:]) for at, row in enumerate(rows)]

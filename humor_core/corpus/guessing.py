@@ -1,0 +1,177 @@
+"""Proposing how to read a file, from its content. A person checks the proposal, so it may be bolder than the reader."""
+
+import re
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from humor_core.corpus import nesting, unlabelled
+from humor_core.corpus.cells import NO, NUMBER, YES, label_key
+from humor_core.corpus.columns import (
+    ROLES,
+    USUAL_NAMES,
+    ReadOptions,
+    find_roles,
+    has_texts,
+    option_values,
+    places_of,
+    plain,
+)
+from humor_core.corpus.contents import Content
+from humor_core.corpus.rows import COLUMNS_SAMPLED, EXPORT_COLUMNS, content_of
+from humor_core.corpus.table import Fields, Table, WhichSheet, are_names, is_sentence
+
+ROWS_SPANNED = 100_000
+FIRST_ROWS, STEP = 500, 97
+"""Past its first rows a file is sampled at steps, since it may be sorted by its label."""
+LONGEST_TITLE = 60
+_HUMOROUS = re.compile(r"y|t|s[ií]|ja|oui|funny|humou?r(ous)?|jokes?|puns?|one.?liners?|pos(itive)?|satire")
+_LABEL_LIKE = re.compile(r"label|humo|joke|fun|pun|kind|class|gold|target")
+_RATING_LIKE = re.compile(r"rating|score|grade|funn|stars")
+
+Opener = Callable[[ReadOptions], Table]
+
+
+def proposed(open_as: Opener, given: ReadOptions, *, to_predict: bool, has_label: bool) -> tuple[ReadOptions, Table]:
+    """The `given` options with guesses for what they leave open, and the file as they read it.
+
+    Choices that name something that the file lacks are dropped: they were made for another sheet, or another file.
+    With `has_label`, one label holds for all its rows.
+    """
+    given, table = _with_sheet(open_as, given)
+    stale = [role for role in ROLES if (name := getattr(given, role)) and not places_of(table.columns, name)]
+    options = given.model_copy(update=dict.fromkeys(stale))
+    table = open_as(options) if stale else table
+    if set(EXPORT_COLUMNS) <= set(table.columns):
+        return options, table
+    guess = _Guess(table, options)
+    guess.texts()
+    if guess.header_is_data():
+        headless = given.model_copy(update={"header": False})
+        return proposed(open_as, headless, to_predict=to_predict, has_label=has_label)
+    if to_predict:
+        guess.ids()
+    else:
+        if not has_label:
+            guess.label()
+            guess.positive()
+        guess.rating()
+    named_anew = any(getattr(guess.options, role) != getattr(options, role) for role in ROLES)
+    # The names also say where the header is, and make columns of paths.
+    return guess.options, open_as(guess.options) if named_anew else table
+
+
+def _with_sheet(open_as: Opener, options: ReadOptions) -> tuple[ReadOptions, Table]:
+    try:
+        return options, open_as(options)
+    except WhichSheet as question:
+        if question.likeliest == options.sheet:
+            raise
+        if options.sheet:
+            return _with_sheet(open_as, options.model_copy(update={"sheet": None}))
+        options = options.model_copy(update={"sheet": question.likeliest})
+        return options, open_as(options)
+
+
+class _Guess:
+    """Each step fills in some of the `options`, where neither the user nor a usual name has settled them."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.options = table, options
+        spanned = enumerate(islice(table.rows(), ROWS_SPANNED))
+        rows = [row for count, row in spanned if count < FIRST_ROWS or count % STEP == 0]
+        names = option_values(table.columns)
+        self.roles = {role: names[at] for role, at in find_roles(table.columns, options).roles.items()}
+        self.contents = {
+            name: content_of(rows, at)
+            for at, name in enumerate(names)
+            if at < COLUMNS_SAMPLED or name in self.roles.values()
+        }
+        for path in table.paths:
+            cells = (nesting.cell_at(table, own, path) for _, own in rows if isinstance(own, Fields))
+            self.contents[path] = Content.of(cells)
+        self.text_is_guessed = False
+
+    def texts(self) -> None:
+        """The long column."""
+        named = self.roles.get("text")
+        is_misnamed = named and not self.options.text and self.contents[named].holds_codes
+        if is_misnamed and any(own.is_prose for own in self._free().values()):
+            del self.roles["text"]
+        if has_texts(self.roles):
+            return
+        role = "punchline" if self.options.setup else "setup" if self.options.punchline else "text"
+        free = self._free()
+        longest = max(
+            free, key=lambda name: (_is_usual(name, role) and free[name].is_prose, free[name].letters), default=""
+        )
+        if getattr(self.options, role) is None and longest and free[longest].letters:
+            self._give(role, longest)
+            self.text_is_guessed = True
+
+    def header_is_data(self) -> bool:
+        """Whether the first row has a text where the name of the texts should be."""
+        table = self.table
+        is_first = bool(table.top_rows) and table.header_row == table.top_rows[0][0]
+        if not (self.text_is_guessed and self.options.text and is_first) or self.options.header_row:
+            return False
+        text = table.columns[places_of(table.columns, self.options.text)[0]]
+        if are_names([text]):
+            return False
+        if len(table.columns) == 1:
+            return is_sentence(text) or len(text) > LONGEST_TITLE
+        return text.endswith((".", "!")) or any(
+            NUMBER.fullmatch(name) or label_key(name) in content.values for name, content in self._free().items()
+        )
+
+    def label(self) -> None:
+        """The column of two values. One whose values or name speak of humor comes first."""
+        if "label" in self.roles or self.options.label is not None or self.options.threshold is not None:
+            return
+        ranks = {}
+        for name, content in self._free().items():
+            values = set(content.two_values)
+            are_known = bool(values & YES and values & NO) or any(map(_HUMOROUS.fullmatch, values))
+            if _is_usual(name, "label") or are_known or (values and content.holds_codes and not content.is_numeric):
+                ranks[name] = _is_usual(name, "label"), bool(_LABEL_LIKE.search(plain(name))), are_known
+        if ranks and sum(usual for usual, *_ in ranks.values()) < 2:
+            self._give("label", max(ranks, key=ranks.__getitem__))
+
+    def positive(self) -> None:
+        """A value such as "pun". One that was chosen for other labels is dropped."""
+        content = self.contents.get(self.roles.get("label", ""), Content([]))
+        values, chosen = content.values, self.options.positive
+        is_alone = len(values) == 1 and not values.keys() <= YES | NO
+        if chosen is not None and (label_key(chosen) in values or is_alone):
+            return
+        humorous = [value for value in content.two_values or values if _HUMOROUS.fullmatch(value)]
+        is_clear = len(humorous) == 1 and (content.two_values or is_alone) and not values.keys() & YES
+        self._set(positive=next(own for own in content.cells if label_key(own) in humorous) if is_clear else None)
+
+    def rating(self) -> None:
+        """In a file that has names of its own, a column of numbers whose name says that they rate."""
+        if self.text_is_guessed and "rating" not in self.roles and self.options.rating is None:
+            found = [name for name, own in self._free().items() if _RATING_LIKE.search(plain(name)) and own.is_numeric]
+            if len(found) == 1:
+                self._give("rating", found[0])
+
+    def ids(self) -> None:
+        if "id" not in self.roles and self.options.id is None:
+            found = unlabelled.id_columns({name: content.cells for name, content in self._free().items()})
+            if len(found) == 1:
+                self._give("id", found[0])
+
+    def _free(self) -> dict[str, Content]:
+        return {name: content for name, content in self.contents.items() if name not in self.roles.values()}
+
+    def _give(self, role: str, column: str) -> None:
+        self.roles[role] = column
+        self._set(**{role: column})
+
+    def _set(self, **values: Any) -> None:
+        self.options = self.options.model_copy(update=values)
+
+
+def _is_usual(name: str, role: str) -> bool:
+    """Of a path, the last part counts."""
+    return plain(name.rpartition(".")[2]) in USUAL_NAMES[role]
