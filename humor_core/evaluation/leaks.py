@@ -38,7 +38,7 @@ class Exposure(NamedTuple):
     similar_text: np.ndarray
     same_group: np.ndarray
 
-    def count(self, rows: np.ndarray) -> Leaks:
+    def among(self, rows: np.ndarray) -> Leaks:
         return Leaks(**{name: int(mask[rows].sum()) for name, mask in self._asdict().items()})
 
 

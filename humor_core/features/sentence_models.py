@@ -64,10 +64,8 @@ def read(folder: Path, name: str) -> Recipe:
     try:
         for module in _json(folder / "modules.json"):
             _add(recipe, module["type"].rpartition(".")[2], folder, module["path"])
-        limits, prompts = (
-            _json(path) if (path := folder / file).exists() else {}
-            for file in ("sentence_bert_config.json", "config_sentence_transformers.json")
-        )
+        limits = _settings(folder / "sentence_bert_config.json")
+        prompts = _settings(folder / "config_sentence_transformers.json")
         recipe.max_tokens, recipe.lower_case = limits.get("max_seq_length"), limits.get("do_lower_case", False)
         recipe.prompt = (prompts.get("prompts") or {}).get(prompts.get("default_prompt_name")) or ""
     except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -103,3 +101,8 @@ def _add(recipe: Recipe, kind: str, folder: Path, path: str) -> None:
 
 def _json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+def _settings(path: Path) -> Any:
+    """A file of settings that a model may lack."""
+    return _json(path) if path.exists() else {}

@@ -29,7 +29,7 @@ def measure(session: Session, experiment: Experiment, progress: Progress = no_pr
     """Call it once the examples that lack a feature are left out."""
     frame, exposure = exposure_of(session, experiment, progress)
     plan = experiments.plan_of(experiment)
-    counts = {name: exposure.count(frame.datasets == name).as_json() for name in (plan.dataset, *plan.other_datasets)}
+    counts = {name: exposure.among(frame.datasets == name).as_json() for name in (plan.dataset, *plan.other_datasets)}
     return Measured(counts, frame.ids[exposure.similar_text].tolist())
 
 

@@ -53,7 +53,7 @@ def _name_stored_vectors(system: Raw, pinned: Raw) -> None:
     """A command may have named word vectors by their path. The lab has kept them under their hash."""
     name = system["name"].strip()
     rows = (own for own in pinned["systems"] if own["name"] == name or own["name"].startswith(f"{name} ("))
-    row = min(rows, key=lambda own: own["name"] != name, default={})
+    row: Raw = min(rows, key=lambda own: own["name"] != name, default={})
     for use, settled in zip(system.get("features", ()), row.get("features", ()), strict=False):
         if isinstance(use, dict) and "vectors" in use:
             use["vectors"] = settled.get("vectors", use["vectors"])

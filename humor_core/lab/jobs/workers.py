@@ -67,8 +67,9 @@ def unable(session: Session, jobs: Iterable[Job]) -> list[str]:
     for name, requires in dict.fromkeys((job.queue, tuple(job.requires)) for job in jobs if job.requires):
         lacks = [set(requires) - set(worker.provides) for worker in running if worker.queue == name]
         if lacks and all(lacks):
+            least = min(lacks, key=len)
             reasons.append(
-                f"No {name} worker has {' and '.join(sorted(min(lacks, key=len)))}, which was submitted. Install that "
+                f"No {name} worker has {' and '.join(sorted(least))}, which was submitted. Install that "
                 "version where the workers run and restart them, or cancel this and submit it again."
             )
     return reasons
