@@ -10,6 +10,7 @@ from torch import Tensor
 
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress, no_progress
+from humor_core.features.products import use_quickest_products
 
 PAD = -1
 
@@ -110,6 +111,7 @@ class AnyCausalModel:
             for name, weight in exact.items():
                 setattr(head, name, torch.nn.Parameter(weight))
         self.model, self.head = model.to(device or model.device), head  # once it is cast, so that it fits
+        use_quickest_products(model)
         self.batch_tokens = 8192 if model.device.type == "cuda" else 1024
 
     @torch.inference_mode()

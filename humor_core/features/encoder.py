@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from humor_core.base import pretrained
 from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress, no_progress
-from humor_core.features import sentence_models
+from humor_core.features import packed_bert, sentence_models
+from humor_core.features.products import use_quickest_products
 from humor_core.features.sentence_models import POOLINGS, Recipe
 
 MAX_TOKENS = 8192
@@ -43,6 +45,7 @@ class Encoder:
         self.model, self.head = pretrained.load_encoder(folder, name).to(self.device), self.recipe.head.to(self.device)
         if self.model.main_input_name != "input_ids":
             raise HumorError(f"{name!r} is not a text encoder. Choose one such as FacebookAI/roberta-base.")
+        use_quickest_products(self.model)
         self.tokenizer = pretrained.load_tokenizer(folder, name)
         self.tokenizer.model_max_length = self.recipe.max_tokens or self.tokenizer.model_max_length
         self.max_tokens = pretrained.token_limit(self.model, self.tokenizer, MAX_TOKENS)
@@ -103,24 +106,29 @@ class Encoder:
         while done < len(order):
             progress(done / len(order), "embedding texts")
             batch = order[done : done + max(1, self.batch_tokens // len(rows[order[done]]))]
-            lengths = torch.tensor([len(rows[at]) for at in batch])
-            padded = torch.nn.utils.rnn.pad_sequence([rows[at] for at in batch], True, self.tokenizer.pad_token_id or 0)
-            mask = torch.arange(padded.shape[1]) < lengths[:, None]
             try:
-                output = self.model(
-                    input_ids=padded.to(self.device),
-                    attention_mask=mask.long().to(self.device),
-                    output_hidden_states=bool(layers),
-                )
+                found = self._forward([rows[at] for at in batch], layers)
             except torch.OutOfMemoryError as error:
                 if len(batch) == 1:
                     raise HumorError("The device runs out of memory on one text. Choose a smaller model.") from error
                 self.batch_tokens //= 2
                 continue
-            chosen = [output.hidden_states[layer] for layer in layers] or [output.last_hidden_state]
-            for row, at in enumerate(batch):
-                yield at, [states[row, : len(rows[at])] for states in chosen]
+            yield from zip(batch, found, strict=True)
             done += len(batch)
+
+    def _forward(self, rows: list[Tensor], layers: Sequence[int]) -> list[list[Tensor]]:
+        lengths = [len(row) for row in rows]
+        padded = torch.nn.utils.rnn.pad_sequence(rows, True, self.tokenizer.pad_token_id or 0)
+        mask = torch.arange(padded.shape[1]) < torch.tensor(lengths)[:, None]
+        batch = {"input_ids": padded.to(self.device), "attention_mask": mask.long().to(self.device)}
+        if packed_bert.fits(self.model):
+            depths = [layer % (self.model.config.num_hidden_layers + 1) for layer in layers or [-1]]
+            reached = enumerate(islice(packed_bert.states(self.model, batch), max(depths) + 1))
+            kept = {depth: states.split(lengths) for depth, states in reached if depth in depths}
+            return [[kept[depth][row] for depth in depths] for row in range(len(rows))]
+        output = self.model(**batch, output_hidden_states=bool(layers))
+        chosen = [output.hidden_states[layer] for layer in layers] or [output.last_hidden_state]
+        return [[states[row, :length] for states in chosen] for row, length in enumerate(lengths)]
 
     def _pooled(self, layers: list[Tensor], reading: Reading, skipped: int) -> Tensor:
         modes = [reading.pooling] if reading.pooling else self.recipe.poolings

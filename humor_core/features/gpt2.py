@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from humor_core.features.causal import PAD, chunk_sums, entropy_and_normaliser
 
-GPU_BATCH_TOKENS = 65536
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 4096, 65536
 
 
 class Linear:
@@ -82,7 +82,7 @@ class PackedGpt2:
             for block in body.h
         ]
         on_gpu = self.device.type == "cuda"
-        self.batch_tokens = GPU_BATCH_TOKENS if on_gpu else 1024
+        self.batch_tokens = GPU_BATCH_TOKENS if on_gpu else CPU_BATCH_TOKENS
         self.reduce = resolve_name("humor_core.features.kernels:chunk_sums") if triton else chunk_sums
         # GPT-2's logits average about -117, where floats are coarse. Centring leaves the softmax as it is.
         self.output = model.lm_head.weight.detach().to(self.device)

@@ -8,8 +8,18 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
-from humor_core.methods.bert.layers import CpuDropout, CpuLinear
-from humor_core.methods.bert.network import Head, Tokens, infer, mixed_precision, rescale, with_heads, with_saved_heads
+from humor_core.features.products import CpuLinear
+from humor_core.methods.bert.layers import CpuDropout
+from humor_core.methods.bert.network import (
+    Head,
+    Tokens,
+    collate,
+    infer,
+    mixed_precision,
+    rescale,
+    with_heads,
+    with_saved_heads,
+)
 from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
 from tests import samples
 from tests.twins import plain_losses, stock, without_dropout
@@ -131,10 +141,29 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.1] * 5, abs=4e-3)
 
 
+def test_dropout_is_drawn_anew_each_time_and_follows_torchs_seed():
+    torch.manual_seed(0)
+    first, second = (CpuDropout(0.5)(torch.ones(1000)) for _ in range(2))
+    torch.manual_seed(0)
+    assert torch.equal(CpuDropout(0.5)(torch.ones(1000)), first)
+    assert 0.4 < (first == second).float().mean() < 0.6
+
+
+@pytest.mark.parametrize("emphasis", [1e-3, 1e3])
+def test_only_a_gradient_above_the_limit_is_clipped(examples, emphasis):
+    own = Trainer(fresh(), HEADS, examples[:16], LABELS[:16, None], QUICK, emphasis=np.full((16, 1), emphasis))
+    next(own.steps())
+    # After one step, AdamW's mean is a tenth of the gradient that it took.
+    norm = 10 * torch.nn.utils.get_total_norm([state["exp_avg"] for state in own.optimizer.state.values()]).item()
+    assert norm == pytest.approx(1, abs=1e-3) if emphasis > 1 else 0 < norm < 0.1
+
+
 def test_the_quickened_model_answers_as_the_stock_one(examples, tmp_path):
     (model := fresh()).save_pretrained(tmp_path)
     whole = AutoModelForSequenceClassification.from_pretrained(tmp_path)
-    assert infer(model, HEADS, examples) == pytest.approx(infer(whole, HEADS, examples), abs=1e-6)
+    expected = whole(**collate(whole, examples)).logits.diff().detach().numpy()
+    assert infer(model, HEADS, examples) == pytest.approx(expected, abs=1e-6)
+    assert infer(with_saved_heads(tmp_path, "saved"), HEADS, examples) == pytest.approx(expected, abs=1e-6)
 
 
 def test_cuda_graphs_follow_the_plain_steps(cuda, examples):
@@ -162,7 +191,7 @@ def test_running_out_of_memory_keeps_the_effective_batch(examples):
             raise torch.OutOfMemoryError
 
     roomy, cramped = (trainer(examples, without_dropout(fresh()), epochs=1) for _ in range(2))
-    cramped.model.register_forward_pre_hook(cramp, with_kwargs=True)
+    cramped.model.base_model.embeddings.register_forward_pre_hook(cramp, with_kwargs=True)
     assert list(cramped.steps()) == pytest.approx(list(roomy.steps()), abs=1e-3)
     assert cramped.micro_batch == 4
 

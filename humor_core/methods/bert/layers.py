@@ -1,40 +1,13 @@
 """Quicker or more exact stand-ins for torch's layers, which keep the weights' names."""
 
 from collections.abc import Iterable
-from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-
-class _Product(torch.autograd.Function):
-    """x Wᵀ + b and its gradients, through oneDNN."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(x, weight)
-        return _product(x, weight, bias)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        x, weight = context.saved_tensors
-        rows = gradient.flatten(0, -2)
-        of_bias = rows.sum(dim=0) if context.needs_input_grad[2] else None
-        return _product(gradient, weight.T), _product(rows.T, x.flatten(0, -2).T), of_bias
-
-
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-
-
-class CpuLinear(nn.Linear):
-    """torch multiplies float32 with MKL, which on AMD reaches as little as half of oneDNN's rate."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or torch.is_autocast_enabled("cpu"):
-            return super().forward(x)
-        return _Product.apply(x, self.weight, self.bias)
+from humor_core.features.products import use_quickest_products
 
 
 class Float32Linear(nn.Linear):
@@ -46,23 +19,21 @@ class Float32Linear(nn.Linear):
 
 
 class CpuDropout(nn.Dropout):
-    """The CPU's generator is serial, so each of its 64-bit draws decides four values."""
+    """torch's generator is slow on a CPU. So it only seeds a quicker one, each of whose draws decides four values."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not (x.is_cpu and self.training and 0 < self.p < 1):
             return super().forward(x)
-        draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-        kept = draws[: x.numel()].view(x.shape) >= round(self.p * 2**16) - 2**15
-        return x * kept.view(torch.uint8).to(x.dtype) / (1 - self.p)
+        draws = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4)).view(np.uint16)
+        kept = torch.from_numpy((draws[: x.numel()] >= round(self.p * 2**16)).view(np.uint8))
+        return x * kept.view(x.shape).to(x.dtype) / (1 - self.p)
 
 
 def use_cpu_layers(model: nn.Module) -> None:
-    stand_ins: dict[type, type] = {nn.Dropout: CpuDropout}
-    # On Intel's processors, MKL is the quicker one.
-    if torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]:
-        stand_ins[nn.Linear] = CpuLinear
+    use_quickest_products(model)
     for module in model.modules():
-        module.__class__ = stand_ins.get(type(module), type(module))
+        if type(module) is nn.Dropout:
+            module.__class__ = CpuDropout
 
 
 class SeenWords(nn.Module):

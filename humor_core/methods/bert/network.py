@@ -1,5 +1,6 @@
 """An encoder with one head for each target, kept in a form that transformers loads as it is."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +13,11 @@ from torch.nn import functional
 from transformers import AutoModelForSequenceClassification
 
 from humor_core.base.pretrained import is_pooler, load_model
+from humor_core.features import packed_bert
+from humor_core.features.packed_bert import BERT_FAMILY
 from humor_core.methods.bert.layers import Float32Linear, use_cpu_layers
 
 Batch = dict[str, Tensor]
-BERT_FAMILY = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
-"""Encoders with BERT's layers, whose head reads the first token alone."""
 
 
 class Tokens(NamedTuple):
@@ -165,8 +166,23 @@ def quickened(model: Any) -> Any:
     if model.config.model_type in BERT_FAMILY:
         # Once the last layer has attended to them, the tokens that the head never reads are dropped.
         after_attention = model.base_model.encoder.layer[-1].attention.output
-        after_attention.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
+        after_attention.register_forward_pre_hook(_first_tokens)
     return model
+
+
+def _first_tokens(_: Any, states: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """`packed_bert` has no axis for the length, and drops them itself."""
+    return tuple(state[:, :1] if state.ndim == 3 else state for state in states)
+
+
+def logits(model: Any, batch: Batch) -> Tensor:
+    """(batch, outputs), by the quickest forward pass that the model has."""
+    if not packed_bert.fits(model):
+        return model(**batch).logits
+    (firsts,) = deque(packed_bert.states(model.base_model, batch, firsts_only=True), maxlen=1)
+    if model.config.model_type == "bert":  # the others have their pooler in the head
+        return model.classifier(model.dropout(model.base_model.pooler(firsts[:, None])))
+    return model.classifier(firsts[:, None])
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -219,7 +235,7 @@ def infer(model: Any, heads: Sequence[Head], examples: Sequence[Tokens], batch_t
     while len(order):
         rows = order[: max(1, batch_tokens // len(examples[order[0]].ids))]
         try:
-            outputs = model(**collate(model, [examples[row] for row in rows])).logits
+            outputs = logits(model, collate(model, [examples[row] for row in rows]))
         except torch.OutOfMemoryError:
             if len(rows) == 1:
                 raise

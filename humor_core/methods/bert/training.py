@@ -11,15 +11,16 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from humor_core.base.errors import HumorError
+from humor_core.features.packed_bert import BERT_FAMILY
 from humor_core.methods.bert.graphs import GraphedBackward
 from humor_core.methods.bert.layers import SeenWords
 from humor_core.methods.bert.network import (
-    BERT_FAMILY,
     Batch,
     Head,
     Tokens,
     by_head,
     collate,
+    logits,
     mixed_precision,
     weighted_loss,
 )
@@ -107,7 +108,7 @@ class Trainer:
         falling = (self.total_steps - self.step) / (self.total_steps - warmup_steps)
         for group in self.optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate * min(rising, falling)
-        torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
+        self._clip()
         self.optimizer.step()
         self.step += 1
         if not np.isfinite(value := loss.item()):
@@ -116,6 +117,14 @@ class Trainer:
                 f"(it is {self.schedule.learning_rate:g}), or set precision to float32."
             )
         return value
+
+    def _clip(self) -> None:
+        if self.model.device.type != "cpu":
+            torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
+            return
+        norm = torch.nn.utils.get_total_norm([w.grad for w in self.weights.values() if w.grad is not None])
+        # The fused step divides each gradient by this as it reads it, which spares a pass through memory.
+        self.optimizer.grad_scale = (norm / MAX_GRADIENT_NORM).clamp(min=1)  # type: ignore[attr-defined]
 
     def _gradients(self, rows: np.ndarray) -> Tensor:
         """Each head's loss is a mean over the whole batch's known values, however the batch is cut up."""
@@ -148,7 +157,7 @@ class Trainer:
     def _backward(self, batch: Batch) -> Tensor:
         inputs = {name: value for name, value in batch.items() if name not in ("targets", "weights")}
         with mixed_precision(self.model, self.schedule.precision):
-            outputs = self.model(**inputs).logits
+            outputs = logits(self.model, inputs)
         loss = weighted_loss(by_head(outputs, self.heads), batch["targets"], batch["weights"], self.heads)
         loss.backward()
         return loss.detach()

@@ -1,0 +1,43 @@
+"""The quickest way to multiply matrices on the processor at hand."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class _Product(torch.autograd.Function):
+    """x Wᵀ + b and its gradients, through oneDNN."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        x, weight = context.saved_tensors
+        rows = gradient.flatten(0, -2)
+        of_bias = rows.sum(dim=0) if context.needs_input_grad[2] else None
+        return _product(gradient, weight.T), _product(rows.T, x.flatten(0, -2).T), of_bias
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+class CpuLinear(nn.Linear):
+    """torch multiplies float32 with MKL, which on AMD reaches as little as half of oneDNN's rate."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+            return super().forward(x)
+        return _Product.apply(x, self.weight, self.bias)
+
+
+def use_quickest_products(model: nn.Module) -> None:
+    """On Intel's processors MKL is the quicker one, so there the model stays as it is."""
+    if torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]:
+        for module in model.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = CpuLinear
