@@ -1,11 +1,15 @@
 """Runs the named benchmarks, or all of them, each in a process of its own."""
 
+import os
 import subprocess
 import sys
 
+from workers.app import KEEP_MEMORY
+
+OF_MODELS = ["gpt2", "causal", "bert"]
+"""These run with the allocator's settings that the gpu worker has, and so do their peers."""
 NAMES = [
-    "gpt2",
-    "bert",
+    *OF_MODELS,
     "wordnet",
     "importing",
     "frames",
@@ -21,5 +25,6 @@ if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(NAMES)}.")
 for name in sys.argv[1:] or NAMES:
     print(f"\n{name}", flush=True)
-    if subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}"], check=False).returncode:
+    environment = {**(KEEP_MEMORY if name in OF_MODELS else {}), **os.environ}
+    if subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}"], env=environment, check=False).returncode:
         sys.exit(f"The benchmark {name} failed.")

@@ -3,31 +3,28 @@
 import tempfile
 import time
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import torch
 import transformers
 
-from benchmarks.gpt2 import DEVICE, matrix_rate
-from benchmarks.measuring import read_csv
+from benchmarks.gpt2 import DEVICE, matrix_rate, profile
+from benchmarks.measuring import read_csv, timed
 from humor_core.base import hub
-from humor_core.methods.bert.network import Head, Tokens, has_bfloat16, with_heads
-from humor_core.methods.bert.training import Schedule, Trainer
+from humor_core.methods.bert.network import Head, Tokens, collate, has_bfloat16, infer, with_heads
+from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
 from tests.twins import plain_losses, stock, without_dropout
 
 MODEL, HEADS, SCHEDULE = "google-bert/bert-base-multilingual-cased", [Head("label", ("0", "1"))], Schedule(epochs=1)
 ON_GPU = DEVICE.type == "cuda"
-SIZE, WARM_UP = (18_000, 100) if ON_GPU else (512, 2)
+SIZE, WARM_UP = (18_000, 100) if ON_GPU else (256, 2)
 FOLLOWED, LOSS_GAPS = 160, {"float32": 1e-3, "bfloat16": 0.02}
 
 
 def fresh():
     torch.manual_seed(0)
     return with_heads(hub.fetch(MODEL), HEADS).to(DEVICE)
-
-
-def pace(clock):
-    return SCHEDULE.batch_size * (len(clock) - WARM_UP) / (clock[-1] - clock[WARM_UP - 1])
 
 
 def trainer(model, examples, labels, **changes):
@@ -60,7 +57,39 @@ def peer(examples, labels, tokenizer, precision):
         theirs = transformers.Trainer(stock(MODEL), arguments, collator, rows, callbacks=[Clock()])
         theirs.remove_callback(transformers.PrinterCallback)
         theirs.train()
-    return pace(clock)
+    return SCHEDULE.batch_size * (len(clock) - WARM_UP) / (clock[-1] - clock[WARM_UP - 1])
+
+
+def beside_the_limit(own, precision):
+    """Our examples a second, and the matrix rate at each quarter of the run, since a shared machine's pace drifts.
+
+    Our batches differ in length, so the steps after the warm-up count by their tokens.
+    """
+    lengths = np.array([len(example.ids) for example in own.examples])
+    steps, seconds, rates = own.steps(), [], []
+    for step in range(own.total_steps):
+        seconds.append(timed(next, steps)[0])
+        if step % -(-own.total_steps // 4) == 1:
+            rates.append(matrix_rate(getattr(torch, precision)))
+    counted = np.concatenate(epoch_batches(lengths, SCHEDULE.batch_size, own.seed, 0)[WARM_UP:])
+    return lengths[counted].sum() / lengths.mean() / sum(seconds[WARM_UP:]), np.median(rates)
+
+
+@torch.no_grad()
+def plain_predictions(model, examples):
+    batches = (examples[start : start + 32] for start in range(0, len(examples), 32))
+    return torch.cat([model(**collate(model, batch)).logits.diff() for batch in batches]).cpu().numpy()
+
+
+def predicting(examples):
+    """In float32. The peer is transformers' own forward pass, on batches of 32 that are sorted by length."""
+    examples = sorted(examples, key=lambda example: len(example.ids))
+    model, plain = fresh(), stock(MODEL).to(DEVICE).eval()
+    infer(model, HEADS, examples[:2]), plain_predictions(plain, examples[:2])  # reads the weights into memory
+    seconds, ours = timed(infer, model, HEADS, examples)
+    its_seconds, theirs = timed(plain_predictions, plain, examples)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    print(f"prediction: {len(examples) / seconds:.1f} examples/s, {its_seconds / seconds:.2f}× transformers")
 
 
 def main():
@@ -85,14 +114,18 @@ def main():
             f"{precision}: over {len(losses)} steps without dropout, the loss is within {gap:.1e} of the plain loop's"
         )
         theirs = peer(examples, labels, tokenizer, precision)
-        operations = matrix_rate(getattr(torch, precision))
-        limit = operations / (6 * 12 * 12 * 768**2 * tokens)
-        print(f"  Trainer: {theirs:.1f} examples/s; limit: {limit:.1f} at {operations / 1e9:.0f} GFLOP/s")
+        print(f"  Trainer: {theirs:.1f} examples/s")
         for graphs in (False, True)[: 1 + ON_GPU]:
-            steps = trainer(fresh(), examples, labels, precision=precision, cuda_graphs=graphs).steps()
-            rate = pace([time.perf_counter() for _ in steps])
+            own = trainer(fresh(), examples, labels, precision=precision, cuda_graphs=graphs)
+            rate, operations = beside_the_limit(own, precision)
+            limit = operations / (6 * 12 * 12 * 768**2 * tokens)
             name = "ours with CUDA graphs" if graphs else "ours"
             print(f"  {name}: {rate:.1f} examples/s, {rate / theirs:.2f}×, {rate / limit:.0%} of the limit")
+            print(f"  limit: {limit:.1f} examples/s at {operations / 1e9:.0f} GFLOP/s")
+        if not ON_GPU:
+            own.step = 0  # its moments are in place, as in all steps but the first
+            profile(list, islice(own.steps(), 2))
+    predicting(examples)
 
 
 if __name__ == "__main__":

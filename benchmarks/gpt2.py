@@ -16,9 +16,12 @@ from humor_core.base.progress import no_progress
 from humor_core.features.causal import score_ids
 from humor_core.features.gpt2 import GPU_BATCH_TOKENS, Linear, PackedGpt2, layout
 from humor_core.features.scorer import score_pairs
+from humor_core.methods.bert.network import has_bfloat16
 from humor_core.specs.options import GPT2
 
 DEVICE = choose_device()
+SAMPLED = 8
+"""minicons is timed on one batch in this many, from all over the data."""
 
 
 def matrix_rate(dtype):
@@ -31,7 +34,7 @@ def matrix_rate(dtype):
     for rows, inner, outer in [(2048, 768, 3072), (2048, 2048, 2048), *[(8192,) * 3] * (DEVICE.type == "cuda")]:
         x, weight = (torch.randn(size, inner, device=DEVICE, dtype=dtype) for size in (rows, outer))
         for product in (Linear(weight, None, dtype, DEVICE), lambda x, weight=weight: x @ weight.T):
-            rates.append(2 * rows * inner * outer / median_seconds(finish, product, x))
+            rates.append(2 * rows * inner * outer / median_seconds(finish, product, x, repeats=5))
     return max(rates)
 
 
@@ -66,40 +69,61 @@ def beside_the_limit(scorer, pairs):
     return seconds - pauses.sum(), values, rates
 
 
-def against_minicons(scorer):
-    pairs, peer = real_pairs(), IncrementalLMScorer(str(hub.fetch(GPT2)), str(DEVICE))
-    reference = np.array(
-        [(row["uncertainty"], row["surprisal"]) for row in read_csv("pairs/gpt2_reference.csv")], float
-    )
+def sampled(rows, batch, step):
+    """Whole batches of the rows, evenly spread."""
+    return rows[np.arange(len(rows)) // batch % step == step // 2]
+
+
+def against_minicons(model, pairs, surprisals, pace, step):
+    """`surprisals` and `pace` are ours. The peer scores one batch in `step`, in float32."""
+    peer = IncrementalLMScorer(str(hub.fetch(model)), str(DEVICE), dtype=torch.float32)
+    minicons(peer, pairs[:8], 8)
+    order = np.argsort([len(peer.tokenizer(" ".join(pair))["input_ids"]) for pair in pairs], kind="stable")
+    middling = [pairs[at] for at in order[len(order) // 2 :][:64]]
+    best = min((16, 32, 64), key=lambda batch: timed(minicons, peer, middling, batch)[0])
+    for name, ordered, batch in (("file order", np.arange(len(pairs)), 32), ("sorted", order, best)):
+        rows = sampled(ordered, batch, step)
+        seconds, theirs = timed(minicons, peer, [pairs[at] for at in rows], batch)
+        np.testing.assert_allclose(theirs, surprisals[rows], atol=1e-3)
+        its_pace = len(rows) / seconds
+        print(f"minicons, {name}, batch {batch}: {its_pace:.1f} pairs/s; we are {pace / its_pace:.2f}×")
+
+
+def reference_values():
+    """NaN for the one set-up whose leading space the reference keeps, and the method strips."""
+    values = np.array([(row["uncertainty"], row["surprisal"]) for row in read_csv("pairs/gpt2_reference.csv")], float)
+    values[[row["set-up"].startswith(" ") for row in read_csv("pairs/pairs_3052.csv")]] = np.nan
+    return values
+
+
+def in_float32(scorer, pairs, reference, step=SAMPLED):
     scorer.score(pairs[:64])
-    minicons(peer, pairs[:32], 32)
-    prefixes, punchlines, _ = scorer._encoder.encode(pairs)
     seconds, ours, rates = beside_the_limit(scorer, pairs)
     rate = np.median(rates)
-    # The reference keeps the leading space of one set-up, which the method strips.
-    comparable = [not row["set-up"].startswith(" ") for row in read_csv("pairs/pairs_3052.csv")]
-    limit, error = operations(prefixes, punchlines) / rate, np.abs(ours - reference)[comparable].max()
+    limit, error = (
+        operations(*scorer._encoder.encode(pairs)[:2]) / rate,
+        np.abs(ours - reference)[~np.isnan(reference)].max(),
+    )
     assert error < 2e-4, error
     print(f"ours: {len(pairs) / seconds:.1f} pairs/s, within {error:.1e} of the reference")
     print(f"matrix rate: {rate / 1e9:.0f} GFLOP/s at the median, {rates.min() / 1e9:.0f} to {rates.max() / 1e9:.0f}")
     print(f"limit: {len(pairs) / limit:.1f} pairs/s; we reach {limit / seconds:.0%}")
-
-    order = np.argsort([len(a) + len(b) for a, b in zip(prefixes, punchlines, strict=True)])
-    by_length = [pairs[at] for at in order]
-    best = min((8, 16, 32, 64, 128), key=lambda batch: timed(minicons, peer, by_length[1400:1528], batch)[0])
-    every_third_batch = order[np.arange(len(order)) // best % 3 == 1]
-    for name, rows, batch in (("file order", np.arange(len(pairs)), 32), ("sorted", every_third_batch, best)):
-        its_seconds, theirs = timed(minicons, peer, [pairs[at] for at in rows], batch)
-        np.testing.assert_allclose(theirs, ours[rows, 1], atol=1e-3)
-        pace = len(rows) / its_seconds
-        print(f"minicons, {name}, batch {batch}: {pace:.1f} pairs/s; we are {len(pairs) / seconds / pace:.2f}×")
+    against_minicons(GPT2, pairs, ours[:, 1], len(pairs) / seconds, step)
 
 
-def profile(scorer):
+def in_bfloat16(scorer, pairs, reference):
+    """On the shortest punchlines, whose means have the fewest tokens to even out the rounding."""
+    rows = np.argsort(list(map(len, scorer._encoder.encode(pairs)[1])), kind="stable")[:300]
+    errors = np.abs(means(Scorer(precision="bfloat16"), [pairs[at] for at in rows]) - reference[rows]).max(axis=1)
+    missed, worst = (errors > 0.05).sum(), np.nanmax(errors)
+    print(f"bfloat16: {missed} of {len(rows)} pairs are off by over 0.05, and the worst by {worst:.3f}")
+
+
+def profile(work, *arguments):
     with torch.profiler.profile() as profiler:
-        scorer.score(real_pairs()[::10])
+        work(*arguments)
     times = Counter({event.key: event.self_cpu_time_total for event in profiler.key_averages()})
-    print("profile:", ", ".join(f"{name} {spent / times.total():.0%}" for name, spent in times.most_common(5)))
+    print("profile:", ", ".join(f"{name} {spent / times.total():.0%}" for name, spent in times.most_common(6)))
 
 
 class NoDevice:
@@ -139,11 +163,17 @@ def on_gpu(scorer):
     print(f"float16: {len(pairs) / seconds:,.0f} pairs/s from strings, within {error:.4f} of float32")
 
 
-if __name__ == "__main__":
-    full = Scorer()
-    against_minicons(full)
-    host_alone(full)
+def main():
+    scorer, pairs, reference = Scorer(), real_pairs(), reference_values()
+    in_float32(scorer, pairs, reference)
+    host_alone(scorer)
     if DEVICE.type == "cuda":
-        on_gpu(full)
-    else:
-        profile(full)
+        on_gpu(scorer)
+        return
+    profile(scorer.score, pairs[::12])
+    if has_bfloat16(DEVICE):
+        in_bfloat16(scorer, pairs, reference)
+
+
+if __name__ == "__main__":
+    main()
