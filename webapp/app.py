@@ -18,13 +18,12 @@ from humor_core.lab.jobs.requests import KeyReused
 from humor_core.lab.store import db, room
 from humor_core.render import comparisons, reports, tables
 from webapp import access, api, charts, pages, schemas
+from webapp.access import MAX_BODY_BYTES
 from webapp.api import common
 from webapp.views import console, datasets, experiments, home, papers, playground, results, studies, uploads
 
 MAX_REQUEST_BYTES = 1_000_000_000
 """Room for GloVe's own zip file. A dataset's file has a lower limit."""
-MAX_BODY_BYTES = 2_000_000
-"""For a request that is no upload."""
 HEADERS = {
     # Plotly and the token shading set styles inline. No script may be.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "

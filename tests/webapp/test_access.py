@@ -4,7 +4,7 @@ import psycopg
 import pytest
 import requests
 
-from humor_core.lab.store import console, logins
+from humor_core.lab.store import console, logins, sign_ins
 from tests.labs import query
 from webapp import access
 from webapp.app import create_app
@@ -22,11 +22,61 @@ def test_each_route_refuses_a_request_without_the_token(lab):
     assert requests.get(f"{lab.url}/health").json() == {"status": "ok"}
 
 
-def test_a_signed_in_form_needs_its_csrf_token(lab):
+def signed_in(lab):
+    """A browser, and the CSRF token of its pages."""
     browser = requests.Session()
-    assert browser.get(f"{lab.url}/login", params={"token": lab.token}).url == f"{lab.url}/"
-    refused = browser.post(f"{lab.url}/recipes/demo")
-    assert (refused.status_code, "CSRF" in refused.text) == (400, True)
+    browser.headers.update({"Origin": lab.url, "Accept": "text/html", "Referer": f"{lab.url}/datasets?page=2"})
+    home = browser.get(f"{lab.url}/login", params={"token": lab.token})
+    assert home.url == f"{lab.url}/"
+    return browser, {"csrf_token": re.search(r'name="csrf_token" value="(.*?)"', home.text)[1]}
+
+
+def test_signing_out_ends_a_copied_cookie_and_no_other_session(lab):
+    (browser, csrf), (other, _) = signed_in(lab), signed_in(lab)
+    copied = browser.cookies.get_dict()
+    assert requests.get(lab.url, cookies=copied).ok
+    browser.get(f"{lab.url}/login", params={"token": lab.token})
+    browser.post(f"{lab.url}/logout", data=csrf)
+    assert requests.get(lab.url, cookies=copied).status_code == 401
+    assert other.get(lab.url).ok
+
+
+def test_a_session_ends_after_its_lifetime(lab):
+    browser, _ = signed_in(lab)
+    lab.private(
+        "update sign_ins set created_at = now() - %s where created_at = (select max(created_at) from sign_ins)",
+        sign_ins.LIFETIME,
+    )
+    assert browser.get(lab.url).status_code == 401
+
+
+@pytest.mark.parametrize("path", ["/recipes/demo", "/logout"])
+def test_a_form_from_an_earlier_session_gets_the_sign_in_form(lab, path):
+    (browser, _), (_, stale) = signed_in(lab), signed_in(lab)
+    jobs = lab.sql("select count(*) from lab.jobs")
+    for form in (stale, {}):
+        refused = browser.post(lab.url + path, data=form)
+        assert (refused.status_code, 'name="token"' in refused.text, "CSRF" in refused.text) == (401, True, False)
+    assert lab.sql("select count(*) from lab.jobs") == jobs
+
+
+def test_only_the_labs_own_form_with_no_file_is_carried_through_a_sign_in(lab):
+    def answer(origin, **files):
+        headers = {"Origin": origin, "Referer": f"{lab.url}/sql?q=1"}
+        return requests.post(f"{lab.url}/derive", data={"name": "carried"}, files=files, headers=headers).text
+
+    assert 'value="carried"' in answer(lab.url)
+    for page in (answer("http://elsewhere.invalid"), answer("null"), answer(lab.url, file=("a.csv", "text"))):
+        assert "carried" not in page
+        assert 'action="/login?next=/sql?q%3D1"' in page
+
+
+def test_only_a_script_is_told_of_the_bearer_header(lab):
+    headers = {"Accept": "application/json", "Referer": f"{lab.url}/upload"}
+    assert requests.post(f"{lab.url}/upload", headers=headers).json()["next"] == "/login?next=/upload"
+    document = f"{lab.url}/api/v1/openapi.json"
+    assert 'name="token"' in requests.get(document, headers={"Accept": "text/html,*/*"}).text
+    assert "Bearer TOKEN" in requests.get(document).json()["error"]
 
 
 def test_signing_in_never_leads_to_another_site(lab):

@@ -45,7 +45,7 @@ def backup(target: Path, programs: Programs, progress: Progress) -> None:
                 unfinished = session.scalars(select(Job.id).where(Job.checkpoint.is_not(None))).all()
             for job_id in unfinished:
                 _add_checkpoint(archive, job_id, progress)
-            private = [f"--exclude-table-data=store.{table}" for table in ("locks", "logins", "workers")]
+            private = [f"--exclude-table-data=store.{table}" for table in ("locks", "logins", "sign_ins", "workers")]
             _run(
                 "pg_dump",
                 programs,

@@ -445,3 +445,11 @@ class Login(Base):
     purpose: Mapped[KeyText]
     role: Mapped[str]
     password: Mapped[str]
+
+
+class SignIn(Base):
+    """One browser's session on the pages."""
+
+    __tablename__ = "sign_ins"
+    key: Mapped[KeyText]
+    created_at: Mapped[Created]
