@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
-from humor_core.base.wording import for_api, for_page
+from humor_core.base.wording import for_api
 from humor_core.corpus.table import MAX_BYTES
 from humor_core.lab.experiments.deleting import InUse
 from humor_core.lab.jobs.requests import KeyReused
@@ -63,7 +63,7 @@ def create_app() -> Flask:
     )
     app.jinja_env.filters.update(
         duration=reports.duration,
-        worded=for_page,
+        worded=pages.worded,
         shortened=shortened,
         number=pages.number,
         visible=pages.visible,
@@ -120,6 +120,6 @@ def _show_error(error: Exception) -> Any:
             raise error
     if access.wants_json() or request.endpoint == "home.health":
         problems = error.problems if isinstance(error, SpecError) else {}
-        wording = for_api if request.path.startswith("/api/") else for_page
+        wording = for_api if request.path.startswith("/api/") else pages.worded
         return schemas.Problem(error=message, problems=problems).as_json(wording), 422 if problems else status, headers
     return render_template("error.html", message=message, status=status), status, headers

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from flask import Response, abort, redirect, request, url_for
 from werkzeug.datastructures import FileStorage
 
+from humor_core.base.wording import for_page
 from humor_core.lab.store import uploads
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "md": "text/markdown", "zip": "application/zip"}
 ROW_FORMATS = ("csv", "spreadsheet.csv", "xlsx", "jsonl", "parquet")
 BLANK_SIGNS = {"\n": "↵", "\r": "↵", "\t": "⇥"}
+_PATH = re.compile(r"(?<![\w:/.~-])/(?P<first>[A-Za-z]\w{0,30})(?:/(?P<last>[\w.@+-]+))+")
 
 
 def page_number() -> int:
@@ -30,6 +33,15 @@ def number(value: Any, digits: int = 3) -> str:
     if value is None:
         return "–"
     return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
+
+
+def worded(message: str) -> str:
+    """With each option under its field's label, and each file of the server without its folders."""
+
+    def hidden(path: re.Match[str]) -> str:
+        return f"…/{path['last']}" if Path("/", path["first"]).is_dir() else path[0]
+
+    return _PATH.sub(hidden, for_page(message))
 
 
 def visible(token: str) -> str:

@@ -112,6 +112,22 @@ def test_results_are_read_compared_and_exported(lab, trained, demo):
     assert "config.json" in model.namelist()
 
 
+def test_an_experiment_is_run_again_once_for_each_key(lab, texts):
+    first = lab.run(spec(texts, TFIDF, controls=False, folds=2))["experiment"]
+    sent = {"headers": {"Idempotency-Key": uuid.uuid4().hex}}
+    (again,) = {lab.api("POST", f"/experiments/{first}/rerun", **sent)["experiment"] for _ in range(2)}
+    assert (again > first, lab.wait(again)) == (True, "done")
+    assert lab.outcome(again) == lab.outcome(first)
+    exported = lab.request("GET", "/api/v1/comparison/export", params={"id": [first, again]}).text
+    assert {int(row["experiment"]) for row in csv.DictReader(io.StringIO(exported))} == {first, again}
+
+
+def test_marked_words_are_scored(lab):
+    question = {"setup": "A chicken broke the rules.", "punchline": "It was fowl play.", "span": "fowl"}
+    job = lab.finish_job(lab.api("POST", "/playground", json=question | {"alternative": "foul"}))
+    assert {"span_surprisal", "span_contrast"} <= job["result"]["marked"].keys()
+
+
 def test_a_submission_is_predicted_and_scored(lab, trained):
     gold = "id,text,is_humor,humor_rating\n1,The town duck.,1,2\n2,The town audit.,0,\n"
     sent = {"data": {"system": "tfidf", "output": "semeval2021"}, "files": {"file": ("gold.csv", gold)}}

@@ -132,6 +132,15 @@ def retry_experiment(path: schemas.IdPath) -> Any:
     return _result(path.id)
 
 
+@routes.post("/experiments/<int:id>/rerun", responses={202: Result})
+def rerun_experiment(path: schemas.IdPath, header: schemas.Once) -> Any:
+    """Queue a new experiment with this one's pinned spec."""
+    this = common.identified(header)
+    with db.transaction() as session:
+        experiment_id = requests.experiment_once(session, this, lambda: submission.rerun(session, path.id).id)
+    return _result(experiment_id), 202
+
+
 @routes.delete("/experiments/<int:id>", responses={204: None})
 def delete_experiment(path: schemas.IdPath, query: schemas.Deletion) -> Any:
     """Delete an experiment with its results and models."""

@@ -102,6 +102,10 @@ class ComparisonQuery(BaseModel):
     metric: str | None = Field(None, description="Default: the first experiment's main metric")
 
 
+class ComparisonExport(ComparisonQuery):
+    format: Literal["md", "tex"] | schemas.RowFormat = "csv"
+
+
 class SideBySide(comparing.Matrix):
     differences: dict[str, list[JsonValue]] = Field(description="Each setting that differs, with each one's value")
 
@@ -200,6 +204,12 @@ def list_mistakes(path: schemas.IdPath, query: MistakeQuery) -> Any:
 def export_experiment(path: schemas.IdPath, query: ExportQuery) -> Any:
     """Download an experiment's archive, which holds no texts, or its spec or table."""
     return result_pages.export(path.id)
+
+
+@routes.get("/comparison/export", responses={200: common.FILE})
+def export_comparison(query: ComparisonExport) -> Any:
+    """Download every figure of several experiments, or as md and tex their table of one metric."""
+    return result_pages.export_comparison()
 
 
 @routes.get("/comparison", responses={200: SideBySide})

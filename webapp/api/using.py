@@ -46,6 +46,8 @@ class Question(Options):
     setup: str = ""
     punchline: str
     model: str = Field(GPT2, description="A causal language model on the hub")
+    span: str = Field("", description="Words of the pair to mark")
+    alternative: str = Field("", description="What the marked words stand in for")
     experiment: int | None = Field(None, description="An experiment whose system is to judge the pair too")
     system: str | None = Field(None, description=SYSTEM)
 
@@ -113,7 +115,7 @@ def export_model(path: schemas.IdPath, query: SystemQuery) -> Any:
 @routes.post("/playground", responses={202: schemas.Job})
 def score_pair(body: Question, header: schemas.Once) -> Any:
     """Queue the scoring of one pair, token by token. The job's result has the scores."""
-    question = playground.Question(setup=body.setup, punchline=body.punchline, model=body.model)
+    question = playground.Question(**body.model_dump(exclude={"experiment", "system"}))
     if body.experiment is not None:
         with db.transaction() as session:
             question.judge = body.experiment, trained.find(session, body.experiment, body.system).system.name
