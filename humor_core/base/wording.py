@@ -32,13 +32,13 @@ OPTIONS = {
     "positive": Names("--positive", "Label that means humorous"),
     "threshold": Names("--threshold", "Humorous from a rating of"),
     "separator": Names("--separator", "Cut the text at"),
-    "header": Names("--no-header", "The file has a header"),
+    "header": Names("--no-header", "Header row"),
     "header_row": Names("--header-row", "Header row"),
     "paragraphs": Names("--paragraphs", "Each paragraph is one example"),
     "sheet": Names("--sheet", "Sheet"),
     "encoding": Names("--encoding", "Encoding"),
     "format": Names("--format", "Format"),
-    "skip_bad_rows": Names("--skip-bad-rows", "Skip rows that cannot be read"),
+    "skip_bad_rows": Names("--skip-bad-rows", "Leave out the bad rows"),
     "name": Names("--name", "Dataset name"),
     "rule": Names("--rule", "Rule"),
     "balance": Names("--no-balance", "Balance"),
@@ -50,6 +50,8 @@ OPTIONS = {
     "replace": Names("--replace", "Replace"),
     "task": Names("--task", "Output"),
 }
+_NO_COLUMN = "no column ('')"
+"""How a message names the empty value of a role. A page has a choice for it."""
 _KEY = re.compile(f"‹({'|'.join(OPTIONS)})›")
 
 
@@ -58,7 +60,7 @@ def for_command(message: str) -> str:
 
 
 def for_page(message: str) -> str:
-    return _KEY.sub(lambda match: f"“{OPTIONS[match[1]].label}”", message)
+    return _KEY.sub(lambda match: f"“{OPTIONS[match[1]].label}”", message).replace(_NO_COLUMN, "“None”")
 
 
 def for_api(message: str) -> str:

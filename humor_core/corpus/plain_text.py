@@ -8,6 +8,7 @@ from humor_core.corpus.table import Row, Table
 
 Lines = Callable[[], Iterable[str]]
 
+FORMAT = "text, one example"
 SAMPLE_LINES = 2000
 LONGEST_USUAL_JOKE = 20
 """In lines. Longer groups are more likely sections of one-liners."""
@@ -17,7 +18,7 @@ _RULE = re.compile(r"%%?|-{3,}|={3,}|\*{3,}|_{3,}")
 
 def by_line(lines: Lines) -> Table:
     table = Table(
-        "text, one example a line",
+        f"{FORMAT} a line",
         ["text"],
         lambda: ((number, [line.removesuffix("\n")]) for number, line in enumerate(lines(), 1)),
     )
@@ -40,7 +41,7 @@ def by_paragraph(lines: Lines) -> Table:
             yield number, ["".join(group).strip("\n")]
 
     between = "between lines of signs" if ruled else "a paragraph"
-    return Table(f"text, one example {between}", ["text"], rows)
+    return Table(f"{FORMAT} {between}", ["text"], rows)
 
 
 def _has_rules(lines: Iterable[str]) -> bool:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from humor_core.base.errors import HumorError, shortened
 from humor_core.base.wording import for_page
-from humor_core.corpus import guessing, writing
+from humor_core.corpus import guessing, plain_text, writing
 from humor_core.corpus.cells import KEEP_AS_CLASSES, label_key
 from humor_core.corpus.columns import ReadOptions, find_roles
 from humor_core.corpus.contents import Content
 from humor_core.corpus.formats import open_table
-from humor_core.corpus.reading import Fault, Reader, about, check_has_examples, warn_of_unused_positive
-from humor_core.corpus.reports import FileReport
+from humor_core.corpus.reading import HARMLESS, Fault, Reader, about, check_has_examples, warn_of_unused_positive
+from humor_core.corpus.reports import FileReport, Skipped
 from humor_core.corpus.rows import Example, RowParser, Source
 from humor_core.corpus.table import Cells, Fields, Table
 
@@ -65,6 +65,8 @@ class Preview:
     paths: list[str] = field(default_factory=list)
     first_rows: list[ShownRow] = field(default_factory=list)
     roles: dict[str, int] = field(default_factory=dict)
+    other_columns: list[str] = field(default_factory=list)
+    """Those that have no role, and are kept with each example."""
     label_values: dict[str, int] = field(default_factory=dict)
     """The commonest cells of its column of labels, with their counts."""
 
@@ -81,6 +83,23 @@ class Preview:
     @property
     def is_refused(self) -> bool:
         return bool(self.error or (self.bad and not self.options.skip_bad_rows))
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.format.startswith(plain_text.FORMAT)
+
+    @property
+    def harmless(self) -> dict[str, Skipped]:
+        """The rows that are left out without refusing the file, by reason."""
+        return {reason: own for reason, own in self.report.skipped.items() if reason in HARMLESS} if self.report else {}
+
+    @property
+    def humorous_values(self) -> list[str]:
+        return [cell.strip() for cell, label in self.report.labels.items() if label == 1] if self.report else []
+
+    @property
+    def labels_are_numbers(self) -> bool:
+        return Content.of(self.label_values).is_numeric
 
     @property
     def offers_classes(self) -> bool:
@@ -161,6 +180,7 @@ def _describe(table: Table, found: Preview, *, has_label: bool) -> None:
 
 def _count(source: Source, table: Table, found: Preview, purpose: Purpose) -> None:
     parser = RowParser(source, found.options, table)
+    found.other_columns = [*map(_storable, parser.others.values())]
     rows = Reader([source], found.options, keep_empty=purpose.to_predict).rows(parser)
     for count, row in enumerate(rows):
         if isinstance(row, Fault):

@@ -71,6 +71,7 @@ class RowParser:
     """Turns one file's rows into examples."""
 
     def __init__(self, source: Source, options: ReadOptions, table: Table) -> None:
+        given = options.model_dump(exclude_defaults=True)
         if source.label is not None:
             options = options.model_copy(update={"label": "", "threshold": None, "positive": None})
         self.source, self.options, self.damaged, self.columns = source, options, table.damaged, table.columns
@@ -101,13 +102,13 @@ class RowParser:
         self.report = FileReport(
             source.name, digest, table.format, table.encoding, table.unit, table.columns, names, table.notes
         )
-        self.report.options = options.model_dump(exclude_defaults=True)
+        self.report.options = given
         if not (from_lab or options.skip_bad_rows) and are_padded(ids := self._first_cells(first_rows, "id")):
             raise HumorError(
                 f"A spreadsheet has rounded its ids, which all end in zeros: {listed(ids, 3)}. {_MEND_IDS}."
             )
         others = [*self.others.values(), *table.paths]
-        if "label" not in self.roles and source.label is None and options.threshold is None and others:
+        if "label" not in self.roles and options.label is None and options.threshold is None and others:
             table.notes.append(
                 f"No labels were read. If one of {listed(others)} holds them, name it with ‹label›. "
                 "Classes need no role, since a system predicts any such column as extra.COLUMN."

@@ -28,6 +28,12 @@ class Unlabelled:
     notes: list[str]
 
 
+def for_texts(options: ReadOptions) -> ReadOptions:
+    """With nothing that could make a row a bad one by its label, its rating or its split."""
+    unlabelled = {"label": "", "positive": None, "rating": "", "threshold": None, "split": "new"}
+    return options.model_copy(update=unlabelled)
+
+
 def read(source: Source, options: ReadOptions) -> Unlabelled:
     reader = Reader([source], options, keep_empty=True)
     rows = list(reader.with_cells())

@@ -208,9 +208,16 @@ def check_ids(ids: Sequence[str | None] | None) -> None:
         )
 
 
+def column_of_headlines(task: str, options: ReadOptions) -> str | None:
+    """The first column of marked headlines, if the file is read in Humicroedit's own way and not by the options."""
+    if task in HEADLINES and (task == "humicroedit-2" or not options.text):
+        return f"original{HEADLINES[task][0]}"
+    return None
+
+
 def read_questions(task: str, source: Source, options: ReadOptions) -> unlabelled.Unlabelled:
     """What a submission must answer. For humicroedit-2 that is all rows' first headlines, then their second."""
-    if task in HEADLINES and (task == "humicroedit-2" or not options.text):
+    if column_of_headlines(task, options):
         sides = [list(task_files.Humicroedit(source, "new", side, rated=False)) for side in HEADLINES[task]]
         ids: list[str | None] | None = [example.source_id for example in sides[0]]
         examples = [example for side in sides for example in side]

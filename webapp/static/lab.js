@@ -1,4 +1,5 @@
 import { drawCharts } from "./charts.js";
+import "./preview.js";
 import "./upload.js";
 
 const PATIENCE_MS = 20_000;
@@ -52,13 +53,6 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.matches("#q, #setup, #punchline")) {
     event.target.form.requestSubmit();
   }
-});
-
-// The upload's preview follows each choice, and the focus returns to where it was.
-document.querySelector("[data-refresh]")?.addEventListener("change", (event) => {
-  if (!event.target.matches("select, [type=checkbox]")) return;
-  event.currentTarget.setAttribute("action", `${location.pathname}#${event.target.id}`);
-  event.currentTarget.querySelector("[value=preview]").click();
 });
 
 // Saving and linking take the query as it stands, as the export does.

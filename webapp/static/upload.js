@@ -1,6 +1,11 @@
 // Drag and drop, with progress. Without scripts the form still posts.
 const form = document.querySelector("[data-upload]");
 
+export function sizeProblem(files, megabytes) {
+  const large = [...files].find((file) => file.size > megabytes * 1e6);
+  return large ? `${large.name} has more than ${megabytes} MB, which is the limit. Upload a part of it.` : "";
+}
+
 if (form) {
   const [zone, bar, problem] = [".drop", "progress", ".alert"].map((selector) => form.querySelector(selector));
   const fail = (message) => {
@@ -22,9 +27,8 @@ if (form) {
 
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    const limit = Number(form.dataset.upload);
-    const large = [...form.elements.file.files].find((file) => file.size > limit * 1e6);
-    if (large) return fail(`${large.name} has more than ${limit} MB, which is the limit. Upload a part of it.`);
+    const tooLarge = sizeProblem(form.elements.file.files, Number(form.dataset.upload));
+    if (tooLarge) return fail(tooLarge);
     [bar.hidden, problem.hidden] = [false, true];
     const request = new XMLHttpRequest();
     request.open("POST", location.pathname);
@@ -32,7 +36,11 @@ if (form) {
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total);
     request.onerror = () => fail("The upload was cut off. Check that the lab is running, and try again.");
-    request.onload = () => (request.response?.next ? location.assign(request.response.next) : fail(request.response?.error));
+    request.onload = () => {
+      if (request.response?.next) return location.assign(request.response.next);
+      if (request.status === 401) return location.reload(); // which shows the sign-in form
+      fail(request.response?.error ?? "The lab could not take the upload. Reload this page, and try again.");
+    };
     request.send(new FormData(form));
   });
 }

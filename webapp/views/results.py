@@ -8,17 +8,16 @@ from flask import Blueprint, abort, render_template, request
 
 from humor_core import specs
 from humor_core.corpus import writing
-from humor_core.corpus.columns import ReadOptions
-from humor_core.evaluation import comparing, tasks
+from humor_core.evaluation import comparing
 from humor_core.evaluation.result import Result
 from humor_core.lab import experiments
 from humor_core.lab.browsing import archive, curves, mistakes
-from humor_core.lab.experiments import predicting, results
+from humor_core.lab.experiments import results
 from humor_core.lab.jobs import progress
 from humor_core.lab.store import db
 from humor_core.render import comparisons, tables
-from humor_core.specs import validated
 from webapp import charts, pages
+from webapp.views import predictions
 
 views = Blueprint("results", __name__)
 
@@ -125,21 +124,7 @@ def slices(experiment_id: int) -> Any:
 
 @views.route("/experiments/<int:experiment_id>/predict", methods=["GET", "POST"])
 def predict(experiment_id: int) -> Any:
-    with db.transaction() as session:
-        if request.method == "GET":
-            return render_template("predict.html", result=results.result(session, experiment_id))
-        keys = "text", "setup", "punchline", "id", "span", "alternative", "separator"
-        given = {key: value for key in keys if (value := request.form.get(key))}
-        output = request.form.get("output", "csv")
-        if output not in ("csv", "spreadsheet.csv", "xlsx", "jsonl", *tasks.COLUMNS):
-            abort(400, "There is no such output format.")
-        wanted = predicting.Predict(
-            system=request.form.get("system"),
-            options=validated(ReadOptions, given, ""),
-            upload=pages.one_upload(),
-            output=output,
-        )
-        return pages.to_job(predicting.request(session, experiment_id, wanted))
+    return predictions.respond(experiment_id)
 
 
 @views.get("/experiments/<int:experiment_id>/export")

@@ -1,83 +1,155 @@
-"""Uploading files, and settling how to read them before they are imported."""
+"""Uploading files, and seeing what their import will do before it is done."""
 
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from pathlib import PurePath
+from dataclasses import dataclass
 from typing import Any
 
-from flask import Blueprint, abort, current_app, redirect, render_template, request, url_for
-from itsdangerous import BadSignature, URLSafeSerializer
+from flask import Blueprint, abort, redirect, render_template, request
+from sqlalchemy.orm import Session
 
-from humor_core.base.errors import HumorError, NotFound
-from humor_core.corpus import confined
-from humor_core.corpus.columns import ROLES, ReadOptions
-from humor_core.lab.datasets import importing
+from humor_core.base.errors import HumorError, listed
+from humor_core.corpus.columns import ColumnOptions, ReadOptions
+from humor_core.corpus.previewing import Preview, Purpose
+from humor_core.lab import datasets
+from humor_core.lab.datasets import destinations, importing
+from humor_core.lab.jobs import queue, repeats
 from humor_core.lab.store import db
-from humor_core.lab.store.uploads import Upload, sources
-from humor_core.specs import validated
-from webapp import access, pages
+from humor_core.lab.store.uploads import Upload
+from webapp import pages
+from webapp.upload_form import UploadForm, fields_of, fresh, onward
 
 views = Blueprint("uploads", __name__)
 
-NO_COLUMN = "\t"
-"""Stands for "" in a form, where an empty value asks for a guess."""
 
-
-def _signer() -> URLSafeSerializer:
-    return URLSafeSerializer(current_app.config["SECRET_KEY"], "uploads")
+@dataclass
+class Destination:
+    dataset: str
+    is_new: bool
+    split: str | None
+    """The one that was given or proposed for all rows."""
+    splits: Counter[str]
+    """How many examples each would get."""
+    earlier_splits: list[str]
 
 
 def preview_url(dataset: str, uploads: Sequence[Upload], options: ReadOptions) -> str:
-    fields: dict[str, Any] = {f"label_{at}": upload.label for at, upload in enumerate(uploads)}
-    for key, value in options.model_dump(exclude_defaults=True).items():
-        fields[key] = str(value).lower() if isinstance(value, bool) else NO_COLUMN if value == "" else value
-    files = _signer().dumps([upload.as_json() for upload in uploads])
-    return url_for("uploads.preview", files=files, name=dataset, **fields)
+    """Where an import that has failed can be put right."""
+    with db.transaction() as session:
+        key = "into" if datasets.find(session, dataset) else "name"
+    fields = fields_of(options) | {key: dataset, "all_rows": "true"}
+    return UploadForm(list(uploads), fields).address("uploads.preview")
 
 
 @views.route("/upload", methods=["GET", "POST"])
 def upload() -> Any:
-    name = request.values.get("name") or None
+    """With `name`, the files are a new split of that dataset."""
+    name = request.values.get("name")
     if request.method == "GET":
-        return render_template("upload.html", name=name)
-    uploads = pages.receive(request.files.getlist("file")) or abort(400, "Choose a file first.")
-    address = preview_url(
-        name or PurePath(uploads[0].name).name.partition(".")[0], uploads, ReadOptions.model_validate({})
-    )
-    return {"next": address} if access.wants_json() else redirect(address)
+        with db.transaction() as session:
+            dataset = datasets.describe(session, datasets.get(session, name)) if name else None
+        return render_template("upload.html", dataset=dataset)
+    form = UploadForm(pages.receive(request.files.getlist("file")) or abort(400, "Choose a file first."))
+    with db.transaction() as session:
+        form.fields["name"] = destinations.free_name(form.uploads[0].name, destinations.names(session))
+        if name:
+            form.fields["into"] = name
+            _follow_dataset(session, form)
+    return onward(form.address("uploads.preview"))
 
 
-@views.route("/upload/preview", methods=["GET", "POST"])
+@views.get("/upload/preview")
 def preview() -> Any:
-    form = {key: values[-1] for key, values in request.values.lists()}
+    form = UploadForm.of_request()
+    previews = form.previews(form.options(), Purpose(guess=True))
+    with db.transaction() as session:
+        job = repeats.job_reading(session, importing.IMPORT, form.uploads[0])
+        if job or not previews:
+            name = importing.IMPORT.payload_of(job).dataset if job else ""
+            dataset = datasets.find(session, name)
+            return fresh(render_template("uploaded.html", form=form, job=job, dataset=dataset and dataset.name))
+        destination, others = _destination(session, form, previews), destinations.names(session)
+    labels = sum((own.labels for own in previews), Counter[int | None]())
+    shown = {"previews": previews, "labels": labels, "destination": destination, "others": others}
+    return fresh(render_template("preview.html", form=form, **shown))
+
+
+@views.post("/upload/preview")
+def submit() -> Any:
+    form = UploadForm.of_request()
+    if form.has_changed("into"):
+        with db.transaction() as session:
+            _follow_dataset(session, form)
+    elif request.form.get("action") == "import" and (job_id := _import(form)):
+        return pages.to_job(job_id)
+    return redirect(form.address("uploads.preview"), 303)
+
+
+@views.get("/upload/bad-rows")
+def bad_rows() -> Any:
+    return UploadForm.of_request().bad_rows(Purpose(to_predict="to_predict" in request.args))
+
+
+def _import(form: UploadForm) -> int | None:
+    """The job, or None if the preview has something to say. A second click finds the first one's job."""
+    previews = form.previews(form.options(), Purpose(guess=True))
+    with db.transaction() as session:
+        queue.lock_graph(session)
+        if job := repeats.job_reading(session, importing.IMPORT, form.uploads[0]):
+            return (
+                job.id
+                if job.state != "done" or datasets.find(session, importing.IMPORT.payload_of(job).dataset)
+                else None
+            )
+        if not previews or any(own.is_refused for own in previews):
+            return None
+        destination = _destination(session, form, previews)
+        if form.problems:
+            return None
+        options = previews[0].options.model_copy(update={"split": destination.split})
+        wanted = importing.Import(
+            dataset=destination.dataset, uploads=form.uploads, options=options, new=destination.is_new
+        )
+        return importing.request(session, wanted)
+
+
+def _follow_dataset(session: Session, form: UploadForm) -> None:
+    """Read the files as the chosen dataset's were read, where the user has not said otherwise."""
+    form.clear("split")
+    chose_columns = form.fields.keys() & ColumnOptions.model_fields.keys() - {"skip_bad_rows"}
+    if not chose_columns and (dataset := datasets.find(session, form.fields.get("into", ""))):
+        form.fields |= fields_of(destinations.columns_of(datasets.describe(session, dataset)))
+
+
+def _destination(session: Session, form: UploadForm, previews: Sequence[Preview]) -> Destination:
+    """What is wrong with it is noted among the form's problems."""
+    into, file_name = form.fields.get("into"), form.uploads[0].name
+    name, dataset = into or form.fields.get("name", "").strip(), datasets.find(session, into or "")
+    earlier = [split.name for split in datasets.splits(session, dataset)] if dataset else []
+    split, splits = previews[0].options.split, sum((own.splits for own in previews), Counter[str]())
+    if into and not split and not any("split" in own.roles for own in previews):
+        split = destinations.free_split(file_name, earlier)
+    if split:
+        splits = Counter({split: splits.total()})
+    if taken := [own for own in splits if own in earlier]:
+        form.problems["split"] = (
+            f"The dataset already has the split {listed(taken)}, and splits never change. "
+            f"Give a free name, such as {destinations.free_split(file_name, earlier)!r}."
+        )
+    if into and not dataset:
+        form.problems["into"] = f"There is no dataset {into!r} any more. Choose another."
+    elif not into and (problem := _problem_of_name(session, name)):
+        form.problems["name"] = problem
+    return Destination(name, not into, split, splits, earlier)
+
+
+def _problem_of_name(session: Session, name: str) -> str | None:
+    if not name:
+        return "Give the new dataset a name."
+    if datasets.find(session, name):
+        return f"There is already a dataset {name!r}. Give another name, or choose that one under “Dataset”."
     try:
-        uploads = [Upload.model_validate(own) for own in _signer().loads(form.get("files", ""))]
-    except BadSignature:
-        abort(400, "This link to an upload is damaged. Upload the files again.")
-    for at, own in enumerate(uploads):
-        own.label = {"0": 0, "1": 1}.get(form.get(f"label_{at}", ""))
-    if form.get("action") == "classes":
-        form |= {"label": NO_COLUMN, "positive": ""}
-    given = {key: "" if form[key] == NO_COLUMN else form[key] for key in ReadOptions.model_fields if form.get(key)}
-    clicked_import = form.get("action") == "import" and request.method == "POST"
-    error, previews = None, []
-    try:
-        options = validated(ReadOptions, given, "")
-        wanted = importing.Import(dataset=form.get("name", "").strip(), uploads=uploads, options=options)
-        with suppress(NotFound), ExitStack() as stack:
-            previews = confined.previews(sources(uploads, stack), options)
-        if not previews or any(own.error for own in previews):
-            # An import removes its uploads, so this may be a second click.
-            with db.transaction() as session:
-                if clicked_import and (job_id := importing.job_for(session, wanted)):
-                    return pages.to_job(job_id)
-        if not previews:
-            raise NotFound("These files have been imported already, or are over a day old. Upload them again.")
-        if clicked_import and not any(own.error for own in previews):
-            with db.transaction() as session:
-                return pages.to_job(importing.request(session, wanted))
-    except HumorError as problem:
-        error = str(problem)
-    return render_template(
-        "preview.html", form=form, uploads=uploads, previews=previews, error=error, roles=ROLES, no_column=NO_COLUMN
-    )
+        datasets.check_name(name)
+    except HumorError as error:
+        return str(error)
+    return None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
+from itertools import chain, count
 from pathlib import Path
 
 from sqlalchemy.orm import Session
@@ -29,11 +30,23 @@ SAMPLE_ORIGIN = Origin(
 )
 
 
-def ensure_sample(progress: Progress) -> None:
-    if (existing := _existing(SAMPLE)) and existing.origin.credit != SAMPLE_ORIGIN.credit:
-        raise _taken(SAMPLE)
+def ensure_sample(progress: Progress) -> str:
+    """Returns its name, which is numbered where the user has a `sample` of their own."""
+    name = db.patiently(sample_name)
     source = Source(Path(str(files("humor_core") / "recipes" / "sample.csv")), "sample.csv")
-    _store_missing(SAMPLE, {"train": task_files.Usual(source, "train")}, SAMPLE_ORIGIN, progress)
+    _store_missing(name, {"train": task_files.Usual(source, "train")}, SAMPLE_ORIGIN, progress)
+    return name
+
+
+def sample_name(session: Session) -> str:
+    """The name that the bundled sample has, or would get."""
+    names = chain([SAMPLE], (f"{SAMPLE}-{number}" for number in count(2)))
+    return next(name for name in names if not (own := _find(session, name)) or _is_sample(own.origin))
+
+
+def _is_sample(origin: Origin) -> bool:
+    """A dataset that was made from it has its credit too."""
+    return origin.credit == SAMPLE_ORIGIN.credit and not (origin.derivation or origin.pairing)
 
 
 def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> list[str]:
@@ -111,5 +124,5 @@ def _download(source: str, progress: Progress) -> dict[str, Source]:
 
 def _taken(name: str) -> HumorError:
     return HumorError(
-        f"The lab has another dataset named {name!r}. Delete it, or choose it as the spec's dataset (‹dataset›)."
+        f"The lab has another dataset named {name!r}. Rename it, or choose it as the spec's dataset (‹dataset›)."
     )

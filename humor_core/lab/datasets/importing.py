@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress
@@ -18,7 +17,7 @@ from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Preview, Summary
 from humor_core.lab.store import storage, uploads
-from humor_core.lab.store.tables import Job, Split
+from humor_core.lab.store.tables import Split
 from humor_core.lab.store.uploads import Upload
 from humor_core.render import reports
 
@@ -30,6 +29,8 @@ class Import(Payload):
     uploads: list[Upload]
     options: ReadOptions
     layout: Layout | None = omitted()
+    new: bool | None = omitted()
+    """Whether the user was told that the dataset would be a new one. It is then refused if the name has been taken."""
 
     def files(self) -> Sequence[Upload]:
         return self.uploads
@@ -75,32 +76,32 @@ def request(session: Session, wanted: Import) -> int:
     """Returns the job's id. The same request for the same uploads is the same job."""
     datasets.check_name(wanted.dataset)
     queue.lock_graph(session)
-    return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted, key=_key(wanted), standalone=True)
-
-
-def job_for(session: Session, wanted: Import) -> int | None:
-    """The job that this very request has made before, unless its dataset has been deleted since."""
-    job_id = session.scalar(select(Job.id).filter_by(key=_key(wanted)))
-    return job_id if datasets.find(session, wanted.dataset) else None
-
-
-def _key(wanted: Import) -> str:
-    return f"import:{digest(wanted.as_json())}"
+    key = f"import:{digest(wanted.as_json())}"
+    return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted, key=key, standalone=True)
 
 
 def run(attempt: Attempt, wanted: Import) -> None:
     with ExitStack() as stack:
         reader = Reader(uploads.sources(wanted.uploads, stack), wanted.options)
         with attempt.finishing() as session:
-            attempt.outcome = store_files(session, wanted.dataset, reader, Origin(), attempt.progress, wanted.layout)
+            attempt.outcome = store_files(
+                session, wanted.dataset, reader, Origin(), attempt.progress, layout=wanted.layout, new=bool(wanted.new)
+            )
     for upload in wanted.uploads:
         storage.remove(upload.stored)
 
 
 def store_files(
-    session: Session, name: str, reader: Reader, origin: Origin, progress: Progress, layout: Layout | None = None
+    session: Session,
+    name: str,
+    reader: Reader,
+    origin: Origin,
+    progress: Progress,
+    *,
+    layout: Layout | None = None,
+    new: bool = False,
 ) -> Stored:
-    splits = storing.store(session, name, reader, origin, progress)
+    splits = storing.store(session, name, reader, origin, progress, new=new)
     stored = Stored.of(session, name, splits, reader.reports)
     for split in splits:
         storing.add_to_report(split, reader.reports)

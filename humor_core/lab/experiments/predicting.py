@@ -49,7 +49,7 @@ class Predicted(Outcome):
 
 def request(session: Session, experiment_id: int, wanted: Predict) -> int:
     system = trained.find(session, experiment_id, wanted.system)
-    options = wanted.options.model_copy(update={"label": "", "rating": "", "split": "new"})
+    options = unlabelled.for_texts(wanted.options)
     return queue.ensure(
         session,
         PREDICT,

@@ -108,7 +108,7 @@ def run(attempt: Attempt, wanted: Preparation) -> None:
     """Each step commits on its own and is skipped if it was done before, so the job can be repeated."""
     dataset, notes = str(wanted.spec["dataset"] if wanted.spec else wanted.source), []
     if wanted.source == SAMPLE:
-        benchmarks.ensure_sample(attempt.progress)
+        dataset = benchmarks.ensure_sample(attempt.progress)
     elif wanted.source:
         with ExitStack() as stack:
             notes = benchmarks.ensure_benchmark(wanted.source, uploads.sources(wanted.uploads, stack), attempt.progress)
@@ -117,7 +117,8 @@ def run(attempt: Attempt, wanted: Preparation) -> None:
     with attempt.finishing() as session:
         experiment_id = None
         if wanted.spec:
-            experiment_id = submission.submit(session, wanted.spec, paths=True, as_written=wanted.as_written).id
+            spec = wanted.spec | {"dataset": dataset}
+            experiment_id = submission.submit(session, spec, paths=True, as_written=wanted.as_written).id
         attempt.outcome = Prepared(dataset=dataset, notes=notes, experiment=experiment_id)
 
 

@@ -56,6 +56,13 @@ class Trained:
         features = [catalog.features().get(feature.use.name) for own in self.all for feature in own.system.features]
         return "gpu" if any(entry and entry.queue == "gpu" for entry in (*methods, *features)) else "cpu"
 
+    @property
+    def columns_needed(self) -> list[str]:
+        """Those that a file to predict must have beside its texts."""
+        used = (feature for own in self.all for feature in (*own.system.features, *own.system.outside))
+        features = (feature for feature in used if feature.version is None)
+        return list(dict.fromkeys(feature.use.name.removeprefix("extra.") for feature in features))
+
     def predict(self, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example] = ()) -> Predictions:
         """NaN for a text that lacks a feature. Imported and `extra` features come from the examples' own columns."""
         outputs = [member.predict(texts, attempt, examples) for member in self.members]

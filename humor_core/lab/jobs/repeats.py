@@ -4,12 +4,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.kinds import Kind, P
 from humor_core.lab.store.tables import Job
+from humor_core.lab.store.uploads import Upload
 
 SECOND_CLICK = timedelta(minutes=1)
 
@@ -26,3 +27,9 @@ def same_job(
     same = select(Job.id, Job.state).filter_by(kind=kind.name, payload=payload.as_json()).order_by(Job.id.desc())
     job = session.execute(same.where(Job.state.in_(queue.ACTIVE) | just_done)).first()
     return job.id if job and (job.state in queue.ACTIVE or stands()) else None
+
+
+def job_reading(session: Session, kind: Kind[Any, Any], upload: Upload) -> Job | None:
+    """The job that has read an upload, or is about to. Before asking for one, call `queue.lock_graph` and then this."""
+    reads_it = (Job.kind == kind.name) & cast(Job.payload, Text).contains(upload.stored)
+    return session.scalar(select(Job).where(reads_it, Job.state.in_([*queue.ACTIVE, "done"])).limit(1))
