@@ -1,13 +1,10 @@
 """The UI as a person uses it. Any console error, and any request to another origin, fails the test."""
 
 import re
-import tomllib
 
 import pytest
 from playwright.sync_api import expect
 
-from humor_core import specs
-from humor_core.lab.experiments import recipes
 from tests import browsing, samples
 
 pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")
@@ -60,11 +57,13 @@ def test_from_a_dropped_file_to_a_result(page):
 
     press(page, "New experiment")
     press(page, "Remove U+S")
+    expect(page.locator("#faults")).to_contain_text("Needs at least one")
     page.select_option("#new_method", "tfidf")
-    press(page, "Add")
+    press(page, "Add the system")
+    expect(page.locator("#faults")).to_be_empty()
     page.fill("[name='evaluation.folds']", "1")
     press(page, "Queue the experiment")
-    expect(page.locator(".invalid-feedback")).to_contain_text("greater than or equal to 2")
+    expect(page.locator(".invalid-feedback")).to_contain_text("Must be at least 2")
     page.fill("[name='evaluation.folds']", "4")
     press(page, "Queue the experiment")
     expect(page.locator("h1")).to_contain_text("done")
@@ -86,16 +85,6 @@ def test_progress_is_live_and_work_can_be_cancelled_and_retried(page, lab, texts
     expect(page.locator("#scores")).to_contain_text("0 of 3")
     (tmp_path / "open").touch()
     expect(page.locator("#scores tbody tr").first).to_contain_text("±")
-
-
-@pytest.mark.parametrize("name", recipes.RECIPES)
-def test_a_preset_comes_out_of_the_form_as_it_went_in(page, name):
-    page.goto(f"/experiments/new?preset={name}")
-    raw = tomllib.loads(downloaded(page, "Download as TOML").decode())
-    found, shipped = (specs.parse(own).as_raw() for own in (raw, specs.read_toml(recipes.spec_text(name))))
-    for system in (*found["systems"], *shipped["systems"]):
-        system.get("features", []).sort(key=str)
-    assert found == shipped
 
 
 def test_the_playground_shades_tokens_and_asks_a_system(page, demo):

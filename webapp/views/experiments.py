@@ -1,22 +1,27 @@
 """Queueing and managing experiments."""
 
 import uuid
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import tomli_w
 from flask import Blueprint, flash, redirect, render_template, request, url_for
-from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError
-from humor_core.base.records import Raw, digest
+from humor_core.base.records import digest
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import deleting, recipes, renaming, submission, targeting
+from humor_core.lab.experiments import checking, deleting, estimating, offering, recipes, renaming, submission, written
+from humor_core.lab.experiments.offering import Offer
 from humor_core.lab.features import pins
-from humor_core.lab.jobs import workers
 from humor_core.lab.store import db
-from humor_core.specs import catalog
-from webapp import pages, spec_form
+from humor_core.specs import parsing
+from humor_core.specs.spec import MAX_CLAIMS
+from webapp import pages
+from webapp.spec_form import editing, layout, reading, systems
+from webapp.spec_form.draft import Draft
+from webapp.spec_form.stock import Stock
 
 views = Blueprint("experiments", __name__)
 
@@ -35,94 +40,134 @@ def index() -> Any:
 def new() -> Any:
     with db.transaction() as session:
         if clone := request.args.get("clone", type=int):
-            raw = experiments.get(session, clone).spec
+            draft = Draft(written.of(session, experiments.get(session, clone)))
         elif preset := request.args.get("preset"):
-            raw = specs.read_toml(recipes.spec_text(preset))
+            draft = Draft(specs.read_toml(recipes.spec_text(preset)), text=recipes.spec_text(preset))
         else:
-            raw = _first_spec(session, request.args.get("dataset"))
-    return _form(raw)
-
-
-def _first_spec(session: Session, name: str | None) -> Raw:
-    """A starting point that suits the dataset."""
-    described = datasets.describe_all(session)
-    dataset = next((own for own in described if own.name == name), described[0] if described else None)
-    system: Raw = {"name": "U+S", "method": "svm", "features": ["uncertainty", "surprisal"]}
-    if dataset and not dataset.with_setup:
-        system = {"name": "TF-IDF", "method": "tfidf"}
-    if dataset and dataset.rated and not 0 < dataset.humorous < dataset.labelled:
-        system["targets"] = ["rating"]
-    elif dataset and not dataset.labelled and (classes := targeting.column_of_classes(session, dataset.name)):
-        system["targets"] = [classes]
-    has_test = dataset and {"train", "test"} <= {split.split for split in dataset.splits}
-    evaluation = {"train": "train", "test": "test"} if has_test else {}
-    return {
-        "name": "untitled",
-        "dataset": dataset.name if dataset else "",
-        "evaluation": evaluation,
-        "systems": [system],
-    }
+            known = [own.name for own in datasets.describe_all(session)] or list(recipes.by_dataset())
+            draft = editing.first(offering.of(session, request.args.get("dataset") or known[0]))
+    return _form(draft)
 
 
 @views.post("/experiments/new")
 def edit() -> Any:
-    """Every button of the form comes here."""
-    raw, (action, _, argument) = spec_form.read(request.form), request.form.get("action", "queue").partition(":")
-    try:
-        if (vectors := request.files.get("vector_file")) and vectors.filename:
-            with db.transaction() as session:
-                pinned = pins.add_vectors(session, vectors.stream, vectors.filename)
-            for system in raw["systems"]:
-                specs.set_option(system, "vectors", pinned)
-        if action == "add":
-            spec_form.add_system(raw, request.form.get("new_method", "svm"))
-            return _form(raw, opened=len(raw["systems"]) - 1)
-        if action == "remove" and argument in map(str, range(len(raw["systems"]))):
-            spec_form.remove_system(raw, int(argument))
-        elif action == "paste":
-            pasted = specs.read_toml(request.form.get("toml", ""))
-            specs.parse(pasted)
-            raw = pasted
-        elif action == "download":
-            return pages.download("spec.toml", iter([tomli_w.dumps(raw).encode()]))
-        elif action == "queue":
-            return _queue(raw, request.form.get("key", "")[:32] or None)
-    except SpecError as error:
-        return _form(raw, error.problems, pasted=action == "paste")
-    except HumorError as error:
-        return _form(raw, {"": str(error)})
-    return _form(raw)
-
-
-def _queue(raw: Raw, key: str | None) -> Any:
-    # The key covers the spec too, so that going back, changing it and submitting again is no double click.
-    key = key and f"{key}:{digest(tomli_w.dumps(raw))}"
+    """Every button of the form comes here, and with scripts so does every change of a field."""
+    action, _, argument = request.form.get("action", "queue").partition(":")
     with db.transaction() as session:
-        if datasets.find(session, raw["dataset"]) is None and (recipe := recipes.by_dataset().get(raw["dataset"])):
+        draft = reading.read(request.form, partial(Stock.load, session))
+        _press(draft, action, argument, offering.of(session, draft.dataset))
+    upload_problem = _take_vectors(draft)
+    if action == "download" and not draft.untaken:
+        return pages.download("spec.toml", iter([draft.toml.encode()]))
+    problems: dict[str, str] = {}
+    if action == "queue" and not draft.untaken and not upload_problem:
+        try:
+            return _queue(draft, anyway=argument == "anyway")
+        except SpecError as error:
+            problems = error.problems
+        except HumorError as error:
+            problems = {"": str(error)}
+    return _form(
+        draft,
+        problems,
+        thorough=action in ("queue", "check") or "thorough" in request.form,
+        pressed=action,
+        upload_problem=upload_problem,
+    )
+
+
+def _press(draft: Draft, action: str, argument: str, offer: Offer) -> None:
+    listed = draft.claims if action == "unclaim" else draft.systems
+    position = int(argument) if argument in map(str, range(len(listed))) else None
+    if action == "add" and len(draft.systems) < parsing.MAX_SYSTEMS:
+        editing.add_system(draft, request.form.get("new_method", ""), offer)
+    elif action == "copy" and position is not None:
+        editing.copy_system(draft, position)
+    elif action == "remove" and position is not None:
+        del draft.systems[position]
+    elif action == "claim" and len(draft.claims) < MAX_CLAIMS:
+        editing.add_claim(draft, argument, offer)
+    elif action == "unclaim" and position is not None:
+        editing.remove_claim(draft, position)
+    elif action == "preset":
+        editing.replace(draft, recipes.spec_text(argument))
+    elif action == "undo":
+        reading.undo(draft)
+
+
+def _take_vectors(draft: Draft) -> str | None:
+    """Give an uploaded file to each feature that reads word vectors. Returns what is wrong with it."""
+    if (file := request.files.get("vector_file")) and file.filename:
+        try:
+            with db.transaction() as session:
+                db.allow_slow_work(session)
+                stored = pins.add_vectors(session, file.stream, file.filename)
+        except HumorError as error:
+            return f"“{file.filename}” was not taken. {error}"
+        editing.use_vectors(draft, stored)
+    return None
+
+
+def _queue(draft: Draft, *, anyway: bool) -> Any:
+    """With `anyway`, a system whose model or resource cannot be had fails, and the others run."""
+    raw, key = draft.raw, request.form.get("key", "")[:32] or None
+    # The key covers the spec too, so that going back, changing it and submitting again is no double click.
+    key = key and f"{key}:{digest(draft.spec_text)}"
+    with db.transaction() as session:
+        checked = checking.check(session, raw, against_data=False)
+        if checked.problems and not (anyway and checked.only_unavailable):
+            raise SpecError(checked.problems)
+        if datasets.find(session, draft.dataset) is None and (recipe := recipes.by_dataset().get(draft.dataset)):
             return pages.to_job(recipes.request(session, recipe, raw, key=key))
         experiment = submission.submit(session, raw, request_key=key)
     return redirect(url_for("results.show", experiment_id=experiment.id))
 
 
-def _form(raw: Raw, problems: dict[str, str] | None = None, *, opened: int | None = None, pasted: bool = False) -> Any:
+def _form(
+    draft: Draft,
+    refused: Mapping[str, str] = {},
+    *,
+    thorough: bool = False,
+    pressed: str | None = None,
+    upload_problem: str | None = None,
+) -> Any:
+    """A `thorough` check also asks the hub and divides the data. It goes on with each change until all is well."""
     with db.transaction() as session:
+        stock = Stock.load(session, draft.dataset)
+        checked = checking.check(session, draft.raw) if thorough else checking.quickly(draft.raw)
+        form, controls = layout.build(draft, stock), list(draft.controls(stock.offer).values())
+        problems = checked.problems or refused
         return render_template(
             "experiment_form.html",
-            raw=raw,
-            problems=problems or {},
-            opened=opened,
-            pasted=request.form.get("toml") if pasted else None,
-            toml=tomli_w.dumps(raw),
-            datasets=datasets.describe_all(session),
-            fetchable=recipes.by_dataset(),
+            draft=draft,
+            form=form,
+            faults=form.show(problems),
+            thorough=thorough and bool(problems),
+            may_go_on=checked.only_unavailable,
+            pressed=pressed,
+            spec=checked.spec,
+            estimate=checked.spec and estimating.estimate(session, checked.spec, stock.offer, controls),
+            stock=stock,
+            methods=systems.method_choices(draft, stock),
+            takes_vectors=systems.uses_vectors(draft),
+            upload_problem=upload_problem,
+            can_claim_feature=editing.claimable_features(draft) and "label" in stock.offer.targets,
             recipes=recipes.RECIPES,
-            methods=catalog.methods(),
-            spec_form=spec_form,
-            evaluation=spec_form.inputs(specs.Evaluation),
-            vector_files=pins.vector_files(session),
-            has_gpu=workers.has_gpu(session),
-            key=uuid.uuid4().hex,
+            aside=tomli_w.dumps(draft.aside),
+            key=request.form.get("key") or uuid.uuid4().hex,
+            clone=request.values.get("clone", type=int),
         )
+
+
+@views.route("/experiments/<int:experiment_id>/rerun", methods=["GET", "POST"])
+def rerun(experiment_id: int) -> Any:
+    with db.transaction() as session:
+        if request.method == "GET":
+            plan = experiments.plan_of(experiments.get(session, experiment_id))
+            return render_template("rerun.html", experiment_id=experiment_id, plan=plan, key=uuid.uuid4().hex)
+        key = f"rerun:{experiment_id}:{request.form.get('key', uuid.uuid4().hex)[:32]}"
+        again = submission.rerun(session, experiment_id, request_key=key)
+    return redirect(url_for("results.show", experiment_id=again.id))
 
 
 @views.post("/experiments/<int:experiment_id>/<any(cancel, retry):action>")

@@ -24,7 +24,7 @@ def add_controls(spec: specs.Spec, targets: Sequence[Target]) -> None:
         return
     for method, control in catalog.controls():
         own = [target.name for target in targets if target.kind in method.kinds]
-        wanted = control.added_for is None or spec.evaluation.metric in control.added_for
+        wanted = control.is_wanted(spec.evaluation.metric)
         if own and wanted and not any(system.method == method.name for system in spec.systems):
             taken = any(system.name == control.title for system in spec.systems)
             name = f"{control.title} (control)" if taken else control.title

@@ -1,21 +1,15 @@
 """Settling a spec's targets on its data: their kinds, the strata of the folds, and what is to be said of them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
-from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, SpecError, listed
 from humor_core.evaluation import folds, targets
-from humor_core.evaluation.targets import AnyTarget, Named, Number, Target
+from humor_core.evaluation.targets import AnyTarget, Number, Target
 from humor_core.evaluation.targets.cells import SEPARATOR, is_annotated
-from humor_core.lab import datasets
 from humor_core.lab.features.frames import Frame
-
-SAMPLE_ROWS = 500
-SUGGESTED_FROM = 50
 
 
 def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[AnyTarget]:
@@ -128,17 +122,3 @@ def _of_pairs(spec: specs.Spec, target: Target, truth: np.ndarray, frame: Frame,
         f"The pair accuracy of {target.name} is over {pairs:,.0f} pairs of test rows that share their "
         f"{spec.evaluation.compare_within} and differ in their gold. A tie in the predictions counts a half."
     )
-
-
-def column_of_classes(session: Session, dataset: str) -> str | None:
-    """A target to suggest: the column with the fewest classes, in a sample, of those whose classes recur."""
-    splits = datasets.splits(session, datasets.get(session, dataset))
-    sample, sizes = Frame.sample(session, [split.id for split in splits], SAMPLE_ROWS), {}
-    for name in sorted({f"extra.{column}" for row in sample.rows for column in row.extra})[:SUGGESTED_FROM]:
-        with suppress(HumorError):
-            if (
-                isinstance(target := targets.infer(name, sample), Named)
-                and 1 < len(target.names) <= len(sample.rows) / 2
-            ):
-                sizes[name] = len(target.names)
-    return "extra.label" if "extra.label" in sizes else min(sizes, key=sizes.__getitem__, default=None)

@@ -1,0 +1,97 @@
+"""Finding all that is wrong with a spec before it is submitted. Submission itself stops at the first stage to fail."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sqlalchemy.orm import Session
+
+from humor_core import specs
+from humor_core.base.errors import HumorError, NotFound, SpecError, Unavailable
+from humor_core.base.records import Raw
+from humor_core.lab import datasets
+from humor_core.lab.experiments import members, partitioning, planning, recipes
+from humor_core.lab.features.pins import Pinner
+from humor_core.lab.store import db
+from humor_core.lab.store.tables import Dataset
+from humor_core.specs import parsing
+from humor_core.specs.options import FeatureUse
+from humor_core.specs.systems import System
+
+SOURCES = ("model", "vectors", "column")
+"""The keys that name something which has to be found."""
+
+
+@dataclass
+class Checked:
+    problems: dict[str, str]
+    spec: specs.Spec | None = None
+    """None unless it is valid as it is written, whatever the data and the hub say."""
+    unavailable: set[str] = field(default_factory=set)
+    """The keys of those problems that are a model or resource which cannot be had."""
+
+    @property
+    def only_unavailable(self) -> bool:
+        return bool(self.problems) and self.unavailable == set(self.problems)
+
+
+def quickly(raw: Raw) -> Checked:
+    """Without the data or the hub."""
+    try:
+        return Checked({}, specs.parse(raw))
+    except SpecError as error:
+        return Checked(error.problems)
+
+
+def check(session: Session, raw: Raw, *, against_data: bool = True) -> Checked:
+    """This asks the hub for each model. With `against_data` it also loads and divides all the examples."""
+    try:
+        spec, problems = parsing.examine(raw)
+    except SpecError as error:
+        return Checked(error.problems)
+    checked, dataset = Checked(dict(problems), None if problems else spec.model_copy(deep=True)), None
+    try:
+        dataset = datasets.get(session, spec.dataset)
+    except NotFound as error:
+        if spec.dataset not in recipes.by_dataset():
+            checked.problems.setdefault("dataset", str(error))
+    db.allow_slow_work(session)
+    pinner = Pinner(session, dataset or Dataset(id=0, name=spec.dataset))
+    for system in spec.systems:
+        for key, fault in _unpinnable(system, pinner):
+            checked.problems.setdefault(key, str(fault))
+            if isinstance(fault, Unavailable):
+                checked.unavailable.add(key)
+    if against_data and dataset and spec.systems:
+        try:
+            _check_data(session, spec, dataset, is_whole=not problems)
+        except SpecError as error:
+            # A faulty evaluation was read with defaults in its place, which nobody has asked for.
+            stands_in = parsing.is_faulty("evaluation", problems)
+            found = {key: own for key, own in error.problems.items() if not (stands_in and key.startswith("eval"))}
+            checked.problems = found | checked.problems
+    return checked
+
+
+def _unpinnable(system: System, pinner: Pinner) -> Iterator[tuple[str, HumorError]]:
+    key, faults = f"systems.{system.name}", []
+    for use in system.used_features:
+        try:
+            pinner.feature(use)
+        except HumorError as error:
+            faults.append((f"{key}.features.{use.name}{_source(use)}", error))
+    try:
+        system.pinned(pinner)
+    except HumorError as error:
+        faults = faults or [(key + _source(system), error)]
+    return iter(faults)
+
+
+def _source(holder: System | FeatureUse) -> str:
+    return next((f".{key}" for key in SOURCES if getattr(holder, key, None)), "")
+
+
+def _check_data(session: Session, spec: specs.Spec, dataset: Dataset, *, is_whole: bool) -> None:
+    division = partitioning.divide(session, spec, dataset)
+    if is_whole:
+        planning.add_controls(spec, division.targets)
+        members.check(session, planning.draft(spec, division), division)

@@ -1,0 +1,279 @@
+"""Changes to a draft that reach beyond one key, and the defaults that suit a dataset."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+
+from humor_core import specs
+from humor_core.base.errors import SpecError, listed
+from humor_core.base.records import Raw
+from humor_core.lab.experiments.offering import Offer
+from humor_core.specs import catalog, parsing
+from humor_core.specs.spec import DEFAULT_FOLDS
+from humor_core.specs.systems import Ensemble, FeatureSystem
+from webapp.spec_form import words
+from webapp.spec_form.draft import Draft, default_targets, feature_name, method_of, options_of, targets_of
+from webapp.spec_form.widgets import as_list
+
+FOLD_KEYS = ("folds", "splits")
+SPLIT_KEYS = ("train", "dev", "dev_fraction", "test", "test_fraction", "test_on")
+SHARE = ":share"
+"""Chosen in place of a split: a share of the training rows."""
+USUAL_SHARE = 0.2
+MOST_REPLACED = 5
+
+
+def first(offer: Offer) -> Draft:
+    draft = Draft({"name": "untitled", "dataset": offer.name, "evaluation": {}, "systems": []})
+    add_system(draft, "svm" if offer.has_pairs and offer.splits else "tfidf", offer)
+    draft.systems[0]["name"] = "U+S" if "features" in draft.systems[0] else "TF-IDF"
+    choose_protocol(draft, offer, has_test_set={"train", "test"} <= set(_usable_splits(draft, offer)))
+    draft.added = None
+    return draft
+
+
+def replace(draft: Draft, text: str) -> None:
+    """Start from another spec, so that the present one can be brought back."""
+    draft.replaced = [*draft.replaced, draft.toml][-MOST_REPLACED:]
+    draft.raw, draft.text, draft.untaken = specs.read_toml(text), text, None
+
+
+def use_vectors(draft: Draft, stored: str) -> None:
+    for entry in draft.systems:
+        if specs.set_option(entry, "vectors", stored) and isinstance(entry.get("features"), list):
+            entry["features"] = [
+                feature_name(use) if use == {"name": feature_name(use)} else use for use in entry["features"]
+            ]
+
+
+def choose_protocol(draft: Draft, offer: Offer, *, has_test_set: bool) -> None:
+    evaluation = draft.evaluation
+    _put_aside(draft, FOLD_KEYS if has_test_set else SPLIT_KEYS)
+    if has_test_set and "train" not in evaluation:
+        _take_back(draft, SPLIT_KEYS)
+    if not has_test_set:
+        _take_back(draft, FOLD_KEYS)
+    _complete_protocol(draft, offer, has_test_set=has_test_set)
+
+
+def _complete_protocol(draft: Draft, offer: Offer, *, has_test_set: bool) -> None:
+    evaluation = draft.evaluation
+    if has_test_set:
+        free = [name for name in _usable_splits(draft, offer) if name not in evaluation.values()]
+        evaluation.setdefault("train", "train" if "train" in free or not free else free[0])
+        if not {"test", "test_fraction"} & set(evaluation):
+            has_test = "test" in free and evaluation["train"] != "test"
+            choose_part(draft, "test", "test" if has_test else SHARE)
+    elif "folds" not in evaluation:
+        most = [offer.targets[name].most_folds for name in draft.targets if name in offer.targets]
+        if (folds := max(min(most, default=DEFAULT_FOLDS), 2)) < DEFAULT_FOLDS:
+            evaluation["folds"] = folds
+
+
+def choose_part(draft: Draft, part: str, split: str | None) -> None:
+    """Where the test or development rows come from: a split, a `SHARE`, or nowhere."""
+    evaluation, fraction = draft.evaluation, f"{part}_fraction"
+    evaluation.pop(part, None)
+    if split == SHARE:
+        evaluation.setdefault(fraction, draft.aside.pop(f"last_{fraction}", USUAL_SHARE))
+        return
+    if fraction in evaluation:
+        draft.aside[f"last_{fraction}"] = evaluation.pop(fraction)
+    if split:
+        evaluation[part] = split
+
+
+def _put_aside(draft: Draft, keys: Sequence[str]) -> None:
+    draft.aside |= {key: draft.evaluation.pop(key) for key in keys if key in draft.evaluation}
+
+
+def _take_back(draft: Draft, keys: Sequence[str]) -> None:
+    for key in keys:
+        if key in draft.aside:
+            draft.evaluation.setdefault(key, draft.aside.pop(key))
+
+
+def _usable_splits(draft: Draft, offer: Offer) -> list[str]:
+    lacking = {split for name in draft.targets if name in offer.targets for split in offer.targets[name].lacking_in}
+    return [name for name in offer.splits if name not in lacking]
+
+
+def choose_targets(draft: Draft, chosen: list[str], offer: Offer) -> None:
+    """Each system drops what was unticked, and takes up what was ticked if it can."""
+    added = [name for name in chosen if name not in draft.targets]
+    for entry in draft.systems:
+        able = [name for name in chosen if draft.takes(method_of(entry), name, offer)]
+        kept = [name for name in targets_of(entry) if name in chosen]
+        wanted = kept + [name for name in added if name in able] or able[:1]
+        if not kept or _is_valid(entry | {"targets": wanted}) or not _is_valid(entry | {"targets": kept}):
+            kept = wanted
+        _set_targets(entry, kept)
+    if untaken := [words.of_column(name) for name in added if name not in draft.targets]:
+        draft.notes.append(f"None of these systems can predict {listed(untaken)}. Add one that can, such as TF-IDF.")
+    if isinstance(kinds := draft.evaluation.get("kinds"), dict):
+        for name in set(kinds) - set(chosen):
+            choose_kind(draft, name, None)
+
+
+def choose_kind(draft: Draft, target: str, kind: str | None) -> None:
+    kinds = draft.evaluation.pop("kinds", None)
+    kinds = (kinds if isinstance(kinds, dict) else {}) | {target: kind}
+    if kinds := {name: own for name, own in kinds.items() if own}:
+        draft.evaluation["kinds"] = kinds
+
+
+def _set_targets(entry: Raw, targets: list[str]) -> None:
+    entry["targets"] = targets
+    if targets == default_targets(entry):
+        del entry["targets"]
+
+
+def _is_valid(entry: Raw) -> bool:
+    with suppress(SpecError):
+        specs.parse_system({key: value for key, value in entry.items() if key != "sweep"}, "")
+        return True
+    return False
+
+
+def add_system(draft: Draft, name: str, offer: Offer) -> None:
+    """It goes above the ensembles, which can only combine what is above them."""
+    if (method := catalog.methods().get(name)) is None:
+        return
+    wanted = draft.targets or list(offer.targets)[:1] or ["label"]
+    able = [target for target in wanted if draft.takes(method, target, offer)]
+    able = able or [target for target in offer.targets if draft.takes(method, target, offer)][:1] or wanted
+    entry: Raw = {"name": _free_name(draft, name), "method": name}
+    position = len(draft.systems)
+    if issubclass(method.options, FeatureSystem):
+        entry["features"] = ["uncertainty", "surprisal"]
+    if issubclass(method.options, Ensemble):
+        bases = [own for own in draft.systems if not issubclass(options_of(own), Ensemble)]
+        members = [row for own in bases for row in parsing.row_names(own)]
+        entry["members"] = members if _is_valid(entry | {"members": members}) else members[:1]
+    else:
+        while position and issubclass(options_of(draft.systems[position - 1]), Ensemble):
+            position -= 1
+    _set_targets(entry, able if _is_valid(entry | {"targets": able}) else able[:1])
+    draft.systems.insert(position, entry)
+    draft.added = f"systems.{position}"
+    if _is_valid(entry) and specs.parse_system(entry, "").fits_on_dev:
+        _ensure_development_rows(draft, entry["name"], offer)
+
+
+def copy_system(draft: Draft, position: int) -> None:
+    entry = copy.deepcopy(draft.systems[position])
+    draft.systems.insert(position + 1, entry | {"name": _free_name(draft, str(entry.get("name", "copy")))})
+    draft.added = f"systems.{position + 1}"
+
+
+def _free_name(draft: Draft, stem: str) -> str:
+    taken = [entry.get("name") for entry in draft.systems]
+    return next(name for number in count(1) if (name := f"{stem} {number}" if number > 1 else stem) not in taken)
+
+
+def _ensure_development_rows(draft: Draft, system: str, offer: Offer) -> None:
+    if {"dev", "dev_fraction"} & set(draft.evaluation):
+        return
+    had_folds = "train" not in draft.evaluation
+    choose_protocol(draft, offer, has_test_set=True)
+    if not {"dev", "dev_fraction"} & set(draft.evaluation):
+        has_dev = "dev" in _usable_splits(draft, offer) and "dev" not in draft.evaluation.values()
+        choose_part(draft, "dev", "dev" if has_dev else SHARE)
+    change = "a fixed test set and development rows, in place of folds" if had_folds else "development rows"
+    draft.notes.append(f"“{system}” learns from rows that are held out of training, so the test now has {change}.")
+
+
+def add_claim(draft: Draft, kind: str, offer: Offer) -> None:
+    if kind == "feature":
+        claim: Raw = {"feature": next(iter(claimable_features(draft)), "")}
+    else:
+        rivals = draft.rows[:-1] or list(draft.controls(offer))
+        claim = {"system": next(reversed(draft.rows), ""), "beats": rivals[:1]}
+    draft.raw["claims"] = [*draft.claims, {"text": _sentence(claim), **claim}]
+    draft.added = f"claims.{len(draft.claims) - 1}"
+
+
+def remove_claim(draft: Draft, position: int) -> None:
+    del draft.claims[position]
+    if not draft.claims:
+        del draft.raw["claims"]
+
+
+def claimable_features(draft: Draft) -> list[str]:
+    """A vector cannot be higher or lower."""
+    known = catalog.features()
+    return [name for name in draft.features if name not in known or not known[name].vector]
+
+
+def _sentence(claim: Raw) -> str:
+    if "feature" in claim:
+        return f"Jokes have higher {words.of_column(str(claim['feature']))}"
+    return f"{claim.get('system', '')} beats {' and '.join(map(str, as_list(claim.get('beats'))))}".strip()[:500]
+
+
+def follow(draft: Draft, before: Draft) -> None:
+    """What has to change along with the fields that were changed since `before`."""
+    for old, new in zip(before.systems, draft.systems, strict=True):
+        _drop_stale_revision(old, new)
+        for old_use, use in zip(as_list(old.get("features")), as_list(new.get("features")), strict=False):
+            if isinstance(old_use, dict) and isinstance(use, dict) and feature_name(old_use) == feature_name(use):
+                _drop_stale_revision(old_use, use)
+    _follow_names(draft, before)
+    for old, claim in zip(before.claims, draft.claims, strict=True):
+        if claim.get("text") == old.get("text") == _sentence(old) or (old.get("text") and not claim.get("text")):
+            claim["text"] = _sentence(claim)
+
+
+def _drop_stale_revision(old: Raw, new: Raw) -> None:
+    if old.get("model") != new.get("model") and old.get("revision") == new.get("revision"):
+        new.pop("revision", None)
+
+
+def _follow_names(draft: Draft, before: Draft) -> None:
+    """Members, claims and the reference go along with a renamed system, unless either name is that of two."""
+    renamed = {}
+    for old, new in zip(before.systems, draft.systems, strict=True):
+        if new.get("name") and new["name"] != old.get("name"):
+            rows = zip(parsing.row_names(old), parsing.row_names(old | {"name": new["name"]}), strict=True)
+            renamed |= {was: now for was, now in rows if before.rows.count(was) == 1 and draft.rows.count(now) < 2}
+
+    def followed(name: object) -> object:
+        if isinstance(name, list):
+            return [followed(own) for own in name]
+        if isinstance(name, dict) and "system" in name and "experiment" not in name:
+            return name | {"system": followed(name["system"])}
+        return renamed.get(name, name) if isinstance(name, str) else name
+
+    holders = [(draft.evaluation, "reference"), *((entry, "members") for entry in draft.systems)]
+    for holder, key in holders + [(claim, key) for claim in draft.claims for key in ("system", "beats")]:
+        if key in holder:
+            holder[key] = followed(holder[key])
+
+
+def suit(draft: Draft, offer: Offer) -> None:
+    """After a change of dataset: replace what the new one does not have, and say so."""
+    evaluation, had_test_set = draft.evaluation, "train" in draft.evaluation
+    if offer.targets and (lacking := [name for name in draft.targets if name not in offer.targets]):
+        choose_targets(draft, [own for own in draft.targets if own in offer.targets] or [*offer.targets][:1], offer)
+        gone, now = (listed(map(words.of_column, names)) for names in (lacking, draft.targets))
+        draft.notes.append(f"“{offer.name}” has no {gone} to predict, so the systems now predict {now}.")
+    if evaluation.pop("splits", None):
+        draft.notes.append(f"The folds now pool all the splits of “{offer.name}”.")
+    if offer.examples and evaluation.get("compare_within") not in (None, *offer.groupings):
+        draft.notes.append(f"“{offer.name}” has no such groups to rank within, so pairs are no longer scored.")
+        del evaluation["compare_within"]
+        if evaluation.get("metric") == "pair_accuracy":
+            del evaluation["metric"]
+    if others := [own for own in as_list(evaluation.pop("test_on", [])) if str(own).partition(":")[0] != offer.name]:
+        evaluation["test_on"] = others
+    usable = _usable_splits(draft, offer)
+    draft.aside = {key: own for key, own in draft.aside.items() if key == "folds" or key.endswith("fraction")}
+    missing = {
+        key: evaluation.pop(key) for key in ("train", "dev", "test") if evaluation.get(key) not in (None, *usable)
+    }
+    if "dev" in missing:
+        choose_part(draft, "dev", SHARE)
+    _complete_protocol(draft, offer, has_test_set=had_test_set)
+    if missing:
+        draft.notes.append(f"“{offer.name}” has no split {listed(missing.values())} to use. See “How to test”.")

@@ -1,0 +1,91 @@
+"""Reading a posted form: its spec, with the changes that were made in the fields and in the TOML."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from werkzeug.datastructures import MultiDict
+
+from humor_core import specs
+from humor_core.base.errors import SpecError
+from humor_core.base.records import Raw
+from humor_core.specs import parsing
+from webapp.spec_form import editing, layout
+from webapp.spec_form.draft import Draft, Typed
+from webapp.spec_form.stock import Stock
+
+Form = MultiDict[str, str]
+
+
+class Disagreement(Exception):
+    """The fields and the TOML were both changed at one place."""
+
+
+def read(form: Form, stock_of: Callable[[str], Stock]) -> Draft:
+    """`stock_of` takes a dataset's name. A form with no spec of its own, as a script sends, lists each `method`."""
+    if "spec" in form:
+        raw = _outlined(form["spec"])
+    else:
+        parsing.check_outline(raw := {"systems": [{"method": method} for method in form.getlist("method")]})
+    draft = Draft(raw, specs.read_toml(form.get("aside", "")), form.getlist("replaced"))
+    before = Draft(copy.deepcopy(raw))
+    _apply_fields(draft, form, stock_of(form.get("dataset", draft.dataset)))
+    editing.follow(draft, before)
+    if before.dataset and draft.dataset != before.dataset:
+        editing.suit(draft, stock_of(draft.dataset).offer)
+    if form.get("toml", "").strip() and form.get("action") != "discard":
+        _apply_toml(draft, form["toml"], form.get("origin") or before.spec_text, prevails=form.get("action") == "paste")
+    return draft
+
+
+def undo(draft: Draft) -> None:
+    """Bring back what the last preset replaced, even if that was TOML with a fault in it."""
+    if draft.replaced:
+        draft.untaken = None
+        _apply_toml(draft, draft.replaced.pop(), draft.spec_text, prevails=True)
+
+
+def _outlined(text: str) -> Raw:
+    parsing.check_outline(raw := specs.read_toml(text))
+    return raw
+
+
+def _apply_fields(draft: Draft, form: Form, stock: Stock) -> None:
+    changed = [
+        field
+        for field in layout.build(draft, stock).fields()
+        if field.name in form
+        and field.widget.read(form.getlist(field.name), field.value) != field.widget.read(field.texts, field.value)
+    ]
+    for field in sorted(changed, key=lambda own: own.turn):
+        field.put(field.widget.read(form.getlist(field.name), field.value))
+
+
+def _apply_toml(draft: Draft, text: str, origin: str, *, prevails: bool) -> None:
+    try:
+        typed = Draft(_outlined(text))
+        sides = [own.raw | {"evaluation": own.evaluation} for own in (Draft(_outlined(origin)), draft, typed)]
+        draft.raw, draft.text = typed.raw if prevails else _merged("", *sides), text
+    except SpecError as error:
+        problems = (f"{key}: {problem}." if key else problem for key, problem in error.problems.items())
+        draft.untaken = Typed(text, origin, " ".join(problems), is_readable=False)
+    except Disagreement as place:
+        problem = f"“{place}” was changed both here and in the fields. Choose which of them holds."
+        draft.untaken = Typed(text, origin, problem, is_readable=True)
+
+
+def _merged(key: str, origin: Any, fields: Any, typed: Any) -> Any:
+    """Both sides' changes. None stands for a key that is not there."""
+    if fields in (origin, typed):
+        return typed
+    if typed == origin:
+        return fields
+    sides = origin, fields, typed
+    if all(isinstance(side, dict) for side in sides):
+        merged = {own: _merged(own, *(side.get(own) for side in sides)) for own in typed | fields}
+        return {own: value for own, value in merged.items() if value is not None}
+    if key in ("systems", "claims") and all(isinstance(side, list) for side in sides):
+        is_aligned = [own.get("name") for own in typed[: len(origin)]] == [own.get("name") for own in origin]
+        if is_aligned and len(fields) == len(origin):
+            return [_merged(key, *entries) for entries in zip(*sides, strict=False)] + typed[len(origin) :]
+    raise Disagreement(key)

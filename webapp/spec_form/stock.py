@@ -1,0 +1,41 @@
+"""What the form has to choose from."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy.orm import Session
+
+from humor_core.corpus.reports import DatasetSummary
+from humor_core.lab import datasets
+from humor_core.lab.experiments import offering, recipes
+from humor_core.lab.experiments.offering import Offer
+from humor_core.lab.features import pins
+from humor_core.lab.jobs import workers
+from humor_core.specs import catalog
+
+
+@dataclass
+class Stock:
+    offer: Offer
+    """That of the chosen dataset."""
+    datasets: list[DatasetSummary] = field(default_factory=list)
+    fetchable: list[str] = field(default_factory=list)
+    """The datasets that a recipe can make, and that the lab does not have yet."""
+    vector_files: dict[str, str] = field(default_factory=dict)
+    has_gpu: bool = False
+
+    @classmethod
+    def load(cls, session: Session, dataset: str) -> "Stock":
+        described = datasets.describe_all(session)
+        return cls(
+            offering.of(session, dataset),
+            described,
+            [name for name in recipes.by_dataset() if name not in [own.name for own in described]],
+            pins.vector_files(session),
+            workers.has_gpu(session),
+        )
+
+    def suits(self, feature: catalog.Feature) -> bool:
+        """Whether the dataset has what the feature reads."""
+        has_defaults = not any(own.is_required() for own in feature.options.model_fields.values())
+        reads_span = has_defaults and feature.reads_span(feature.options())
+        return (self.offer.has_spans or not reads_span) and (self.offer.has_pairs or not feature.needs_setup)

@@ -1,0 +1,177 @@
+"""The fields of a system, which come from its method's options and its features'."""
+
+from collections.abc import Callable
+from typing import Any
+
+from humor_core.base.records import Raw
+from humor_core.specs import catalog, parsing
+from humor_core.specs.methods import Weighted
+from humor_core.specs.options import ImportedOptions, Options
+from humor_core.specs.systems import Ensemble, FeatureSystem, System
+from webapp.spec_form import fields, widgets, words
+from webapp.spec_form.draft import Draft, feature_name, method_of, options_of, targets_of
+from webapp.spec_form.fields import Field, Group, Turn
+from webapp.spec_form.stock import Stock
+from webapp.spec_form.widgets import Choice
+
+FIRST_OPTIONS = 3
+"""So many of a method's own options are shown unfolded, in the order of its class."""
+SHARED = {*System.model_fields, *FeatureSystem.model_fields, *Weighted.model_fields, "revision", "standardize"}
+LISTS = ("features", "members", "column")
+
+
+def group(draft: Draft, position: int, stock: Stock) -> Group:
+    entry, prefix = draft.systems[position], f"systems.{position}."
+    method, options, rows = method_of(entry), options_of(entry), parsing.row_names(entry)
+    places = list(dict.fromkeys([parsing.system_key(entry, position + 1), *(f"systems.{row}" for row in rows)]))
+    own = fields.of_options(options, entry, prefix, places)
+    del own["method"]
+    own["name"].help = "Its row in the table"
+    _offer_choices(own, draft, position, stock)
+    _hide_what_does_not_apply(own, draft, entry, stock)
+    features = entry["features"] if "features" in own and isinstance(entry.get("features"), list) else []
+    parts = [_feature_group(features, at, prefix, places, stock) for at in range(len(features))]
+    own["sweep"] = _sweep(entry, prefix, places, own, parts)
+
+    required = [key for key in own if key in options.model_fields and options.model_fields[key].is_required()]
+    first = [key for key in own if key not in (*SHARED, *LISTS, "sweep") and own[key].applies][:FIRST_OPTIONS]
+    main = list(dict.fromkeys(["name", *first, *required, "targets", "sweep"]))
+    main.sort(key=lambda key: own[key].widget.look not in ("line", "select", "flag"))
+    more = sorted((key for key in own if key not in main), key=lambda key: key in SHARED)
+    more.sort(key=lambda key: own[key].widget.look == "pairs")
+    inputs = ", ".join(text for key in LISTS if key in own for text in own[key].texts if not text.startswith("{"))
+    summary = method.summary if method else "Its method is not installed"
+    return Group(
+        f"systems.{position}",
+        widgets.text_of(entry.get("name")) or f"System {position + 1}",
+        [own[key] for key in main],
+        [own[key] for key in more],
+        note=summary + (f": {inputs}" if inputs else "") + (f". {len(rows)} rows" if len(rows) > 1 else ""),
+        parts=[part for part in parts if part.main],
+        places=places,
+    )
+
+
+def _offer_choices(own: dict[str, Field], draft: Draft, position: int, stock: Stock) -> None:
+    offer, entry = stock.offer, draft.systems[position]
+    imported = [Choice(name, name, group="Imported features") for name in offer.imported]
+
+    def columns(names: list[str]) -> list[Choice]:
+        free = [name for name in names if name not in targets_of(entry)]
+        return [Choice(name, words.of_column(name), group="The dataset's columns") for name in free]
+
+    computed = [
+        Choice(feature.name, feature.name, feature.summary, "Computed by the lab")
+        for feature in catalog.features().values()
+        if stock.suits(feature) or feature.name in draft.features
+    ]
+    above = [
+        Choice(row, row, group="In this experiment")
+        for other in draft.systems[:position]
+        for row in parsing.row_names(other)
+    ]
+    earlier = [
+        Choice({"system": old.system, "experiment": old.experiment}, old.system, f"experiment {old.experiment}", title)
+        for old in offer.earlier
+        if (title := f"{old.experiment}. {old.experiment_name}")
+    ]
+    pickers = {
+        "features": widgets.Picks([*computed, *imported, *columns(offer.numbers)], "feature"),
+        "members": widgets.Picks([*above, *earlier], "member"),
+        "column": widgets.Picks([*columns(offer.columns), *imported], "column"),
+    }
+    for key, picker in pickers.items():
+        if key in own and isinstance(own[key].widget, widgets.Values):
+            own[key].widget, own[key].turn = picker, Turn.LIST
+            own[key].put = lambda value, key=key: entry.update({key: value})  # type: ignore[misc]
+    able = [
+        name for name in dict.fromkeys([*draft.targets, *offer.targets]) if draft.takes(method_of(entry), name, offer)
+    ]
+    able = [name for name in able if name in draft.targets] if own["targets"].value else able
+    own["targets"].widget = widgets.Ticks([Choice(name, words.of_column(name)) for name in able])
+    own["targets"].help = ""
+    free = [key for key in own if key not in options_of(entry).settled_keys]
+    own["search"].widget = _table_of_values([Choice(key, own[key].label) for key in free])
+    own["search"].applies = bool(free)
+    own["published"].widget = widgets.Pairs(titles=("Metric", "Figure"))
+
+
+def _hide_what_does_not_apply(own: dict[str, Field], draft: Draft, entry: Raw, stock: Stock) -> None:
+    kinds = {draft.kind_of(name, stock.offer) for name in targets_of(entry)}
+    has_classes, has_number = kinds != {"number"}, bool(kinds & {"number", None})
+    applies = {
+        "targets": len(draft.targets) > 1 or not targets_of(entry),
+        "zero_fill": "rating" in targets_of(entry) and "label" in stock.offer.targets,
+        "search_on": bool(entry.get("search")),
+        "published_by": bool(entry.get("published")),
+        "class_weight": has_classes,
+        "alpha": has_number or "C" not in own,
+        "regression_weight": has_classes and has_number,
+        "cuda_graphs": stock.has_gpu,
+    }
+    for key in applies.keys() & own.keys():
+        own[key].applies = applies[key]
+    own["targets"].is_set = False  # "What to predict" shows it
+
+
+def _feature_group(features: list[Any], at: int, prefix: str, places: list[str], stock: Stock) -> Group:
+    name = feature_name(features[at])
+    feature = catalog.features().get(name)
+    options = feature.options if feature else Options if name.startswith("extra.") else ImportedOptions
+    use = dict(features[at]) if isinstance(features[at], dict) else {"name": features[at]}
+    places = [f"{place}.features.{name}" for place in places]
+    own = fields.of_options(options, use, f"{prefix}features.{at}.", places)
+
+    def writing_back(put: Callable[[Any], None]) -> Callable[[Any], None]:
+        def put_and_write(value: Any) -> None:
+            put(value)
+            features[at] = use if len(use) > 1 else name
+
+        return put_and_write
+
+    for field in own.values():
+        field.put = writing_back(field.put)
+    if "precision" in own:
+        own["precision"].applies = stock.has_gpu
+    if "vectors" in own:
+        files = [Choice(value, file) for value, file in stock.vector_files.items()]
+        own["vectors"].widget = widgets.Select([Choice(None, "GloVe 6B 50d, from the hub"), *files])
+        own["vectors"].help = "Upload other files under the list of systems"
+    return Group(f"{prefix}features.{at}", widgets.text_of(name), list(own.values()))
+
+
+def _sweep(entry: Raw, prefix: str, places: list[str], own: dict[str, Field], parts: list[Group]) -> Field:
+    """A swept option has no value of its own, so its field gives way, and its problems are shown here."""
+    fixed = ("name", "targets", "revision", "vectors", "search_on", "published_by", "importance")
+    swept = entry["sweep"] if isinstance(entry.get("sweep"), dict) else {}
+    keyed = [*own.items(), *((field.name.rpartition(".")[2], field) for part in parts for field in part.main)]
+    keys: dict[str, Choice] = {}
+    places = [f"{place}.sweep" for place in places]
+    for key, field in keyed:
+        if key not in fixed and field.applies and field.widget.look in ("line", "select", "flag"):
+            keys.setdefault(key, Choice(key, field.label))
+        if key in swept and (key not in own or field is own[key]):
+            places, field.places, field.applies = places + field.places, [], False
+    widget = _table_of_values(list(keys.values()))
+    return fields.of_key(entry, "sweep", prefix, widget, help=words.HELP["sweep"], places=places, applies=bool(keys))
+
+
+def _table_of_values(keys: list[Choice]) -> widgets.Pairs:
+    return widgets.Pairs(widgets.Values(), keys, ("Option", "Values"))
+
+
+def uses_vectors(draft: Draft) -> bool:
+    used = [catalog.features().get(name) for name in draft.features]
+    return any(feature and "vectors" in feature.options.model_fields for feature in used)
+
+
+def method_choices(draft: Draft, stock: Stock) -> list[Choice]:
+    """Those that can predict one of the targets. The controls come by themselves, so they are last."""
+    choices = []
+    for method in sorted(catalog.methods().values(), key=lambda own: own.control is not None):
+        kind = "Ensembles" if issubclass(method.options, Ensemble) else "Methods"
+        if draft.kinds(stock.offer) & set(method.kinds):
+            choices.append(
+                Choice(method.name, method.name, method.summary, "Trivial baselines" if method.control else kind)
+            )
+    return choices

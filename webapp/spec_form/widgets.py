@@ -1,0 +1,212 @@
+"""How a spec's value is shown in form controls, and read from them.
+
+What cannot be read is passed on as text, so that the spec's own check words the error.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import tomli_w
+
+from humor_core import specs
+from humor_core.base.errors import SpecError
+from humor_core.base.records import Raw
+
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+_UNSHOWABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Choice(NamedTuple):
+    value: Any
+    label: str
+    note: str = ""
+    group: str = ""
+
+    @property
+    def text(self) -> str:
+        return text_of(self.value)
+
+
+class Widget:
+    """A line that holds a number or a word."""
+
+    look: ClassVar[str] = "line"
+    """The macro that draws it."""
+
+    def show(self, value: Any) -> list[str]:
+        """The texts that a browser sends while nobody has changed it."""
+        return [text_of(value)]
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        """None takes the key out of the spec."""
+        return value_of(texts[-1]) if texts[-1].strip() else None
+
+
+class Text(Widget):
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        return texts[-1] or None
+
+
+class Paragraphs(Widget):
+    look = "paragraphs"
+
+    def show(self, value: Any) -> list[str]:
+        return [_UNSHOWABLE.sub("\ufffd", value.replace("\r\n", "\n")) if isinstance(value, str) else text_of(value)]
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        return texts[-1].replace("\r\n", "\n") or None
+
+
+class Flag(Widget):
+    """A hidden input sends "false", and the box then sends "true" if it is ticked."""
+
+    look = "flag"
+
+    def show(self, value: Any) -> list[str]:
+        return ["true" if value is True else "false"]
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        return texts[-1] == "true"
+
+
+@dataclass
+class Values(Widget):
+    """A list, with commas between its items."""
+
+    of_text: bool = False
+
+    def show(self, value: Any) -> list[str]:
+        bare = ", ".join(map(text_of, as_list(value)))
+        return [bare if self.read([bare], None) == as_list(value) else ", ".join(map(inline, as_list(value)))]
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        if not (text := texts[-1].strip()):
+            return None
+        if (not self.of_text or text[0] in "\"'") and isinstance(items := value_of(f"[{text}]"), list):
+            return items
+        return [own if self.of_text else value_of(own) for item in text.split(",") if (own := item.strip())]
+
+
+@dataclass
+class Choosing(Widget):
+    choices: list[Choice] = field(default_factory=list)
+
+    def offered(self, value: Any) -> list[Choice]:
+        """With whatever the spec has that is not among them, so that it can be seen and changed."""
+        known = {choice.text for choice in self.choices}
+        others = dict.fromkeys(text for text in self.show(value) if text and text not in known)
+        return [*self.choices, *(Choice(text, text, "not available") for text in others)]
+
+    def chosen(self, text: str) -> Any:
+        return next((choice.value for choice in self.choices if choice.text == text), text or None)
+
+
+class Select(Choosing):
+    look = "select"
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        return self.chosen(texts[-1])
+
+
+class Radios(Select):
+    look = "radios"
+
+
+class Ticks(Choosing):
+    """A box for each choice. What stays ticked keeps its order."""
+
+    look = "ticks"
+
+    def show(self, value: Any) -> list[str]:
+        return [text_of(item) for item in as_list(value)]
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        added = [self.chosen(text) for text in texts if text and text not in self.show(old)]
+        return [item for item in as_list(old) if text_of(item) in texts] + added
+
+
+@dataclass
+class Picks(Choosing):
+    """A list in an order of its own: a menu for each item, and an empty one that adds another."""
+
+    look = "picks"
+    noun: str = "item"
+
+    def show(self, value: Any) -> list[str]:
+        return [text_of(_picked(item)) for item in as_list(value)]
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        kept = dict(zip(enumerate(self.show(old)), as_list(old), strict=True))
+        return [kept.get(place) or self._new(place[1]) for place in enumerate(texts) if place[1]]
+
+    def _new(self, text: str) -> Any:
+        value = self.chosen(text)
+        return value_of(text) if value == text and text.startswith("{") else value
+
+
+@dataclass
+class Pairs(Widget):
+    """A table: a row for each key and its value, and an empty one that adds another."""
+
+    look = "pairs"
+    values: Widget = field(default_factory=Widget)
+    keys: list[Choice] | None = None
+    """None if they are typed."""
+    titles: tuple[str, str] = ("Name", "Value")
+
+    def show(self, value: Any) -> list[str]:
+        rows = value.items() if isinstance(value, dict) else ()
+        return [text for key, own in rows for text in (text_of(key), *self.values.show(own))]
+
+    def read(self, texts: Sequence[str], old: Any) -> Any:
+        """Emptying a key removes its row. A value that still waits for its key stays."""
+        old_keys, table = list(old) if isinstance(old, dict) else [], {}
+        for row, (key, text) in enumerate(zip(texts[::2], texts[1::2], strict=False)):
+            if key or (text and not any(old_keys[row : row + 1])):
+                value = self.values.read([text], None)
+                table[key] = value if value is not None else [] if isinstance(self.values, Values) else ""
+        return table or None
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def text_of(value: Any) -> str:
+    """On one line, and with no character that a browser would change."""
+    text = value if isinstance(value, str) else "" if value is None else inline(value)
+    return _UNSHOWABLE.sub("\ufffd", text).replace("\n", " ")
+
+
+def value_of(text: str) -> Any:
+    with suppress(SpecError):
+        return specs.read_toml(f"value = {text}")["value"]
+    return float(text) if re.fullmatch(r"\s*-?(\.\d+|\d+\.)\s*", text) else text.strip()
+
+
+def inline(value: Any) -> str:
+    """TOML on one line, which tomli-w does not write."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(entries_of(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(inline, value))}]"
+    if isinstance(value, str):
+        return _UNSHOWABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+    return tomli_w.dumps({"value": value}).partition(" = ")[2].strip()
+
+
+def entries_of(table: Raw) -> list[str]:
+    return [f"{key if _BARE_KEY.fullmatch(key) else inline(key)} = {inline(own)}" for key, own in table.items()]
+
+
+def _picked(item: Any) -> Any:
+    """A feature is picked by its name, whatever its options, and a member by its name and experiment."""
+    if not isinstance(item, dict):
+        return item
+    if "experiment" in item:
+        return {"system": item.get("system", ""), "experiment": item["experiment"]}
+    return item.get("name") or item.get("system") or item
