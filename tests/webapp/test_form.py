@@ -6,7 +6,8 @@ import pytest
 import tomli_w
 
 from humor_core import specs
-from humor_core.lab.experiments import written
+from humor_core.lab.experiments import recipes, written
+from humor_core.lab.store import db
 from humor_core.specs import catalog
 from tests import samples
 from tests.forms import Form
@@ -326,3 +327,25 @@ def test_back_and_queue_makes_a_new_run_only_after_a_cancel(lab, texts, tmp_path
     first = form.press("queue").experiment
     assert queued(form)[0] == first
     assert queued(form)[0] > first
+
+
+def test_back_and_run_makes_a_new_run_of_a_recipe_that_was_given_up(lab, few, tmp_path):
+    raw = spec(few, svm({"name": "letters", "gate": str(tmp_path / "log")}), controls=False)
+
+    def run():
+        with db.transaction() as session:
+            job = recipes.request(session, "demo", raw, key="recipe pressed again")
+        return lab.finish_job({"job": job})["result"]["experiment"]
+
+    first = run()
+    assert run() == first
+    lab.api("POST", f"/experiments/{first}/cancel")
+    second = run()
+    assert second > first
+    lab.api("POST", f"/experiments/{second}/cancel")
+
+
+def test_check_finds_given_predictions_that_do_not_suit_their_target(form):
+    form = form.add("given").change({"systems.1.column": "extra.source"})
+    assert form.errors == {}
+    assert "extra.source" in form.press("check").errors["systems.1"]

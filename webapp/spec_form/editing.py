@@ -232,7 +232,7 @@ def _drop_stale_revision(old: Raw, new: Raw) -> None:
 
 def _follow_names(draft: Draft, before: Draft) -> None:
     """Members, claims and the reference go along with a renamed system, unless either name is that of two."""
-    renamed = {}
+    renamed: dict[str, str] = {}
     for old, new in zip(before.systems, draft.systems, strict=True):
         if new.get("name") and new["name"] != old.get("name"):
             rows = zip(parsing.row_names(old), parsing.row_names(old | {"name": new["name"]}), strict=True)

@@ -12,6 +12,8 @@ from humor_core.base.records import Raw
 from webapp.spec_form import widgets, words
 from webapp.spec_form.widgets import Choice, Widget
 
+VALUES_OF: dict[str, list[bool | None]] = {"null": [None], "boolean": [True, False]}
+
 
 class Turn(IntEnum):
     """Changes are applied in this order, since the later ones move or remove what the earlier ones set."""
@@ -137,7 +139,7 @@ def _widget(key: str, schema: Raw, value: Any) -> Widget:
             return widgets.Ticks(choices)
         return widgets.Values(of_text=items.get("type") == "string")
     if only.get("type") == "object" and "properties" not in only:
-        values = only.get("additionalProperties") or next(iter(only.get("patternProperties", {}).values()), {})
+        values: Any = only.get("additionalProperties") or next(iter(only.get("patternProperties", {}).values()), {})
         kind = values.get("type") if isinstance(values, dict) else None
         return widgets.Pairs(widgets.Values() if kind == "array" else widgets.Text() if kind == "string" else Widget())
     return Widget()
@@ -147,8 +149,7 @@ def _choices(key: str, schema: Raw) -> list[Choice]:
     """Empty unless the schema lists all its values."""
     values: list[Any] = []
     for own in schema.get("anyOf", [schema]):
-        listed = {"null": [None], "boolean": [True, False]}.get(own.get("type"))
-        if not (listed := own.get("enum") or ([own["const"]] if "const" in own else listed)):
+        if not (listed := [own["const"]] if "const" in own else own.get("enum") or VALUES_OF.get(str(own.get("type")))):
             return []
         values += listed
     return [Choice(value, words.of_value(key, value)) for value in sorted(values, key=lambda own: own is not None)]

@@ -131,7 +131,7 @@ def _kind_note(draft: Draft, offer: Offer, target: OfferedTarget) -> str:
     kind = draft.kind_of(target.name, offer)
     if kind == target.kind and kind in ("classes", "sets"):
         return f"{'one' if kind == 'classes' else 'any'} of {target.classes} classes"
-    return words.KINDS.get(kind or "", "")
+    return "" if target.name == "label" else words.KINDS.get(kind or "", "")
 
 
 def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
@@ -155,7 +155,7 @@ def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
     own["splits"] = of_key("splits", widget=Ticks(splits), default=list(offer.splits), places=["evaluation.splits"])
     own["train"].widget, own["train"].label, own["train"].help = Select(splits), "Train on", ""
     own["folds"].help = "Each is held out in turn"
-    share = Choice(editing.SHARE, "A share of the training rows")
+    share = Choice(editing.SHARE, "A share of training")
     for part, label, none, help in [
         ("test", "Test on", [], ""),
         ("dev", "Development rows", [Choice(None, "None")], "Held out for stacks, thresholds and curves"),
@@ -164,7 +164,7 @@ def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
         field.label, field.help, field.widget = label, help, Select([*none, *splits, share])
         field.value = field.value or (editing.SHARE if fraction.is_set else None)
         field.put, field.turn = partial(editing.choose_part, draft, part), Turn.LIST
-        fraction.help = "Between 0 and 1"
+        fraction.help = "Of the training rows, between 0 and 1"
     own["test_on"].widget, own["test_on"].help = Ticks(_other_datasets(draft, stock)), "Other datasets, scored apart"
     for key in (*editing.FOLD_KEYS, *editing.SPLIT_KEYS):
         own[key].applies = has_test_set == (key in editing.SPLIT_KEYS) and not key.endswith("_fraction")
@@ -173,8 +173,8 @@ def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
 
     _offer_metrics(own["metric"], draft, offer)
     rivals = [Choice(name, name) for name in (*draft.rows, *draft.controls(offer))]
-    own["reference"].widget = Select([Choice(None, "The strongest trivial baseline"), *rivals])
-    own["reference"].help = "Each other system gets a paired test against it"
+    own["reference"].widget = Select([Choice(None, "The best baseline"), *rivals])
+    own["reference"].help = "Each system gets a paired test against it. By default it is a trivial one"
     own["grouped"].help = "They stay on one side of the test, so that it does not leak"
     seeds = fields.of_key(draft.raw, "seeds", "", widgets.Values(), default=[0], places=["seeds"])
     seeds.help = "Each repeats the whole test, as in 0, 1, 2"

@@ -45,9 +45,10 @@ LABELS = {
 
 HELP = {
     "answers": "Each answer and what it stands for. By default Yes is 1 and No is 0, or the answers are the classes",
-    "class_weight": "Balanced weights help when one class is rare",
+    "class_weight": "Balanced, each class weighs the same. That helps when one is rare",
     "column": "The column or imported feature that holds them, one for each target",
     "features": "The numbers that it learns from",
+    "kernel": "A linear one scales to any size",
     "members": "The systems whose predictions it combines",
     "of": "Each part gets a vector of its own",
     "published": "They are shown beside yours. Name a metric such as f1, accuracy or rmse",
@@ -57,9 +58,9 @@ HELP = {
 """Where a key's own description speaks of TOML."""
 
 VALUES: dict[tuple[str, object], str] = {
-    ("class_weight", None): "Each example weighs the same",
-    ("class_weight", "balanced"): "Each class weighs the same",
-    ("grouped", True): "Groups and copies of a text",
+    ("class_weight", None): "None",
+    ("class_weight", "balanced"): "Balanced",
+    ("grouped", True): "Groups and copies",
     ("grouped", "similar"): "Near-duplicates too",
     ("grouped", False): "Nothing",
     ("kernel", "rbf"): "RBF",

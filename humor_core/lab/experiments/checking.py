@@ -9,7 +9,8 @@ from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, Unavailable
 from humor_core.base.records import Raw
 from humor_core.lab import datasets
-from humor_core.lab.experiments import members, partitioning, planning, recipes
+from humor_core.lab.experiments import members, outside, partitioning, planning, recipes
+from humor_core.lab.features import variants
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset
@@ -63,7 +64,7 @@ def check(session: Session, raw: Raw, *, against_data: bool = True) -> Checked:
                 checked.unavailable.add(key)
     if against_data and dataset and spec.systems:
         try:
-            _check_data(session, spec, dataset, is_whole=not problems)
+            _check_data(session, spec, dataset, is_whole=checked.unavailable >= set(checked.problems))
         except SpecError as error:
             # A faulty evaluation was read with defaults in its place, which nobody has asked for.
             stands_in = parsing.is_faulty("evaluation", problems)
@@ -94,4 +95,8 @@ def _check_data(session: Session, spec: specs.Spec, dataset: Dataset, *, is_whol
     division = partitioning.divide(session, spec, dataset)
     if is_whole:
         planning.add_controls(spec, division.targets)
-        members.check(session, planning.draft(spec, division), division)
+        plan = planning.draft(spec, division)
+        members.check(session, plan, division)
+        for source in (own for system in plan.systems for own in system.outside if not own.use.is_column):
+            source.variant = variants.imported(session, source.use, dataset).id
+        outside.check(session, plan, division)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from pydantic import JsonValue
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound
-from humor_core.base.records import Raw, omitted
+from humor_core.base.records import Raw, digest, omitted
 from humor_core.corpus.reports import Pairing
+from humor_core.lab import experiments
 from humor_core.lab.datasets import benchmarks
 from humor_core.lab.datasets.benchmarks import SAMPLE
 from humor_core.lab.experiments import submission, written
@@ -20,6 +22,7 @@ from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
 from humor_core.lab.store import uploads
+from humor_core.lab.store.tables import Experiment, Job
 from humor_core.lab.store.uploads import Upload
 
 XIE_PAIRS = Pairing(source="semeval2021", name="semeval2021-pairs", splits=["train"])
@@ -97,7 +100,18 @@ def request(
     source = None if own_data else RECIPES[name].source
     wanted = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=written.as_text(raw))
     queue.lock_graph(session)
+    while key and _was_given_up(session, key):
+        key = digest(key)
     return queue.ensure(session, RECIPE, f"Prepare {name}", wanted, key=key, standalone=True)
+
+
+def _was_given_up(session: Session, key: str) -> bool:
+    """Whether the request with this key made an experiment that has since been cancelled, has failed or is gone."""
+    job = session.scalar(select(Job).filter_by(key=key))
+    if not (job and (outcome := RECIPE.outcome_of(job)) and outcome.experiment):
+        return False
+    is_gone = session.get(Experiment, outcome.experiment) is None
+    return is_gone or experiments.state(session, outcome.experiment) in ("cancelled", "failed")
 
 
 def request_fetch(session: Session, benchmark: str, given: Sequence[Upload] = ()) -> int:
