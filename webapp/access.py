@@ -71,7 +71,7 @@ def _ask_to_sign_in() -> Any:
     if request.headers.get("Accept") == "application/json":
         return {"error": "You are signed out. Sign in again.", "next": url_for("login", next=came_from)}, 401
     here = urlsplit(request.url)._replace(scheme="", netloc="").geturl()
-    if request.method == "GET":
+    if request.method != "POST":
         return _sign_in_form(here), 401
     if _can_be_sent_again():
         return _sign_in_form(here, resend=True, stale=True), 401

@@ -5,6 +5,7 @@ import pytest
 import requests
 
 from humor_core.lab.store import console, logins, sign_ins
+from tests import samples
 from tests.labs import query
 from webapp import access
 from webapp.app import create_app
@@ -77,6 +78,18 @@ def test_only_a_script_is_told_of_the_bearer_header(lab):
     document = f"{lab.url}/api/v1/openapi.json"
     assert 'name="token"' in requests.get(document, headers={"Accept": "text/html,*/*"}).text
     assert "Bearer TOKEN" in requests.get(document).json()["error"]
+
+
+def test_a_head_request_changes_nothing(lab):
+    """Flask adds HEAD to each GET route, and it needs no CSRF token."""
+    name = lab.upload(samples.rows(20, seed=22))
+    experiment = lab.run(samples.spec(name, samples.TFIDF, folds=2, controls=False))["experiment"]
+    counts = "select count(*) as experiments, (select count(*) from lab.datasets) as splits from lab.experiments"
+    before = lab.sql(counts)
+    actions = (f"/experiments/{experiment}/{action}" for action in ("rerun", "rename", "predict", "delete"))
+    for path in (*actions, f"/datasets/{name}/delete", "/upload", "/studies"):
+        assert lab.request("HEAD", path, allow_redirects=False).status_code == 200, path
+    assert lab.sql(counts) == before
 
 
 def test_signing_in_never_leads_to_another_site(lab):

@@ -46,5 +46,7 @@ def test_a_search_finds_all_its_words_in_any_order(lab, dataset, search, expecte
 
 def test_a_search_finds_an_examples_number_and_row(lab, dataset):
     ((number,),) = lab.sql("select example_id from lab.examples where dataset = %s and source_id = 'x2'", dataset)
-    assert listed(lab, dataset, q=number) == listed(lab, dataset, q=f"#{number}") == [2]
-    assert 3 in listed(lab, dataset, q=4)
+    for search, expected in ((number, 2), (f"#{number}", 2), (4, 3)):
+        found = listed(lab, dataset, q=search)
+        assert expected in found
+        assert len(found) <= 2  # one example's number may be another's row

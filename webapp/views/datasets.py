@@ -189,7 +189,7 @@ def delete(name: str) -> Any:
     whole = part == deleting.Part(name)
     what, back = f"the dataset {name}" if whole else str(part), url_for(".show" if whole else ".manage", name=name)
     with db.transaction() as session:
-        if request.method == "GET":
+        if request.method != "POST":
             return render_template("delete.html", what=what, users=part.users(session), back=back)
         try:
             part.delete(session, cascade="cascade" in request.form)

@@ -162,7 +162,7 @@ def _form(
 @views.route("/experiments/<int:experiment_id>/rerun", methods=["GET", "POST"])
 def rerun(experiment_id: int) -> Any:
     with db.transaction() as session:
-        if request.method == "GET":
+        if request.method != "POST":
             plan = experiments.plan_of(experiments.get(session, experiment_id))
             return render_template("rerun.html", experiment_id=experiment_id, plan=plan, key=uuid.uuid4().hex)
         key = f"rerun:{experiment_id}:{request.form.get('key', uuid.uuid4().hex)[:32]}"
@@ -187,7 +187,7 @@ def act(experiment_id: int, action: str) -> Any:
 def rename(experiment_id: int) -> Any:
     back = url_for("results.show", experiment_id=experiment_id)
     with db.transaction() as session:
-        if request.method == "GET":
+        if request.method != "POST":
             name = experiments.plan_of(experiments.get(session, experiment_id)).name
             return render_template("rename.html", what=f"experiment {experiment_id}", name=name, back=back)
         renaming.rename_experiment(session, experiment_id, request.form.get("name", ""))
@@ -197,7 +197,7 @@ def rename(experiment_id: int) -> Any:
 @views.route("/experiments/<int:experiment_id>/delete", methods=["GET", "POST"])
 def delete(experiment_id: int) -> Any:
     with db.transaction() as session:
-        if request.method == "GET":
+        if request.method != "POST":
             users = deleting.with_users(session, [experiments.get(session, experiment_id).id])[1:]
             back = url_for("results.show", experiment_id=experiment_id)
             return render_template("delete.html", what=f"experiment {experiment_id}", users=users, back=back)

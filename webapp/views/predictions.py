@@ -40,7 +40,7 @@ def respond(experiment_id: int) -> Any:
     with db.transaction() as session:
         result = results.result(session, experiment_id)
     if "files" not in request.values:
-        if request.method == "GET":
+        if request.method != "POST":
             return render_template("predict.html", result=result)
         return onward(UploadForm([pages.one_upload()]).address("results.predict", experiment_id=experiment_id))
     form = UploadForm.of_request()

@@ -27,7 +27,7 @@ def export(experiment_id: int) -> Any:
 
 @views.route("/studies", methods=["GET", "POST"])
 def upload() -> Any:
-    if request.method == "GET":
+    if request.method != "POST":
         return render_template("study.html")
     wanted = received(request.form.get("name", "").strip())
     with db.transaction() as session:

@@ -45,7 +45,7 @@ def preview_url(dataset: str, uploads: Sequence[Upload], options: ReadOptions) -
 def upload() -> Any:
     """With `name`, the files are a new split of that dataset."""
     name = request.values.get("name")
-    if request.method == "GET":
+    if request.method != "POST":
         with db.transaction() as session:
             dataset = datasets.describe(session, datasets.get(session, name)) if name else None
         return render_template("upload.html", dataset=dataset)
