@@ -13,6 +13,7 @@ NAMES = [
     "wordnet",
     "importing",
     "frames",
+    "vectors",
     "duplicates",
     "shapes",
     "pages",

@@ -68,18 +68,34 @@ def values_of(variant: Variant) -> tuple[Any, ColumnElement[bool]]:
 def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndarray:
     """The examples' values, for ids in rising order: (examples, numbers), NaN where there is none."""
     query = (
-        "select example_id, coalesce(vector::float8[], array[value]) from imported_values"
+        "select example_id, value, array_send(vector) from imported_values"
         " where variant_id = %s and example_id = any(%s::bigint[])"
         if variant.dataset_id
-        else "select e.id, coalesce(v.vector::float8[], array[v.value]) from examples e"
+        else "select e.id, v.value, array_send(v.vector) from examples e"
         f" join feature_values v on v.text_key = {key_column(variant.reads_span)}"
         " where v.variant_id = %s and e.id = any(%s::bigint[])"
     )
-    rows = db.raw(session).execute(query, [variant.id, example_ids.tolist()], binary=True).fetchall()
-    values = np.full((len(example_ids), max((len(row[1]) for row in rows), default=1)), np.nan)
-    if known := [row for row in rows if row[1][0] is not None]:
-        values[np.searchsorted(example_ids, [row[0] for row in known])] = [row[1] for row in known]
+    cursor = db.raw(session).execute(query, [variant.id, example_ids.tolist()], binary=True)
+    values = np.full((len(example_ids), 1), np.nan)
+    while rows := cursor.fetchmany(10_000):
+        if vectors := {example: vector for example, _, vector in rows if vector is not None}:
+            ids, found = list(vectors), _decoded(list(vectors.values()))
+        elif numbers := {example: value for example, value, _ in rows if value is not None}:
+            ids, found = list(numbers), np.array(list(numbers.values()))[:, None]
+        else:
+            continue
+        if values.shape[1] < found.shape[1]:
+            values = np.full((len(example_ids), found.shape[1]), np.nan)
+        values[np.searchsorted(example_ids, ids)] = found
     return values
+
+
+def _decoded(vectors: list[bytes]) -> np.ndarray:
+    """Arrays of reals as Postgres sends them: five words of header, and then a length before each number.
+
+    psycopg would make a Python float of each, which takes far more time and memory.
+    """
+    return np.frombuffer(b"".join(vectors), ">f4").reshape(len(vectors), -1)[:, 6::2]
 
 
 def is_vector(session: Session, variant: Variant) -> bool:
