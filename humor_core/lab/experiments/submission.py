@@ -57,7 +57,7 @@ def submit(
         if system.name not in causes:
             planning.settle_variants(session, system, dataset)
     outside.check(session, plan, division)
-    plan.notices = [line for system in plan.systems for line in notices.of_system(plan, system, division)]
+    plan.notices = [line for system in plan.systems for line in notices.of_system(session, plan, system, division)]
     left_out = np.array([example for used in earlier for example in used.excluded], dtype=int)
     experiment = Experiment(
         request_key=request_key,
