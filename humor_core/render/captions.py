@@ -9,6 +9,16 @@ from humor_core.render import tables
 from humor_core.render.findings import UNANSWERED
 from humor_core.specs import Evaluation
 
+_TITLES = tables.TITLES | {"precision_micro": "P (micro)", "recall_micro": "R (micro)", "f1_micro": "F1 (micro)"}
+
+
+def title(metric: str) -> str:
+    """Also for another column or one class, as "F1 (macro), humor type" is for f1_macro_humor_type."""
+    name, _, of_class = metric.partition(":")
+    if (own := max((own for own in _TITLES if f"{name}_".startswith(f"{own}_")), key=len, default=None)) is None:
+        return metric
+    return ", ".join(filter(None, [_TITLES[own], name.removeprefix(own).replace("_", " ").strip(), of_class]))
+
 
 def by_protocol(results: Sequence[Result]) -> list[list[Result]]:
     """Those together that were trained and tested on the same rows, and so may share a column."""
@@ -26,7 +36,7 @@ def of_protocol(family: Sequence[Result]) -> str:
     size = f" ({leaks.test_rows:,} examples)" if leaks else ""
     if rules.folds:
         repeats = f", repeated with {seeds} seeds" if seeds > 1 else ""
-        kept = {False: "ungrouped", True: "grouped"}.get(rules.grouped, "near-duplicates grouped")
+        kept = {False: "ungrouped", True: "grouped", "similar": "near-duplicates grouped"}[rules.grouped]
         text = f"{result.dataset}{size}: means over {rules.folds}-fold cross-validation ({kept}){repeats}."
     else:
         trained = f"trained on the split {rules.train}"
@@ -45,7 +55,7 @@ def of_protocol(family: Sequence[Result]) -> str:
 def of_tests(results: Sequence[Result], metrics: Collection[str]) -> str | None:
     """Whom the marks compare with, as "in F1 than Majority". None if no test was on any of these metrics."""
     tests = dict.fromkeys(
-        (result.experiment, f"in {tables.title(own.metric)} than {own.reference}")
+        (result.experiment, f"in {title(own.metric)} than {own.reference}")
         for result in results
         for own in result.comparisons
         if own.metric in metrics

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from humor_core.base.records import digest
 from humor_core.evaluation.analyses import Analyses, Calibration, Importance, LearningPoint, Ranking, StrongTerm
 from humor_core.evaluation.result import Result
-from humor_core.render import tables
+from humor_core.render import captions, tables
 
 T = TypeVar("T")
 Key = TypeVar("Key")
@@ -72,7 +72,7 @@ def _scores(result: Result) -> Iterator[Chart]:
             if (rows := [at for at, (own, _) in enumerate(shown) if own.control == control])
         ]
         if series:
-            title, names = tables.title(metric), [own.name + tables.if_partial(own, metric) for own, _ in shown]
+            title, names = captions.title(metric), [own.name + tables.if_partial(own, metric) for own, _ in shown]
             caption = "Means over folds and seeds, with 95% intervals."
             yield Chart(_name("scores", metric), title, caption, "lab.scores", "dots", series, title, rows=names)
 
@@ -89,7 +89,7 @@ def _importance(features: list[Importance]) -> Chart:
         "lab.importances",
         "dots",
         [Series("", [own.importance for own in features], range(len(features)), intervals)],
-        f"{change} in {tables.title(first.metric)}",
+        f"{change} in {captions.title(first.metric)}",
         rows=[
             own.feature + (f" ({own.runs} of {own.planned_runs} runs)" if own.runs < own.planned_runs else "")
             for own in features
@@ -114,13 +114,13 @@ def _learning(result: Result, points: Sequence[LearningPoint]) -> Iterator[Chart
         if series:
             yield Chart(
                 _name("learning", metric),
-                f"Learning curve: {tables.title(metric)}",
+                f"Learning curve: {captions.title(metric)}",
                 "Each point is scored on the same test rows, with its 95% interval.",
                 "lab.learning_curves",
                 "points",
                 series,
                 "training examples",
-                tables.title(metric),
+                captions.title(metric),
             )
 
 

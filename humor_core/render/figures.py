@@ -13,6 +13,7 @@ from humor_core.render.charts import COLOURS, Chart, Series
 
 WIDTH = 3.4
 """In inches: one column of a paper."""
+LINE = 0.18
 DASHES = ["solid", "dashed", "dotted", "dashdot", (0, (7, 2))]
 MARKS = "osD^vP"
 GREY = "#6b7280"
@@ -33,7 +34,7 @@ def draw(chart: Chart, kind: str) -> bytes:
     """`kind` is svg or pdf. The figure has no title, since a paper gives it a caption."""
     with _styling, matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(WIDTH, 0.3 + 0.18 * len(chart.rows) if chart.rows else 2.6))
+        figure = Figure(figsize=_size(chart), layout="constrained")
         axes = figure.add_subplot(xlabel=_plain(chart.x_title), ylabel=_plain(chart.y_title))
         handles = [_plot(axes, chart, own, at) for at, own in enumerate(chart.series)]
         if chart.rows:
@@ -41,13 +42,24 @@ def draw(chart: Chart, kind: str) -> bytes:
             axes.set_ylim(len(chart.rows) - 0.4, -0.6)
         if chart.marks_zero:
             axes.axvline(0, color=GREY, linewidth=0.6)
-        if len(chart.series) > 1 or not chart.rows:
+        if _has_legend(chart):
             names = [_plain(own.name) for own in chart.series]
-            place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2 if chart.rows else 1}
-            axes.legend(handles, names, frameon=False, **place)
+            figure.legend(handles, names, frameon=False, loc="outside upper right", ncols=2 if chart.rows else 1)
         content, no_date = io.BytesIO(), {"Date" if kind == "svg" else "CreationDate": None}
         figure.savefig(content, format=kind, bbox_inches="tight", metadata={"Title": _plain(chart.title), **no_date})
     return content.getvalue()
+
+
+def _size(chart: Chart) -> tuple[float, float]:
+    """It is wider than a column only where long names would leave no room to draw."""
+    if not chart.rows:
+        return WIDTH, 2.4 + LINE * len(chart.series)
+    names = 0.065 * max(len(_plain(name)) for name in chart.rows)
+    return max(WIDTH, names + 1.5), 0.55 + LINE * (len(chart.rows) + _has_legend(chart))
+
+
+def _has_legend(chart: Chart) -> bool:
+    return len(chart.series) > 1 or not chart.rows
 
 
 def _plot(axes: Any, chart: Chart, series: Series, at: int) -> Any:

@@ -67,6 +67,10 @@ class Block:
     cells: dict[str, Cell] = field(default_factory=dict)
     metrics: list[str] = field(default_factory=list)
 
+    def has(self, system: str) -> bool:
+        """Whether it has any figure for that system."""
+        return system in self.cells and not self.cells[system].figures.metrics.keys().isdisjoint(self.metrics)
+
     @property
     def heading(self) -> str:
         trained_on = self.results[0].dataset
@@ -90,6 +94,8 @@ def table(results: Sequence[Result], layout: Layout) -> str:
     if not (blocks := [block for block in blocks if block.metrics]):
         raise HumorError("These systems have no such figures yet. Wait for them to finish, or choose others.")
 
+    if not layout.systems:
+        names = [name for name in names if any(block.has(name) for block in blocks)]
     content = [*_header(blocks), r"\midrule", *_body(blocks, {name: rows[name] for name in names}, layout)]
     environment, size = _fit(content)
     shown = [own for own in families if any(block.results is own for block in blocks)]
@@ -171,7 +177,7 @@ def _header(blocks: Sequence[Block]) -> Iterator[str]:
         yield _row(["", *spans])
         yield " ".join(rules)
     titles = [
-        escape(tables.title(own)) + (r" $\downarrow$" if gain(own) < 0 else "")
+        escape(captions.title(own)) + (r" $\downarrow$" if gain(own) < 0 else "")
         for block in blocks
         for own in block.metrics
     ]

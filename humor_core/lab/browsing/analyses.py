@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from humor_core.base.records import digest
 from humor_core.evaluation.analyses import Analyses, Calibration, Importance, LearningPoint, Ranking, StrongTerm
 from humor_core.evaluation.plan import Plan
 from humor_core.lab import experiments
@@ -22,10 +23,14 @@ _IN_ORDER = "array_position(cast(:systems as text[]), system)"
 
 
 def default_systems(plan: Plan) -> list[str]:
-    """The last few that are no controls, and that train on all their rows if any do."""
+    """The last few that are no controls. Of a learning curve's points, the one with the most rows."""
     real = plan.real_systems or plan.systems
-    whole = [system for system in real if system.entry.get("train_fraction", 1) == 1]
-    return [system.name for system in (whole or real)[-MAX_SYSTEMS:]]
+    largest = {
+        digest(own.entry | {"name": "", "train_fraction": 1}): own.name
+        for own in sorted(real, key=lambda own: float(str(own.entry.get("train_fraction", 1))))
+    }
+    shown = [own.name for own in real if "train_fraction" not in own.entry or own.name in largest.values()]
+    return shown[-MAX_SYSTEMS:]
 
 
 def of_experiment(session: Session, experiment_id: int, systems: Sequence[str] = ()) -> Analyses:

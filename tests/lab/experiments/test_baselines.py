@@ -14,6 +14,7 @@ import pytest
 from sklearn import metrics
 
 from humor_core import HumorError, Lab
+from humor_core.lab.studies.importing import NOTE
 from tests import samples, stand_in
 
 ODD = "a_b 50% & <b>$x$</b>"
@@ -114,10 +115,19 @@ def test_predictions_that_do_not_cover_the_test_rows_are_refused(lab, dataset, c
 
 def test_a_given_system_reads_its_column_from_a_new_file(client, on_split):
     frame = pd.DataFrame({"text": ["One.", "Two.", "Three."], "chance": [0.9, None, 0.2]})
-    said = client.predict(on_split["experiment"], frame, system="chance")
+    with pytest.warns(UserWarning, match="no prediction: '2'"):
+        said = client.predict(on_split["experiment"], frame, system="chance")
     np.testing.assert_array_equal(said["probability"].to_numpy(float, na_value=np.nan), [0.9, np.nan, 0.2])
     with pytest.raises(HumorError, match="needs the column 'chance'"):
         client.predict(on_split["experiment"], frame[["text"]], system="chance")
+
+
+def test_an_ensemble_of_an_earlier_experiments_given_predictions_says_so(lab, dataset, on_split):
+    members = [{"system": "mine", "experiment": on_split["experiment"]}]
+    system = {"name": "again", "method": "average", "members": members}
+    result = lab.run(samples.spec(dataset, system, **samples.SPLITS, controls=False))
+    assert result["systems"][0]["metrics"]["accuracy"] == 0.3
+    assert any("cannot know what it was trained on" in note for note in result["notes"])
 
 
 def test_imported_predictions_are_not_deleted_under_their_experiment(lab, dataset, on_split):
@@ -219,7 +229,7 @@ def test_a_study_carries_all_that_the_api_lists_and_a_deletion_takes_it(lab, cli
         file = client.experiment(result["experiment"]).export(tmp_path / "study.zip", with_data=True)
         copy, ours = client.import_study(file, name=f"copy-of-{result['dataset']}"), listed(result["experiment"])
         assert listed(copy.id) == ours
-        assert copy.notes[1:] == result["notes"]
+        assert [note for note in copy.notes if note != NOTE] == result["notes"]
         filled |= {route for route, rows in ours.items() if rows}
         copy.delete()
         for table in ("trials", "gaps", "terms", "feature_losses", "importances"):
@@ -232,6 +242,7 @@ def test_the_client_saves_figures_and_returns_a_table(client, on_split, tmp_path
     assert [path.name.partition("-")[0] for path in paths] == ["scores", "scores"]
     text = client.paper_table([on_split["experiment"]], ["accuracy"], ["chance", "mine"], digits=2, spread="interval")
     assert text.index("chance &") < text.index(r"mine & $0.30 {\scriptstyle\;[0.21, 0.39]}$")
+    assert "System & Accuracy & Accuracy, kind " in client.paper_table([on_split["experiment"]])
     with pytest.raises(HumorError, match="no system 'nobody'"):
         client.paper_table([on_split["experiment"]], systems=["nobody"])
 
@@ -250,6 +261,7 @@ def test_a_table_has_the_best_in_bold_marks_and_its_protocols(table, on_split):
     assert bold == {f"{best:.3f}"}
     assert rows["mine"][0] == "$0.300$"
     assert rows["mine"][2] == "--"
+    assert "guess" not in rows
     assert r"\dagger" in rows["chance"][0]
     for words in ("tested on the split test (100 examples)", "3-fold cross-validation", "than mine", "made elsewhere"):
         assert words in table
