@@ -53,8 +53,9 @@ def add_all(session: Session, experiment_id: int, plan: Plan) -> dict[FitKey, in
 def ensure_refit(session: Session, experiment_id: int, plan: Plan, system: str, seed: int) -> int:
     """Returns the job's id. A refit on all the data is a request of its own, and no part of the experiment."""
     job = _job(experiment_id, plan, FitKey(system, seed, ALL_DATA))
+    payload = Fitting.model_validate(job.payload)
     return queue.ensure(
-        session, FIT, job.title, job.payload, key=job.key, queue=job.queue, experiment_id=experiment_id, standalone=True
+        session, FIT, job.title, payload, key=job.key, queue=job.queue, experiment_id=experiment_id, standalone=True
     )
 
 
