@@ -198,9 +198,18 @@ class Findings:
     def _cue_wins(self) -> Iterator[CueWins]:
         for target in self._targets():
             for control in (system for system in self._scored(target) if system.reads_one_cue):
+                if not self._beats_one_answer(target, control):
+                    continue
                 tests = self._compare([Matchup(target, own.name, control.name) for own in self.plan.real_systems])
                 if beaten := [test.system for test in tests.values() if test.verdict == "worse"]:
                     yield CueWins(self._as_reference(target, control.name), beaten)
+
+    def _beats_one_answer(self, target: str, control: PlannedSystem) -> bool:
+        """Whether the cue tells anything. By F1, a rule that almost always says "joke" scores well on any data."""
+        constant = self.report.evidence[target].constant
+        blind = [own for own in self._scored(target) if own.control and own.name in constant]
+        tests = self._compare([Matchup(target, control.name, own.name) for own in blind])
+        return control not in blind and all(test.verdict == "better" for test in tests.values())
 
     def _additions(self) -> list[Addition]:
         best_of = {}

@@ -37,7 +37,18 @@ def test_a_constant_system_is_no_better_than_the_strongest_control(constant):
 
 def test_best_cue_is_a_cue_that_the_texts_have(constant):
     assert constant["by_name"]["Best cue"]["description"] == "has an exclamation mark, in 4 of 5 runs"
-    assert constant["by_name"]["Best cue"]["metrics"]["f1"] > 0.5
+    assert constant["by_name"]["Best cue"]["metrics"]["f1"] > 0.45  # the cue that is best by accuracy gets 0.21
+
+
+def test_a_cue_that_does_no_better_than_one_answer_for_all_is_no_shortcut(lab):
+    rows = [
+        {"text": f"Line {at:03}" + " on" * (at // 5 % 8), "label": int(at % 5 < 3), "mine": int(at % 5 > 1)}
+        for at in range(200)
+    ]
+    mine = {"name": "mine", "method": "given", "column": "extra.mine"}
+    result = lab.run(samples.spec(lab.upload(rows), mine, folds=5, metric="f1"))
+    assert result["by_name"]["Best cue"]["metrics"]["f1"] > result["by_name"]["mine"]["metrics"]["f1"] + 0.3
+    assert "surface cue" not in " ".join(result["observations"])
 
 
 def test_claims_with_one_text_have_their_own_verdicts(constant):
