@@ -8,6 +8,4 @@ from humor_core.base.errors import HumorError
 
 def require_unix() -> None:
     if sys.platform.startswith("win") or not hasattr(os, "geteuid"):
-        raise HumorError(
-            "Humor Lab does not run on Windows itself, so use WSL: run `wsl --install`, and install the lab inside it."
-        )
+        raise HumorError("Humor Lab does not run on Windows itself, so use WSL, and install the lab inside it.")

@@ -29,6 +29,8 @@ PANELS = 20
 CEILING_METRICS = ("accuracy", "f1", "f1_macro")
 _FAMILY = re.compile(r"(.*[_.])([^_.]+)|(\D+)(\d{1,3})")
 
+Extra = Mapping[str, Any]
+"""An example's other columns, raw as they were imported."""
 Answers = Counter[str]
 """How many raters of one example gave each answer."""
 
@@ -40,7 +42,7 @@ class Reading(NamedTuple):
     columns: Mapping[str, str]
     """Each with the end of its name, which for a column of counts is the answer."""
 
-    def answers(self, row: Mapping[str, Any]) -> Answers:
+    def answers(self, row: Extra) -> Answers:
         cells = {end: row[name] for name, end in self.columns.items() if is_annotated(row.get(name))}
         if self.form == "counts":
             counts = {end: as_text(cell).strip().removesuffix(".0") for end, cell in cells.items()}
@@ -58,7 +60,7 @@ class Votes(NamedTuple):
     gold: np.ndarray
 
 
-def agreement(target: Target, gold: np.ndarray, extras: Sequence[Mapping[str, Any]]) -> Agreement | None:
+def agreement(target: Target, gold: np.ndarray, extras: Sequence[Extra]) -> Agreement | None:
     """From the examples' gold and their other columns. None unless those hold the raters' answers."""
     if gold.ndim > 1:
         return None
@@ -110,7 +112,7 @@ def _ceiling_of_classes(target: Target, votes: Votes) -> dict[str, float]:
     return {metric: value for metric, value in scores.items() if value is not None and metric in CEILING_METRICS}
 
 
-def _readings(extras: Sequence[Mapping[str, Any]], own_column: str) -> Iterator[Reading]:
+def _readings(extras: Sequence[Extra], own_column: str) -> Iterator[Reading]:
     names = sorted({name for row in extras for name in row} - {own_column})
     families: dict[str, dict[str, str]] = defaultdict(dict)
     for name in names:
@@ -139,7 +141,7 @@ def _value(target: Target, answer: str) -> float | None:
     return float(answer) if re.fullmatch(r"-?\d{1,9}(\.\d+)?", answer) else None
 
 
-def _votes(target: Target, reading: Reading, gold: np.ndarray, extras: Sequence[Mapping[str, Any]]) -> Votes | None:
+def _votes(target: Target, reading: Reading, gold: np.ndarray, extras: Sequence[Extra]) -> Votes | None:
     """None unless most examples have several answers, and their gold follows from those."""
     try:
         answers = [reading.answers(row) for row in extras]

@@ -52,7 +52,8 @@ def test_folds_are_stratified_and_grouped_ones_do_not_leak(grouped):
     parts = folds.assign(Evaluation(folds=5, grouped=grouped), np.full(600, "train"), groups, labels, 0)
     assert np.bincount(parts).tolist() == [120] * 5
     assert np.bincount(parts, labels).tolist() == [40] * 5
-    assert leaks.overlap(parts, groups).any() != grouped
+    runs = [leaks.Sides(learned=parts != fold, tested=parts == fold) for fold in range(5)]
+    assert leaks.exposure(runs, groups, groups, groups).same_group.any() != grouped
 
 
 def test_groups_join_through_a_shared_text():
@@ -71,6 +72,6 @@ def test_a_relation_that_only_reflects_length_vanishes_with_length_held_fixed():
     length = random.normal(size=2000)
     values, ratings = length + random.normal(size=(2, 2000))
     cues = np.repeat(length[:, None], len(surface.NAMES), axis=1)
-    relation = analysis.rating_relation(values, Examples(np.ones(2000), ratings, cues))
+    relation = analysis.rating_relation(values, Examples(np.ones(2000), ratings, cues, np.arange(2000)))
     assert relation.spearman.low > 0.4
     assert abs(relation.length_fixed.value) < 0.08

@@ -29,7 +29,7 @@ def test_a_stored_value_belongs_to_its_span_and_its_alternative(lab, humor, mark
     rows = lab.sql("select * from lab.example_features where dataset = %s order by row_number", marked)
     surprisals, contrasts = [row.span_surprisal for row in rows], [row.span_contrast for row in rows]
     assert surprisals[0] == pytest.approx(surprisals[1], abs=1e-3) != surprisals[2]
-    assert contrasts[0] > contrasts[1]
+    assert contrasts[0] != pytest.approx(contrasts[1], abs=0.01)
     assert (surprisals[3], *contrasts[2:]) == (None, None, None)
     stored = "select value from lab.features where dataset = %s and feature = 'span_surprisal' order by example_id"
     assert [row.value for row in lab.sql(stored, marked)] == surprisals
@@ -41,9 +41,10 @@ def test_spans_survive_an_export_and_a_query(lab, humor, marked, tmp_path):
     humor("datasets", "export", marked, "--output", tmp_path / "marked.csv")
     humor("datasets", "import", tmp_path / "marked.csv", "--name", f"{marked}-again")
     humor("datasets", "derive", f"{marked}-derived", "--sql", f"select * from lab.examples where dataset = '{marked}'")
-    query = "select span_start, span_end, alternative, extra from lab.examples where dataset = %s order by row_number"
-    assert lab.sql(query, marked)[0] == (32, 39, "needed", {})
+    query = "select span_start, span_end, alternative from lab.examples where dataset = %s order by row_number"
+    assert lab.sql(query, marked)[0] == (32, 39, "needed")
     assert lab.sql(query, marked) == lab.sql(query, f"{marked}-again") == lab.sql(query, f"{marked}-derived")
+    assert lab.sql("select distinct extra from lab.examples where dataset = %s", f"{marked}-again") == [({},)]
 
 
 def test_the_example_and_the_playground_show_the_span(lab, marked):

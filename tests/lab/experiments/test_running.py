@@ -108,7 +108,7 @@ def test_a_model_that_cannot_be_had_fails_only_its_own_system(lab, texts):
         ([bert(model="humor-lab/no-such-model")], {}, "not found on the hub"),
         ([bert(model="/tmp")], {}, "Only the command line takes folders"),
         ([TFIDF | {"targets": ["extra.age"]}], {}, "has no extra.age"),
-        ([TFIDF | {"targets": ["extra.source"]}], {}, "must hold numbers"),
+        ([TFIDF | {"targets": ["extra.source"]}], {"kinds": {"extra.source": "number"}}, "numbers"),
         ([TFIDF | {"targets": ["share.votes"]}], {}, "columns with one stem"),
         ([svm("surprise")], {}, "no feature 'surprise'"),
         ([TFIDF], {"train": "train", "test": "exam"}, "no split 'exam'"),

@@ -53,12 +53,17 @@ def test_a_database_filled_at_the_first_revision_upgrades_with_every_row(lab, tr
     tables = defaultdict(list)
     for table, column in sorted(set(query(empty_database, stored)) & set(lab.private(stored))):
         tables[table].append(f'"{column}"')
+    # Other tests leave rows that the first revision could not hold, such as a class in place of a predicted number.
+    required = defaultdict(lambda: "true")
+    for table, column in set(query(empty_database, f"{stored} and is_nullable = 'NO'")) & set(lab.private(stored)):
+        required[table] += f' and "{column}" is not null'
     filled = {}
     with db.transaction() as session:
         db.sql(session, "set local session_replication_role = replica")  # any order of tables will do
         db.sql(session, "alter table experiments alter binary_targets set default '{}', alter inputs set default '{}'")
         for table, columns in tables.items():
-            filled[table] = f"select array[{', '.join(f'{name}::text' for name in columns)}] from store.{table}"
+            cells = ", ".join(f"{name}::text" for name in columns)
+            filled[table] = f"select array[{cells}] from store.{table} where {required[table]}"
             db.copy(session, f"{table} ({', '.join(columns)})", (row[0] for row in lab.private(filled[table])))
     before = {table: query(empty_database, f"{text} order by 1") for table, text in filled.items()}
     with db.transaction() as session:
