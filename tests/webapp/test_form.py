@@ -207,6 +207,14 @@ def test_a_value_of_the_wrong_type_under_any_key_gets_an_error(lab, texts, value
     assert form.change({"targets": ["rating"], "protocol": "folds", "systems.0.name": "new"}).add("stack").errors
 
 
+@pytest.mark.parametrize("name", recipes.RECIPES)
+def test_a_preset_opens_with_no_error_and_names_no_flag(lab, name):
+    form = Form.open(lab, preset=name)
+    assert form.errors == {}
+    assert not JARGON.search(form.text)
+    assert "--" not in form["toml"]
+
+
 def test_a_preset_can_be_undone(form):
     form = form.fill({"name": "half done", "systems.0.C": "oops"}).press("preset:demo").press("preset:mao2019")
     assert form["name"] == "mao2019"

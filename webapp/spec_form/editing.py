@@ -33,10 +33,10 @@ def first(offer: Offer) -> Draft:
     return draft
 
 
-def replace(draft: Draft, text: str) -> None:
+def replace(draft: Draft, raw: Raw) -> None:
     """Start from another spec, so that the present one can be brought back."""
     draft.replaced = [*draft.replaced, draft.toml][-MOST_REPLACED:]
-    draft.raw, draft.text, draft.untaken = specs.read_toml(text), text, None
+    draft.raw, draft.text, draft.untaken = raw, None, None
 
 
 def use_vectors(draft: Draft, stored: str) -> None:

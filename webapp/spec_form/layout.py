@@ -84,6 +84,8 @@ def _dataset(draft: Draft, stock: Stock) -> Field:
     offer = stock.offer
     sizes = ", ".join(f"{size:,} in {name}" for name, size in offer.splits.items())
     help = f"{'Set-ups with punchlines' if offer.has_pairs else 'Whole texts'}: {sizes}" if offer.examples else ""
+    if draft.dataset in stock.fetchable:
+        help = "This lab does not have it yet, and fetches it when you queue"
     none = [] if draft.dataset else [Choice(None, "Choose one")]
     return fields.of_key(draft.raw, "dataset", "", Select(none + choices), help=help, places=["dataset"])
 
@@ -165,11 +167,12 @@ def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
         field.value = field.value or (editing.SHARE if fraction.is_set else None)
         field.put, field.turn = partial(editing.choose_part, draft, part), Turn.LIST
         fraction.help = "Of the training rows, between 0 and 1"
-    own["test_on"].widget, own["test_on"].help = Ticks(_other_datasets(draft, stock)), "Other datasets, scored apart"
+    others = _other_datasets(draft, stock)
+    own["test_on"].widget, own["test_on"].help = Ticks(others), "Other datasets, scored apart"
     for key in (*editing.FOLD_KEYS, *editing.SPLIT_KEYS):
         own[key].applies = has_test_set == (key in editing.SPLIT_KEYS) and not key.endswith("_fraction")
     own["splits"].applies &= len(splits) > 1
-    own["test_on"].applies &= len(stock.datasets) > 1
+    own["test_on"].applies &= bool(others)
 
     _offer_metrics(own["metric"], draft, offer)
     rivals = [Choice(name, name) for name in (*draft.rows, *draft.controls(offer))]

@@ -42,7 +42,7 @@ def new() -> Any:
         if clone := request.args.get("clone", type=int):
             draft = Draft(written.of(session, experiments.get(session, clone)))
         elif preset := request.args.get("preset"):
-            draft = Draft(specs.read_toml(recipes.spec_text(preset)), text=recipes.spec_text(preset))
+            draft = Draft(specs.read_toml(recipes.spec_text(preset)))
         else:
             known = [own.name for own in datasets.describe_all(session)] or list(recipes.by_dataset())
             draft = editing.first(offering.of(session, request.args.get("dataset") or known[0]))
@@ -90,7 +90,7 @@ def _press(draft: Draft, action: str, argument: str, offer: Offer) -> None:
     elif action == "unclaim" and position is not None:
         editing.remove_claim(draft, position)
     elif action == "preset":
-        editing.replace(draft, recipes.spec_text(argument))
+        editing.replace(draft, specs.read_toml(recipes.spec_text(argument)))
     elif action == "undo":
         reading.undo(draft)
 
