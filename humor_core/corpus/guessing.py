@@ -18,7 +18,7 @@ from humor_core.corpus.columns import (
     plain,
 )
 from humor_core.corpus.contents import Content
-from humor_core.corpus.rows import COLUMNS_SAMPLED, EXPORT_COLUMNS, content_of
+from humor_core.corpus.rows import COLUMNS_SAMPLED, EXPORT_COLUMNS, content_of, whole_rows
 from humor_core.corpus.table import Fields, Table, WhichSheet, are_names, is_sentence
 
 ROWS_SPANNED = 100_000
@@ -79,7 +79,8 @@ class _Guess:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table, self.options = table, options
         spanned = enumerate(islice(table.rows(), ROWS_SPANNED))
-        rows = [row for count, row in spanned if count < FIRST_ROWS or count % STEP == 0]
+        sampled = (row for count, row in spanned if count < FIRST_ROWS or count % STEP == 0)
+        rows = whole_rows(sampled, len(table.columns))
         names = option_values(table.columns)
         self.roles = {role: names[at] for role, at in find_roles(table.columns, options).roles.items()}
         self.contents = {
@@ -88,7 +89,7 @@ class _Guess:
             if at < COLUMNS_SAMPLED or name in self.roles.values()
         }
         for path in table.paths:
-            cells = (nesting.cell_at(table, own, path) for _, own in rows if isinstance(own, Fields))
+            cells = (nesting.cell_at(table, own, path) for own in rows if isinstance(own, Fields))
             self.contents[path] = Content.of(cells)
         self.text_is_guessed = False
 

@@ -16,7 +16,7 @@ from humor_core.corpus.contents import Content
 from humor_core.corpus.formats import open_table
 from humor_core.corpus.reading import HARMLESS, Fault, Reader, about, check_has_examples, warn_of_unused_positive
 from humor_core.corpus.reports import FileReport, Skipped
-from humor_core.corpus.rows import Example, RowParser, Source
+from humor_core.corpus.rows import Example, RowParser, Source, content_of, whole_rows
 from humor_core.corpus.table import Cells, Fields, Table
 
 ROWS_READ = 100_000
@@ -69,6 +69,8 @@ class Preview:
     """Those that have no role, and are kept with each example."""
     label_values: dict[str, int] = field(default_factory=dict)
     """The commonest cells of its column of labels, with their counts."""
+    has_two_labels: bool = True
+    """But for a few slips."""
 
     examples: list[Example] = field(default_factory=list)
     """The first of them, as with `bad_rows`."""
@@ -171,9 +173,8 @@ def _describe(table: Table, found: Preview, *, has_label: bool) -> None:
     options = found.options.model_copy(update={"label": ""}) if has_label else found.options
     found.roles = find_roles(table.columns, options, table.paths).roles
     if (at := found.roles.get("label")) is not None:
-        rows = (own for _, own in islice(table.rows(), ROWS_READ))
-        whole = (own for own in rows if isinstance(own, Fields) or (isinstance(own, list) and at < len(own)))
-        content = Content.of(own[at] for own in whole)
+        content = content_of(whole_rows(islice(table.rows(), ROWS_READ), len(table.columns)), at)
+        found.has_two_labels = bool(content.two_values) or len(content.values) < 3
         spelt = {label_key(cell): cell for cell in reversed(dict.fromkeys(content.cells))}
         found.label_values = {_storable(spelt[key]): count for key, count in content.values.most_common(VALUES_OFFERED)}
 

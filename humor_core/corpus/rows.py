@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from math import inf
 from pathlib import Path
@@ -90,7 +90,7 @@ class RowParser:
         first_rows = list(islice(rows, LOOKAHEAD_ROWS))
         self.rows = chain(first_rows, rows)
         if "text" in self.roles and options.text is None and not from_lab:
-            self._check_texts(first_rows[:SAMPLE_ROWS])
+            self._check_texts(whole_rows(first_rows[:SAMPLE_ROWS], len(self.columns)))
         self.labels = Labels(self._first_cells(first_rows, "label"), options.positive)
         self.decimal_commas = "semicolon" in table.format or has_decimal_commas(self._first_cells(first_rows, "rating"))
         self.one_part = self.several_separators = 0
@@ -120,7 +120,7 @@ class RowParser:
                 "To read two columns as a pair, give ‹setup› and ‹punchline›."
             )
 
-    def _check_texts(self, rows: Sequence[Row]) -> None:
+    def _check_texts(self, rows: Sequence[Cells]) -> None:
         """A column named Joke may well say whether the row is one."""
         if (content := content_of(rows, self.roles["text"])).holds_codes:
             prose = [name for at, name in islice(self.others.items(), COLUMNS_SAMPLED) if content_of(rows, at).is_prose]
@@ -133,12 +133,7 @@ class RowParser:
     def _first_cells(self, rows: Sequence[Row], role: str) -> list[str]:
         if (at := self.roles.get(role)) is None:
             return []
-        whole = (
-            own
-            for _, own in rows
-            if isinstance(own, Fields) or (isinstance(own, list) and len(own) == len(self.columns))
-        )
-        cells = [single(own[at]) for own in whole]
+        cells = [single(own[at]) for own in whole_rows(rows, len(self.columns))]
         texts = [as_text(cell) for cell in cells if not isinstance(cell, list | dict | bytes)]
         return [text for text in texts if text.strip().lstrip("\ufeff") != self.columns[at]]
 
@@ -239,10 +234,13 @@ class RowParser:
             )
 
 
-def content_of(rows: Sequence[Row], at: int) -> Content:
-    return Content.of(
-        own[at] for _, own in rows if isinstance(own, Fields) or (isinstance(own, list) and at < len(own))
-    )
+def whole_rows(rows: Iterable[Row], width: int) -> list[Cells]:
+    """Without those whose cells may have slipped into the wrong columns."""
+    return [own for _, own in rows if isinstance(own, Fields) or (isinstance(own, list) and len(own) == width)]
+
+
+def content_of(rows: Iterable[Cells], at: int) -> Content:
+    return Content.of(cells[at] for cells in rows)
 
 
 def _check_for_spreadsheet_damage(own: dict[str, str]) -> None:

@@ -87,6 +87,7 @@ def test_a_label_is_found_in_a_file_that_is_sorted_by_it(guess):
 
 def test_which_of_two_unknown_values_is_humorous_is_asked(guess):
     content = as_csv(table("Line,Kind", LINES, spelt("Red", "Blue")))
+    assert guess(content + "One, too many,Red\n")[0].label_values == {"Red": 6, "Blue": 6}
     shown, _ = guess(content)
     assert (shown.is_refused, shown.label_values) == (True, {"Red": 6, "Blue": 6})
     assert [own.label for own in guess(content, positive="Red")[1]] == LABELS

@@ -76,6 +76,7 @@ form?.addEventListener("click", (event) => {
   event.preventDefault();
   field.closest("details")?.setAttribute("open", "");
   field.focus();
+  if (field.type === "file") field.click();
 });
 
 // Back must not bring a page from the browser's memory: its files may have been imported since.
