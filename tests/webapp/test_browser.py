@@ -43,10 +43,7 @@ def test_from_a_dropped_file_to_a_result(page):
         samples.as_csv(rows).decode(),
     )
     page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
-    expect(page.get_by_role("status")).to_contain_text("No column of texts")
-    page.select_option("#text", "Line")
-    expect(page.get_by_role("status")).to_contain_text("Say which one means humorous")
-    page.fill("#positive", "pun")
+    expect(page.locator("#outlook")).to_contain_text("120 examples will become the new dataset “mine”")
     press(page, "Import")
     expect(page.locator("main")).to_contain_text("120 examples; 60 humorous")
     press(page, "Open the dataset")
@@ -115,7 +112,9 @@ def test_sql_runs_by_keyboard_and_points_at_errors(page, texts):
 def test_a_prediction_is_downloaded(page, trained, write):
     page.goto(f"/experiments/{trained['experiment']}/predict")
     page.set_input_files("#file", write("id,text\nq7,The town duck.\n"))
+    press(page, "Upload and preview")
     page.select_option("#system", "tfidf")
+    expect(page.locator("#outlook")).to_contain_text("tfidf will predict 1 row")
     page.get_by_role("button", name="Predict").click()
     page.get_by_role("link", name="Download").wait_for()
     assert re.search(rb"\nq7,The town duck.,1,", downloaded(page, "Download"))
