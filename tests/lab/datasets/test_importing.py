@@ -136,3 +136,26 @@ def test_a_real_file_imports_whole(lab, humor, real_data, file):
     humor("datasets", "delete", "real")
     assert (split["examples"], split["humorous"]) == (count, humorous)
     assert found == texts_by_pandas(real_data / file)
+
+
+SAVED = {
+    **dict.fromkeys(["columns.json", "wrapped.json", "nan.json", "row-names.tsv", "cut-emoji.jsonl"], ("", 2, 1, 0)),
+    **dict.fromkeys(["title-body.json", "question-answer.csv"], ("", 2, 0, 2)),
+    "nested.json": ("--text data.text --label meta.label", 2, 1, 0),
+    "one-label-lists.jsonl": ("--positive funny", 2, 1, 0),
+    "two-cell-title.xlsx": ("--text Line --label Kind --positive pun", 2, 1, 0),
+    "paragraphs.txt": ("--paragraphs", 3, 0, 0),
+}
+
+
+def test_the_saved_forms_import_or_are_refused_by_name(humor, real_data):
+    command = ("datasets", "import", "--name", "saved")
+    for file, (options, *counts) in SAVED.items():
+        (split,) = humor(*command, real_data / "saved-forms" / file, *options.split(), "--json")["splits"]
+        humor("datasets", "delete", "saved")
+        assert [split["examples"], split["humorous"], split["with_setup"]] == counts, file
+    for file, cause in {
+        "error-cell.xlsx": "row 2: its text is the spreadsheet's error #NAME?",
+        "rounded-ids.csv": "1.09284E+18",
+    }.items():
+        assert cause in humor(*command, real_data / "saved-forms" / file, status=1)
