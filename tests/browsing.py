@@ -24,3 +24,13 @@ def open_page(chromium, lab, faults, **options):
     page.on("pageerror", faults.append)
     page.goto(f"/login?token={lab.token}")
     return page
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
+
+
+def downloaded(page, name):
+    with page.expect_download() as waiting:
+        press(page, name)
+    return waiting.value.path().read_bytes()

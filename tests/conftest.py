@@ -1,5 +1,6 @@
 import asyncio
 import os
+import signal
 import sys
 import threading
 from functools import partial
@@ -24,6 +25,7 @@ def pytest_configure(config):
     # The tests start well over a hundred Python processes, and each would compile the project again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
     if config.getoption("numprocesses"):
         # The processes already fill the cores, where more threads would only spin.
         os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -1,11 +1,13 @@
 import gzip
 import math
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from humor_core.base.errors import HumorError
+from humor_core.base.texts import Text
 from humor_core.features import alliteration, ambiguity, glove, quantum, vectors
 from humor_core.features.context import Context
 from humor_core.features.similarity import Taxonomy
@@ -76,7 +78,8 @@ def test_every_feature_gives_each_pair_a_value_of_its_own(feature, write, reader
     from pkgutil import resolve_name
 
     compute, own = resolve_name(feature.compute), context(feature.name, write(VECTORS))
-    together, alone = compute(PAIRS, own), compute(PAIRS[1:2], own)
+    texts = [Text(" ".join(pair).strip(), *pair, span=(0, 1), alternative="A") for pair in PAIRS]
+    together, alone = (compute(PAIRS[rows], replace(own, texts=texts[rows])) for rows in (slice(3), slice(1, 2)))
     for sibling in catalog.siblings(feature.name):
         values = np.array(together[sibling.name], dtype=float)
         assert (len(values), values.ndim) == (len(PAIRS), 1 + sibling.vector)

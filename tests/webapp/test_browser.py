@@ -2,37 +2,10 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from tests import browsing, samples
-
-pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browsing.browser() as own:
-        yield own
-
-
-@pytest.fixture
-def page(chromium, lab):
-    faults = []
-    page = browsing.open_page(chromium, lab, faults)
-    yield page
-    page.context.close()
-    assert faults == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
-
-
-def downloaded(page, name):
-    with page.expect_download() as waiting:
-        press(page, name)
-    return waiting.value.path().read_bytes()
+from tests import samples
+from tests.browsing import downloaded, press
 
 
 def test_from_a_dropped_file_to_a_result(page):
@@ -118,31 +91,3 @@ def test_a_prediction_is_downloaded(page, trained, write):
     page.get_by_role("button", name="Predict").click()
     page.get_by_role("link", name="Download").wait_for()
     assert re.search(rb"\nq7,The town duck.,1,", downloaded(page, "Download"))
-
-
-def test_every_page_draws_its_charts_and_fits_a_phone(page, lab, demo, trained):
-    first, second = demo["experiment"], trained["experiment"]
-    (example,) = lab.sql("select min(example_id) from lab.examples where dataset = 'sample'")
-    page.set_viewport_size({"width": 390, "height": 800})
-    for path, charts in {
-        "/": 0,
-        "/datasets": 0,
-        "/datasets/sample?sort=surprisal&order=desc&least=3": 1,
-        "/datasets/sample/features": 5,
-        f"/examples/{example.min}": 0,
-        "/experiments": 0,
-        f"/experiments/new?clone={second}": 0,
-        f"/experiments/{first}": 4,
-        f"/experiments/{second}": 6,
-        f"/experiments/{second}/errors?system=bert&versus={second}:tfidf": 2,
-        f"/experiments/{second}/errors?system=bert&target=rating": 0,
-        f"/experiments/{second}/slices": 0,
-        f"/experiments/{second}/delete": 0,
-        f"/compare?id={first}&id={second}": 1,
-    }.items():
-        assert page.goto(path).ok
-        expect(page.locator(".chart:not(.js-plotly-plot)")).to_have_count(0)
-        assert page.locator(".chart").count() >= charts, path
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
-        unnamed = "all => all.filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)"
-        assert page.eval_on_selector_all("input:not([type=hidden]), select, textarea", unnamed) == [], path

@@ -3,31 +3,9 @@
 import re
 
 import openpyxl
-import pytest
 from playwright.sync_api import expect
 
 from tests import browsing, samples
-
-pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browsing.browser() as own:
-        yield own
-
-
-@pytest.fixture
-def faults():
-    return []
-
-
-@pytest.fixture
-def page(chromium, lab, faults):
-    page = browsing.open_page(chromium, lab, faults)
-    yield page
-    page.context.close()
-    assert faults == []
 
 
 def settled(page):
@@ -35,7 +13,7 @@ def settled(page):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
+    browsing.press(page, name)
     settled(page)
 
 

@@ -5,14 +5,6 @@ from playwright.sync_api import expect
 
 from tests import browsing
 
-pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browsing.browser() as own:
-        yield own
-
 
 @pytest.fixture
 def page(chromium, lab):

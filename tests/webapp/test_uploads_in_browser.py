@@ -1,29 +1,11 @@
 """Uploading, as a person does it. Any console error, and any request to another origin, fails the test."""
 
-import pytest
 from playwright.sync_api import expect
 
-from tests import browsing, samples
+from tests import samples
+from tests.browsing import downloaded, press
 from tests.corpus.test_guessing import LINES, spelt, table
 from tests.corpus.test_saved_forms import as_csv
-from tests.webapp.test_browser import downloaded, press
-
-pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="there is no chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browsing.browser() as own:
-        yield own
-
-
-@pytest.fixture
-def page(chromium, lab):
-    faults = []
-    page = browsing.open_page(chromium, lab, faults)
-    yield page
-    page.context.close()
-    assert faults == []
 
 
 def upload(page, path):

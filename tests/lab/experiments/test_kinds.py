@@ -83,7 +83,7 @@ def test_a_cell_opens_its_examples_and_every_page_shows_the_classes(lab, result)
     assert "<b>rare" not in cell
     assert cell.count('href="/examples/') == min(count, 25) > 0
     assert "misses it" in page("/errors", system="svm", target="extra.topics", truth=0)
-    assert "They differ on" in page(
+    assert "test examples, and differ on" in page(
         "/errors", system="svm", target="extra.topics", versus=f"{result['experiment']}:tfidf"
     )
     assert "f1_macro_kind" in page("/slices") + page("") + page("/export", format="md")

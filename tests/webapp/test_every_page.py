@@ -1,0 +1,151 @@
+"""What must hold on every page, when the lab is empty and when its work is busy, failed or done."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+from werkzeug.exceptions import HTTPException
+
+from tests import browsing, samples
+from tests.labs import ROOT, until
+from tests.samples import TFIDF, spec
+from webapp import pages
+from webapp.app import create_app
+
+PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
+NOT_FOR_PEOPLE = {
+    "a flag": r"(?<![\w-])--[a-z][\w-]+|‹\w+›",
+    "a validator's type": r"constrained-\w+|function-(?:after|before|wrap)|after validation|Input should be",
+    "a Python repr": r"[{\[]'|<\w[\w.]* object|<class |\b[A-Z]\w+\(\w+=|: (?:None|True|False)\b(?! [a-z])|\bnan\b",
+    "a server's path": rf"/tmp/|/site-packages/|{re.escape(str(ROOT))}/",
+}
+# Folded sections count too. A spec's own TOML, a query and an example of the API do not.
+TEXT = """() => {
+    const copy = document.querySelector('main').cloneNode(true);
+    copy.querySelectorAll('textarea, pre, .chart').forEach(own => own.remove());
+    return copy.textContent;
+}"""
+# The API's page repeats one kind of table, on which axe would spend most of the time.
+MORE_SCHEMAS = "section:has(> h3.h6) > :nth-child(n + 20)"
+MISSING = "/experiments/0"
+UNDRAWN = ".chart:not(.js-plotly-plot)"
+
+
+def faults_of(page):
+    """On the page as it stands, at a desktop's width and then at a phone's."""
+    expect(page.locator(UNDRAWN)).to_have_count(0)
+    text = page.evaluate(TEXT)
+    for name, pattern in NOT_FOR_PEOPLE.items():
+        if found := re.search(f".{{0,60}}(?:{pattern}).{{0,60}}", text):
+            yield f"{name}: {found[0]}"
+    page.evaluate("[...document.querySelectorAll('details')].slice(0, 15).forEach(own => own.open = true)")
+    for rule in Axe().run(page, context={"exclude": [MORE_SCHEMAS]}).response["violations"]:
+        if rule["impact"] in ("serious", "critical"):
+            yield f"{rule['id']}: {rule['nodes'][0]['html'][:200]}"
+    page.set_viewport_size(PHONE)
+    page.evaluate("Promise.all([...document.querySelectorAll('.chart')].map(own => Plotly.Plots.resize(own)))")
+    if (width := page.evaluate("document.documentElement.scrollWidth")) > PHONE["width"]:
+        yield f"{width} pixels wide on a phone"
+    page.set_viewport_size(DESKTOP)
+
+
+def tour(chromium, lab, paths, without=()):
+    """Checks these pages, and one of each other kind that they lead to. Returns the faults, and each one's charts."""
+    routes, logged, faults, charts = create_app().url_map.bind(""), [], [], {}
+    page = browsing.open_page(chromium, lab, logged, viewport=DESKTOP)
+    known = {routes.match(urlsplit(path).path)[0] for path in (*paths, *without)}
+    for path in (paths := list(paths)):
+        if (status := page.goto(path).status) != (404 if path == MISSING else 200):
+            faults.append(f"{path}: {status}")
+        faults += [f"{path}: {fault}" for fault in faults_of(page)]
+        if path == MISSING:
+            logged.pop()  # the browser's own note of the 404
+        charts[path] = page.locator(".chart").count()
+        for link in page.eval_on_selector_all("a[href^='/']", "all => all.map(own => own.getAttribute('href'))"):
+            with suppress(HTTPException):
+                if (endpoint := routes.match(urlsplit(link).path)[0]) not in known:
+                    known.add(endpoint)
+                    if "text/html" in lab.request("HEAD", link).headers["Content-Type"]:
+                        paths.append(link)
+    page.context.close()
+    return faults + logged, charts
+
+
+def unfinished_work(lab, texts, gate):
+    """The paths of work that has failed or waits at the gate, and the experiment that waits."""
+    broken = samples.bert(model="humor-lab/no-such-model")
+    failed = lab.submit(spec(texts, TFIDF | {"C": 2}, broken, folds=2, controls=False))
+    refused = lab.finish_job(lab.api("POST", "/datasets", data={"name": "no"}, files={"file": ("a.csv", "a,b\n1,2\n")}))
+    assert lab.wait(failed) == "failed"
+    busy = lab.submit(spec(texts, samples.svm({"name": "letters", "gate": str(gate)}), folds=2))
+    running = until(lambda: lab.jobs(busy, "running"))[0].job
+    return busy, [
+        *(f"/experiments/{own}{tab}" for own in (failed, busy) for tab in ("", "/errors", "/slices")),
+        f"/compare?id={failed}&id={busy}",
+        f"/jobs/{refused['job']}",
+        f"/jobs/{running}",
+        "/jobs",
+        "/sql?q=select+nothing",
+        MISSING,
+    ]
+
+
+def test_the_pages_of_a_lab_in_use(chromium, lab, texts, demo, trained, tmp_path):
+    first, second = demo["experiment"], trained["experiment"]
+    pair = {"setup": "Our goldfish got a job in security.", "punchline": "He does the rounds."}
+    scored = lab.finish_job(lab.api("POST", "/playground", json=pair | {"experiment": first, "system": "U+S"}))
+    with_charts = {
+        "/datasets/sample?sort=surprisal&order=desc&least=3": 1,
+        "/datasets/sample/features": 5,
+        f"/experiments/{first}": 4,
+        f"/experiments/{second}": 6,
+        f"/experiments/{second}/errors?system=bert&versus={second}:tfidf": 2,
+        f"/compare?id={first}&id={second}": 1,
+        f"/playground?job={scored['job']}&dataset=sample": 2,
+    }
+    others = [
+        "/",
+        "/sql?q=select+*+from+lab.datasets",
+        f"/experiments/new?clone={second}",
+        f"/experiments/{second}/analyses",
+        f"/experiments/{second}/errors?system=bert&target=rating",
+        f"/experiments/{second}/slices",
+        lab.request("POST", "/upload", files={"file": ("a.csv", "Line,label\nA duck,1\nA tax,x\n")}).url.removeprefix(
+            lab.url
+        ),
+    ]
+    busy, unfinished = unfinished_work(lab, texts, tmp_path / "log")
+    try:
+        faults, charts = tour(chromium, lab, [*with_charts, *others, *unfinished])
+    finally:
+        lab.api("POST", f"/experiments/{busy}/cancel")
+        (tmp_path / "open").touch()
+    assert faults == []
+    assert [path for path, least in with_charts.items() if charts[path] < least] == []
+    assert {"/api", "/upload", "/datasets/sample/manage"} <= charts.keys()
+
+
+def test_the_pages_of_an_empty_lab_with_no_workers(chromium, lab, new_lab):
+    with lab.spare_servers() as servers, new_lab(**servers) as empty:
+        empty.humor("db", "upgrade")
+        with empty.without_workers():
+            paths = ["/", "/login", "/datasets", "/experiments", "/experiments/new", "/jobs", "/playground", "/sql"]
+            assert tour(chromium, empty, paths, without=["/api", "/upload", "/studies"])[0] == []
+
+
+def test_the_checks_find_what_they_look_for(chromium, lab):
+    page = browsing.open_page(chromium, lab, [])
+    page.goto("/login")
+    planted = "Use --text. gamma.constrained-float {'a': 1} in /tmp/x <input><p style='width: 900px'>wide</p>"
+    page.evaluate("text => document.querySelector('main').innerHTML = text", planted)
+    found = [fault.partition(":")[0] for fault in faults_of(page)]
+    page.context.close()
+    assert found[:-1] == [*NOT_FOR_PEOPLE, "label"]
+    assert "wide on a phone" in found[-1]
+
+
+def test_a_page_names_a_file_of_the_server_without_its_folders():
+    message = f"No such file: '{ROOT}/models/bert'. See https://example.org/usr/a, /r/jokes/top and ‹text›."
+    assert pages.worded(message) == "No such file: '…/bert'. See https://example.org/usr/a, /r/jokes/top and “Text”."
