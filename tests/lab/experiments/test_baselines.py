@@ -141,6 +141,7 @@ def test_a_real_submission_gets_its_official_scores(lab, humor, real_data):
     targets = ["label", "rating", "extra.humor_controversy", "extra.offense_rating"]
     system = given("entry", ["is_humor", "humor_rating", "humor_controversy", "offense_rating"], targets=targets)
     scores = lab.run(samples.spec("semeval2021", system, **samples.SPLITS, controls=False))["systems"][0]["metrics"]
+    humor("datasets", "delete", "semeval2021", "--cascade")
     official = {"f1": 0.932134096484, "rmse": 0.56526220444, "f1_humor_controversy": 0.542222222222}
     official["rmse_offense_rating"] = 0.527775518407
     assert {name: scores[name] for name in official} == pytest.approx(official, abs=1e-9)
