@@ -30,7 +30,7 @@ def flags(command):
     ("worded", "expected"),
     [
         (wording.for_command, "--skip-bad-rows"),
-        (wording.for_page, "“Skip rows that cannot be read”"),
+        (wording.for_page, "“Leave out the bad rows”"),
         (wording.for_api, "`skip_bad_rows`"),
     ],
 )
