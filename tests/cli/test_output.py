@@ -1,5 +1,3 @@
-import os
-import shutil
 import sys
 
 from humor_core.cli import output
@@ -14,7 +12,7 @@ def test_one_long_cell_is_whole_and_does_not_widen_every_row(capsys):
 
 def test_a_table_wraps_to_fit_a_terminal(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setattr(shutil, "get_terminal_size", lambda: os.terminal_size((16, 24)))
+    monkeypatch.setenv("COLUMNS", "16")
     output.print_table(["text", "n"], [["a duck in a green wig", 12], ["鴨\n\x1b[2J", None]])
     assert capsys.readouterr().out.splitlines() == [
         "text          n",
