@@ -33,8 +33,8 @@ def read(path):
 
 
 def seconds(work, *arguments):
-    """The least processor time of three runs."""
-    return min(timeit.repeat(lambda: work(*arguments), timer=time.process_time, repeat=3, number=1))
+    """The least processor time of seven runs."""
+    return min(timeit.repeat(lambda: work(*arguments), timer=time.process_time, repeat=7, number=1))
 
 
 def show(name, once, tenfold):

@@ -7,7 +7,10 @@ from torch import Tensor, nn
 
 
 class _Product(torch.autograd.Function):
-    """x Wᵀ + b and its gradients, through oneDNN."""
+    """x Wᵀ + b through oneDNN, and its gradients.
+
+    Those multiply transposed matrices, which costs oneDNN a copy. Only its use of AVX-512 makes up for that.
+    """
 
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -19,6 +22,8 @@ class _Product(torch.autograd.Function):
         x, weight = context.saved_tensors
         rows = gradient.flatten(0, -2)
         of_bias = rows.sum(dim=0) if context.needs_input_grad[2] else None
+        if torch.backends.cpu.get_cpu_capability() != "AVX512":
+            return gradient @ weight, rows.T @ x.flatten(0, -2), of_bias
         return _product(gradient, weight.T), _product(rows.T, x.flatten(0, -2).T), of_bias
 
 

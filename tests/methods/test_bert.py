@@ -118,7 +118,9 @@ def test_a_decoder_is_refused_before_training(tmp_path):
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch was built without oneDNN")
-def test_products_through_onednn_have_torchs_gradients():
+@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
+def test_products_through_onednn_have_torchs_gradients(capability, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
     ours, plain = CpuLinear(6, 4), torch.nn.Linear(6, 4)
     plain.load_state_dict(ours.state_dict())
     x = torch.randn(3, 5, 6, requires_grad=True)
