@@ -9,16 +9,16 @@ from tests.browsing import downloaded, press
 
 
 def test_from_a_dropped_file_to_a_result(page):
-    rows = [{"Line": row["text"], "label": ["news", "pun"][row["label"]]} for row in samples.rows(120, seed=5)]
+    rows = [{"Line": row["text"], "label": ["news", "pun"][row["label"]]} for row in samples.rows(300, seed=5)]
     page.goto("/upload")
     dropped = page.evaluate_handle(
         "text => { const data = new DataTransfer(); data.items.add(new File([text], 'mine.csv')); return data }",
         samples.as_csv(rows).decode(),
     )
     page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
-    expect(page.locator("#outlook")).to_contain_text("120 examples will become the new dataset “mine”")
+    expect(page.locator("#outlook")).to_contain_text("300 examples will become the new dataset “mine”")
     press(page, "Import")
-    expect(page.locator("main")).to_contain_text("120 examples; 60 humorous")
+    expect(page.locator("main")).to_contain_text("300 examples; 150 humorous")
     press(page, "Open the dataset")
     page.get_by_text("Cut into set-up and punchline").click()
     press(page, "Pair")
@@ -67,7 +67,7 @@ def test_the_playground_shades_tokens_and_asks_a_system(page, demo):
     expect(page.locator("#surprisal")).to_have_text("3.217")
     expect(page.locator(".token")).to_have_count(14)
     expect(page.locator("#verdict-1")).to_contain_text("joke")
-    expect(page.locator("figcaption").first).to_contain_text("of sample")
+    expect(page.locator("figcaption").first).to_contain_text("of the 200 pairs in sample")
 
 
 def test_sql_runs_by_keyboard_and_points_at_errors(page, texts):

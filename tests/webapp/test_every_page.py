@@ -124,7 +124,7 @@ def test_the_pages_of_a_lab_in_use(chromium, lab, texts, demo, trained, tmp_path
         (tmp_path / "open").touch()
     assert faults == []
     assert [path for path, least in with_charts.items() if charts[path] < least] == []
-    assert {"/api", "/upload", "/datasets/sample/manage"} <= charts.keys()
+    assert {"/api", "/upload", "/datasets/sample/manage"} <= {urlsplit(path).path for path in charts}
 
 
 def test_the_pages_of_an_empty_lab_with_no_workers(chromium, lab, new_lab):
