@@ -17,7 +17,7 @@ from humor_core.evaluation.findings import (
 from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.report import Report
-from humor_core.evaluation.result import FEWEST_GROUPS, Agreement, ClaimRow, Comparison, SystemRow, Verdict
+from humor_core.evaluation.result import FEWEST_GROUPS, LEVEL, Agreement, ClaimRow, Comparison, SystemRow, Verdict
 from humor_core.evaluation.trials import describe_settings
 from humor_core.render.reports import of_rating, p_value
 
@@ -156,10 +156,12 @@ def _reason(judgement: Judgement) -> str:
 
 
 def _figures(test: Comparison) -> str:
-    parts = [f"{test.metric} {test.difference:+.3f}"]
+    parts, p = [f"{test.metric} {test.difference:+.3f}"], p_value(test.p)
     if test.low is not None and test.high is not None:
         parts.append(f"95% interval {test.low:+.3f} to {test.high:+.3f}")
-    parts.append(p_value(test.p))
+        if test.low * test.high > 0 and test.p >= LEVEL:  # which would read as a contradiction
+            p += " once corrected for several tests"
+    parts.append(p)
     if test.runs < test.planned_runs:
         parts.append(f"from {test.runs} of {test.planned_runs} runs")
     if test.differing_groups == 0:

@@ -97,11 +97,13 @@ def test_typing_is_not_disturbed_by_a_late_answer(page, texts):
     page.route("**/experiments/new", lambda route: held.append(route), times=1)
     with page.expect_request("**/experiments/new"):
         page.get_by_label("Cross-validation").check()
+    page.get_by_label("Another system").select_option("boosting")
     page.get_by_label("Name of the experiment").fill("half ty")
     held[0].continue_()
     expect(page.get_by_label("Folds", exact=True)).to_be_visible()
     page.keyboard.type("ped")
     expect(page.get_by_label("Name of the experiment")).to_have_value("half typed")
+    expect(page.get_by_label("Another system")).to_have_value("boosting")
 
 
 def test_a_new_sign_in_keeps_what_was_typed(page, lab, texts, faults):

@@ -63,3 +63,15 @@ def test_from_five_kinds_of_joke_to_the_examples_in_a_cell_of_the_confusion_matr
     cell.click()
     expect(page.locator("#rows h2")).to_contain_text("says pun")
     expect(page.locator("#rows td.words")).to_contain_text([f"So says the {topics['pun']}."] * count)
+
+
+def test_a_change_that_is_made_before_the_script_loads_is_previewed(page, write):
+    upload(page, write(samples.rows(4), "early.csv"))
+    held = []
+    page.route("**/preview.js", lambda route: held.append(route))
+    page.reload(wait_until="commit")
+    page.fill("#name", "in-time")
+    while not held:
+        page.wait_for_timeout(50)
+    held[0].continue_()
+    expect(page.locator("#outlook")).to_contain_text("in-time")

@@ -69,7 +69,14 @@ form?.addEventListener("submit", (event) => {
   update(event.submitter?.value);
 });
 
-// A link to a field leads into it, also where it is folded away.
+// A field may have been changed before this script had loaded.
+function changed(field) {
+  if (field.options) return field.value !== (field.querySelector("[selected]") ?? field.options[0] ?? field).value;
+  return field.type === "text" ? field.value !== field.defaultValue : field.checked !== field.defaultChecked;
+}
+if (form && [...form.elements].some(changed)) update();
+
+// A link to a field leads// A link to a field leads into it, also where it is folded away.
 form?.addEventListener("click", (event) => {
   const field = document.getElementById(event.target.closest("a[href^='#']")?.hash.slice(1));
   if (!field?.matches("input, select")) return;

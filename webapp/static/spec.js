@@ -29,7 +29,10 @@ async function send(action, body = new FormData(form)) {
   for (const fallback of fresh.querySelectorAll("noscript")) fallback.remove();
   // TOML that is being typed still stems from the earlier spec.
   if (typing?.id === "toml") page.getElementById("origin").setAttribute("value", form.elements.origin.value);
+  // Picking a method to add sends nothing, so an answer that was on its way knows an older pick.
+  const picked = form.elements.new_method?.value;
   morph(form, fresh);
+  if (form.elements.new_method?.querySelector(`[value="${CSS.escape(picked)}"]`)) form.elements.new_method.value = picked;
   remember();
   const added = document.getElementById(document.getElementById("notes").dataset.added);
   (added ?? form.querySelector("[data-focus]"))?.focus();

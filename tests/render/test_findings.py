@@ -1,0 +1,12 @@
+import pytest
+
+from humor_core.evaluation.findings import Addition
+from humor_core.evaluation.result import Comparison
+from humor_core.render.findings import of_observation
+
+
+@pytest.mark.parametrize(("low", "ending"), [(0.002, "p = 0.08 once corrected for several tests)."), (0, "p = 0.08).")])
+def test_an_interval_without_0_beside_a_test_that_finds_nothing_is_explained(low, ending):
+    names = {"system": "stack", "reference": "svm", "target": "label", "metric": "f1", "verdict": "no clear difference"}
+    test = Comparison(**names, difference=0.01, low=low, high=0.02, p=0.08, differing_groups=50, runs=1, planned_runs=1)
+    assert of_observation(Addition(test)).endswith(ending)
