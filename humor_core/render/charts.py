@@ -126,7 +126,7 @@ def _learning(result: Result, points: Sequence[LearningPoint]) -> Iterator[Chart
 
 def _rankings(systems: list[Ranking]) -> Iterator[Chart]:
     target, share = systems[0].target, systems[0].share_positive
-    caption = "The test rows of all folds together, under the first seed."
+    caption = "All test rows together, under the first seed."
     roc = [
         Series(f"{own.system}, AUC {own.roc_auc:.3f}", [0, *own.false_positive_rates], [0, *own.recalls])
         for own in systems

@@ -156,9 +156,9 @@ def _reason(judgement: Judgement) -> str:
 
 
 def _figures(test: Comparison) -> str:
-    parts, p = [f"{test.metric} {test.difference:+.3f}"], p_value(test.p)
+    parts, p = [f"{test.metric} {test.difference:+z.3f}"], p_value(test.p)
     if test.low is not None and test.high is not None:
-        parts.append(f"95% interval {test.low:+.3f} to {test.high:+.3f}")
+        parts.append(f"95% interval {test.low:+z.3f} to {test.high:+z.3f}")
         if test.low * test.high > 0 and test.p >= LEVEL:  # which would read as a contradiction
             p += " once corrected for several tests"
     parts.append(p)

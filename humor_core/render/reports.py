@@ -118,7 +118,7 @@ def of_rating(name: str, relation: RatingRelation) -> str:
         direction = "rises with" if spearman.value > 0 else "falls with"
     return (
         f"The rating {direction} {name} on {relation.examples:,} rated examples: Spearman {_figure(spearman)}, "
-        f"{p_value(relation.p)}, Pearson {relation.pearson:+.2f}; with length held fixed, "
+        f"{p_value(relation.p)}, Pearson {relation.pearson:+z.2f}; with length held fixed, "
         f"{_figure(fixed) if fixed else 'nothing is left'}."
     )
 
@@ -130,7 +130,7 @@ def p_value(p: float) -> str:
 
 
 def _figure(correlation: Correlation) -> str:
-    return f"{correlation.value:+.2f} (95% interval {correlation.low:+.2f} to {correlation.high:+.2f})"
+    return f"{correlation.value:+z.2f} (95% interval {correlation.low:+z.2f} to {correlation.high:+z.2f})"
 
 
 def duration(seconds: float) -> str:

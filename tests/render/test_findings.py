@@ -5,8 +5,16 @@ from humor_core.evaluation.result import Comparison
 from humor_core.render.findings import of_observation
 
 
+def sentence(**figures):
+    names = {"system": "stack", "reference": "svm", "target": "label", "metric": "f1", "verdict": "no clear difference"}
+    test = Comparison(**names, **figures, high=0.02, p=0.08, differing_groups=50, runs=1, planned_runs=1)
+    return of_observation(Addition(test))
+
+
 @pytest.mark.parametrize(("low", "ending"), [(0.002, "p = 0.08 once corrected for several tests)."), (0, "p = 0.08).")])
 def test_an_interval_without_0_beside_a_test_that_finds_nothing_is_explained(low, ending):
-    names = {"system": "stack", "reference": "svm", "target": "label", "metric": "f1", "verdict": "no clear difference"}
-    test = Comparison(**names, difference=0.01, low=low, high=0.02, p=0.08, differing_groups=50, runs=1, planned_runs=1)
-    assert of_observation(Addition(test)).endswith(ending)
+    assert sentence(difference=0.01, low=low).endswith(ending)
+
+
+def test_a_difference_that_rounds_to_nothing_has_no_minus():
+    assert "f1 +0.000" in sentence(difference=-1e-17, low=-0.02)
