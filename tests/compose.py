@@ -10,6 +10,7 @@ from tests.labs import ROOT, Client
 
 SECRETS = ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "HUMOR_TOKEN", "HUMOR_READER_PASSWORD")
 PROJECT = "humor-lab-test"
+RESTART = "tests/e2e/docker-compose.restart.yml"
 
 
 def new_secrets():
@@ -47,7 +48,7 @@ class Deployment(Client):
     def __exit__(self, *error):
         self.reader.close()
         print(self.compose("logs", "--tail=50").decode(errors="replace"))
-        self.compose("down", "--volumes")
+        self.down(keep_volumes=False)
 
     def compose(self, *arguments, given=b""):
         """Its standard output."""
@@ -58,6 +59,11 @@ class Deployment(Client):
 
     def up(self, *options):
         self.compose("up", "--wait", *options)
+
+    def down(self, keep_volumes):
+        self.compose("down", *([] if keep_volumes else ["--volumes"]))
+        files = ["docker-compose.yml", *([RESTART] if keep_volumes else [])]
+        self.values["COMPOSE_FILE"] = os.pathsep.join(files)
 
     def containers(self, service):
         """Each one's description, as `docker inspect` gives it."""

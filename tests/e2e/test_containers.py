@@ -58,7 +58,7 @@ def test_two_cpu_containers_share_the_work(containers, dataset):
 
 def test_data_and_models_survive_down_and_up(containers, experiment):
     before = stored(containers, experiment)
-    containers.compose("down")
+    containers.down(keep_volumes=True)
     containers.up()
     assert stored(containers, experiment) == before
 
@@ -69,7 +69,7 @@ def test_a_backup_restores_into_new_volumes(containers, experiment):
     programs = servers.binaries(major="18").parent
     mount = ["--volume", f"{programs}:/programs/{programs.name}:ro", "--env", "HUMOR_CACHE=/programs"]
     backup = shell(containers, "humor db backup /tmp/lab && cat /tmp/lab", *mount)
-    containers.compose("down", "--volumes")
+    containers.down(keep_volumes=False)
     shell(containers, "cat > /tmp/lab && humor db restore /tmp/lab", *mount, given=backup)
     containers.up()
     assert stored(containers, experiment) == before
