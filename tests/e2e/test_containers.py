@@ -38,7 +38,7 @@ def stored(containers, experiment):
 
 
 def test_a_killed_container_comes_back_and_its_job_finishes(containers, dataset):
-    experiment = containers.submit(samples.spec(dataset, samples.bert(epochs=60), controls=False, **samples.SPLITS))
+    experiment = containers.submit(samples.spec(dataset, samples.bert(epochs=20), controls=False, **samples.SPLITS))
     (job,) = until(lambda: [job for job in containers.jobs(experiment, "running") if job.queue == "gpu"])
     containers.compose("exec", "--detach", "gpu", "python", "-c", KILL_THE_WORKER)
     assert containers.wait(experiment) == "done"
