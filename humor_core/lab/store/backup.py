@@ -99,8 +99,7 @@ def restore(source: Path, programs: Programs, progress: Progress, *, replace: bo
         own_logins = db.sql(session, "select * from logins").all()
     with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
         try:
-            with tarfile.open(source) as archive:
-                archive.extractall(scratch, filter="data")
+            unpack(source, Path(scratch))
             revision = Path(scratch, REVISION).read_text()
         except (tarfile.TarError, FileNotFoundError, EOFError) as error:
             raise HumorError(f"{source} is not a whole backup of a lab. Make one with `humor db backup`.") from error
@@ -119,6 +118,19 @@ def restore(source: Path, programs: Programs, progress: Progress, *, replace: bo
         root = Path(scratch, "storage")
         for path in filter(Path.is_file, root.rglob("*")):
             with path.open("rb") as file, storage.open_file(str(PurePosixPath(path.relative_to(root))), "wb") as copy:
+                shutil.copyfileobj(file, copy, 2**20)
+
+
+def unpack(source: Path, into: Path) -> None:
+    """Takes plain files only, and none that would lie outside. Debian 12's Python lacks tarfile's filter for that."""
+    with tarfile.open(source) as archive:
+        for member in archive:
+            path = (into / member.name).resolve()
+            file = archive.extractfile(member) if member.isfile() else None
+            if file is None or not path.is_relative_to(into.resolve()):
+                raise tarfile.TarError(f"{member.name} is no file of a backup")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with file, path.open("wb") as copy:
                 shutil.copyfileobj(file, copy, 2**20)
 
 

@@ -1,0 +1,30 @@
+import io
+import tarfile
+
+import pytest
+
+from humor_core.lab.store import backup
+
+
+def archive_of(path, name, **details):
+    member = tarfile.TarInfo(name)
+    for key, value in {"size": 4, **details}.items():
+        setattr(member, key, value)
+    with tarfile.open(path, "w") as archive:
+        archive.addfile(member, io.BytesIO(b"data"))
+    return path
+
+
+def test_a_backup_unpacks_on_a_python_without_tar_filters(tmp_path, monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    backup.unpack(archive_of(tmp_path / "lab", "storage/a/model"), tmp_path / "out")
+    assert (tmp_path / "out/storage/a/model").read_bytes() == b"data"
+
+
+@pytest.mark.parametrize(
+    ("name", "details"), [("../beside", {}), ("link", {"type": tarfile.SYMTYPE, "linkname": "../lab", "size": 0})]
+)
+def test_only_plain_files_inside_the_folder_are_unpacked(tmp_path, name, details):
+    with pytest.raises(tarfile.TarError):
+        backup.unpack(archive_of(tmp_path / "lab", name, **details), tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["lab"]
