@@ -225,7 +225,7 @@ class Findings:
     def _reflections(self) -> Iterator[ReflectsShortcut]:
         for feature in self.report.features:
             overall, without = feature.separation, feature.without_shortcut
-            if overall and without and overall.p < LEVEL and (overall.auc - 0.5) * (without.auc - 0.5) <= 0:
+            if overall and without and overall.vanishes_in(without):
                 yield ReflectsShortcut(feature.name, overall, without)
 
     def _matchups(self, claim: Claim) -> list[Matchup]:

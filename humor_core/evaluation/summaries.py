@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from humor_core.base.records import Record, omitted
+from humor_core.evaluation.result import LEVEL
 
 
 class Examples(NamedTuple):
@@ -45,6 +46,11 @@ class Separation(Record):
 
     auc: float
     p: float
+
+    def vanishes_in(self, subset: "Separation") -> bool:
+        """Whether this one is real, and among some of the examples gives way to a weaker one in the other direction."""
+        own, other = self.auc - 0.5, subset.auc - 0.5
+        return self.p < LEVEL and own * other <= 0 and abs(other) <= abs(own)
 
 
 class SeparationWithout(Separation):

@@ -2,6 +2,7 @@ import pytest
 
 from humor_core.evaluation.findings import Addition
 from humor_core.evaluation.result import Comparison
+from humor_core.evaluation.summaries import Separation
 from humor_core.render.findings import of_observation
 
 
@@ -18,3 +19,10 @@ def test_an_interval_without_0_beside_a_test_that_finds_nothing_is_explained(low
 
 def test_a_difference_that_rounds_to_nothing_has_no_minus():
     assert "f1 +0.000" in sentence(difference=-1e-17, low=-0.02)
+
+
+@pytest.mark.parametrize(
+    ("overall", "without", "reflects"), [(0.56, 0.48, True), (0.56, 0.55, False), (0.49, 0.59, False)]
+)
+def test_a_feature_that_separates_better_without_the_shortcut_does_not_only_reflect_it(overall, without, reflects):
+    assert Separation(auc=overall, p=0.01).vanishes_in(Separation(auc=without, p=0.01)) == reflects
