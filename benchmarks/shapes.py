@@ -5,6 +5,7 @@ import time
 import timeit
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 
 from humor_core.base.errors import HumorError
 from humor_core.corpus import pairing
@@ -12,6 +13,7 @@ from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
 
+SIZES = (4000, 40_000)
 FILES = {
     "columns.csv": lambda size: "text" + ",x" * size + "\na" + ",1" * size + "\n",
     "distinct-keys.jsonl": lambda size: "".join(f'{{"text": "a", "key{at}": 1}}\n' for at in range(size)),
@@ -32,21 +34,24 @@ def read(path):
         list(Reader([Source(path, path.name)], ReadOptions()))
 
 
-def seconds(work, *arguments):
-    """The least processor time of seven runs."""
-    return min(timeit.repeat(lambda: work(*arguments), timer=time.process_time, repeat=7, number=1))
+def show(name, work, small, large):
+    """The two sizes take turns and run about equally long, since a shared machine's pace drifts."""
+    turns = [(seconds(work, small, times=10), seconds(work, large, times=1)) for _ in range(5)]
+    once, ratio = median(own for own, _ in turns), median(tenfold / own for own, tenfold in turns)
+    print(f"{name}: {once * 1000:.1f} ms, and {ratio:.1f} times that for ten times the input")
 
 
-def show(name, once, tenfold):
-    print(f"{name}: {once * 1000:.1f} ms, and {tenfold / once:.1f} times that for ten times the input")
+def seconds(work, argument, times):
+    """The processor time of one call."""
+    return timeit.timeit(lambda: work(argument), timer=time.process_time, number=times) / times
 
 
 with tempfile.TemporaryDirectory() as folder:
     for name, make in FILES.items():
-        paths = {size: Path(folder, f"{size}-{name}") for size in (4000, 40_000)}
+        paths = {size: Path(folder, f"{size}-{name}") for size in SIZES}
         for size, path in paths.items():
             path.write_text(make(size))
-        show(name, *(seconds(read, path) for path in paths.values()))
+        show(name, read, *paths.values())
 for name, make in TEXTS.items():
     for rule in ("last-sentence", "last-clause"):
-        show(f"{rule}, {name}", *(seconds(pairing.cut, make(size), rule) for size in (4000, 40_000)))
+        show(f"{rule}, {name}", lambda text, rule=rule: pairing.cut(text, rule), *map(make, SIZES))
