@@ -91,3 +91,25 @@ def test_a_prediction_is_downloaded(page, trained, write):
     page.get_by_role("button", name="Predict").click()
     page.get_by_role("link", name="Download").wait_for()
     assert re.search(rb"\nq7,The town duck.,1,", downloaded(page, "Download"))
+
+
+def test_each_field_has_a_label(page, demo, trained):
+    """Stricter than axe, which lets a placeholder or a title pass for one."""
+    first, second = demo["experiment"], trained["experiment"]
+    unnamed = "all => all.filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)"
+    for path in (
+        "/",
+        "/datasets/sample?sort=surprisal&order=desc&least=3",
+        "/datasets/sample/features",
+        "/experiments",
+        f"/experiments/new?clone={second}",
+        f"/experiments/{first}",
+        f"/experiments/{second}",
+        f"/experiments/{second}/errors?system=bert&versus={second}:tfidf",
+        f"/experiments/{second}/errors?system=bert&target=rating",
+        f"/experiments/{second}/slices",
+        f"/experiments/{second}/delete",
+        f"/compare?id={first}&id={second}",
+    ):
+        assert page.goto(path).ok
+        assert page.eval_on_selector_all("input:not([type=hidden]), select, textarea", unnamed) == [], path
