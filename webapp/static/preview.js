@@ -76,7 +76,7 @@ function changed(field) {
 }
 if (form && [...form.elements].some(changed)) update();
 
-// A link to a field leads// A link to a field leads into it, also where it is folded away.
+// A link to a field leads into it, also where it is folded away.
 form?.addEventListener("click", (event) => {
   const field = document.getElementById(event.target.closest("a[href^='#']")?.hash.slice(1));
   if (!field?.matches("input, select")) return;
