@@ -76,7 +76,7 @@ def sampled(rows, batch, step):
 
 def against_minicons(model, pairs, surprisals, pace, step):
     """`surprisals` and `pace` are ours. The peer scores one batch in `step`, in float32."""
-    peer = IncrementalLMScorer(str(hub.fetch(model)), str(DEVICE), dtype=torch.float32)
+    peer = IncrementalLMScorer(str(hub.fetch(model)), str(DEVICE), dtype=torch.float32, use_kernels=False)
     minicons(peer, pairs[:8], 8)
     order = np.argsort([len(peer.tokenizer(" ".join(pair))["input_ids"]) for pair in pairs], kind="stable")
     middling = [pairs[at] for at in order[len(order) // 2 :][:64]]
@@ -149,7 +149,7 @@ def host_alone(scorer):
 def on_gpu(scorer):
     pairs = mixed_pairs(100_000)
     prefixes, punchlines, _ = scorer._encoder.encode(pairs)
-    model = AutoModelForCausalLM.from_pretrained(hub.fetch(GPT2)).to(DEVICE).eval()
+    model = AutoModelForCausalLM.from_pretrained(hub.fetch(GPT2), use_kernels=False).to(DEVICE).eval()
     for dtype, triton in ((torch.float32, False), (torch.float16, False), (torch.float16, True)):
         network = PackedGpt2(model, dtype, triton=triton)
         score_ids(network, prefixes[:5000], punchlines[:5000])

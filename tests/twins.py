@@ -35,7 +35,7 @@ def nltk_between(reader, pair):
 def stock(name):
     """transformers' own classifier, with the weights that `with_heads` draws from the same seed."""
     torch.manual_seed(0)
-    return AutoModelForSequenceClassification.from_pretrained(hub.fetch(name), num_labels=2)
+    return AutoModelForSequenceClassification.from_pretrained(hub.fetch(name), num_labels=2, use_kernels=False)
 
 
 def plain_losses(model, examples, labels, schedule, seed=0):

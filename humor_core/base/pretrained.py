@@ -68,6 +68,7 @@ def load_model(
             folder,
             use_safetensors=True,
             trust_remote_code=False,
+            use_kernels=False,  # by default transformers downloads kernels from the hub on CUDA, and runs them
             dtype=dtype,
             ignore_mismatched_sizes=True,
             output_loading_info=True,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from safetensors.torch import load_file, save_file
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer, PreTrainedModel
 
 from humor_core import Scorer
 from humor_core.base import hub
@@ -39,6 +39,15 @@ def change_weights(folder, change):
     weights = change(load_file(folder / "model.safetensors"))
     save_file({name: weight.clone() for name, weight in weights.items()}, folder / "new", {"format": "pt"})
     (folder / "new").replace(folder / "model.safetensors")
+
+
+@pytest.mark.parametrize("loader", LOADERS)
+def test_no_model_may_take_kernels_from_the_hub(loader, tmp_path, monkeypatch):
+    allowed = []
+    monkeypatch.setattr(PreTrainedModel, "set_use_kernels", lambda model, wanted, *_, **__: allowed.append(wanted))
+    AutoTokenizer.from_pretrained(hub.fetch(samples.SMALL_BERT)).save_pretrained(tmp_path)
+    LOADERS[loader](save_for(loader, tmp_path))
+    assert set(allowed) == {False}
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "gpt2", "roberta", "xlm-roberta"])
