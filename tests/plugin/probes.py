@@ -18,6 +18,8 @@ class Pace(BaseModel):
 
 
 def letters(pairs, context):
+    if os.environ.get("PROBES_OUT_OF_ORDER"):
+        raise RuntimeError("The probe is out of order")
     time.sleep(context.options.seconds)
     if context.options.gate:
         with Path(context.options.gate).open("a") as log:

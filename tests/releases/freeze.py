@@ -2,13 +2,14 @@
 
     python -m tests.releases.freeze PATH/TO/humor tests/releases/NAME
 
-The folder gets `lab.tar.xz`, which is the lab's backup, and `record.json.xz`, whose keys are:
+The folder gets the lab's backup as `lab.tar.xz`, one of its studies as `study.zip`, and `record.json.xz` with:
 
-    uploads      The files of queued imports, which a backup leaves out and a lab that is upgraded in place keeps.
+    uploads      The files of queued jobs. The backups of the first two releases leave them out.
     stored       The answer to each question before any worker starts.
     predictions  What each system predicts for the file `new_rows`, by "EXPERIMENT SYSTEM".
     retried      The failed and the cancelled experiment.
     finished     The answer to each question once those are retried and all queued work is done.
+    study        The result, scores and predictions of the study's experiment. The first release had no studies.
 
 A question is a command or a route, as `ask` reads it. The tests ask today's code the same questions.
 """
@@ -26,15 +27,19 @@ from tests import samples
 from tests.labs import Lab, until
 from tests.samples import SPLITS, TFIDF, spec, svm
 
-BACKUP, RECORD = "lab.tar.xz", "record.json.xz"
-FOLDS, TRAINED, BORROWING, FAILED, CANCELLED, QUEUED = EXPERIMENTS = range(1, 7)
+BACKUP, RECORD, STUDY = "lab.tar.xz", "record.json.xz", "study.zip"
+FOLDS, TRAINED, BORROWING, CLASSES, IMPORTED, FAILED, CANCELLED, QUEUED = EXPERIMENTS = range(1, 9)
 SAVED_MODELS = [
     (FOLDS, "svm"),
     *((TRAINED, system) for system in ("svm", "bert", "tfidf", "corrected", "average", "stack", "Best cue")),
     (BORROWING, "stack"),
+    (CLASSES, "tfidf"),
 ]
 NOT_YET_REFIT = [(FOLDS, "tfidf")]
-VIEWS = "datasets examples features example_features token_scores experiments scores predictions folds slices curves"
+VIEWS = """datasets examples features example_features token_scores experiments scores predictions folds slices curves
+    near_duplicates searches unanswered importances terms learning_curves roc_curves calibration"""
+DERIVED = """select *, case when label = 1 then '["silly", "short"]' else '["short"]' end::jsonb as tags
+    from lab.examples where dataset = 'texts' order by example_id"""
 
 
 def ask(lab, run, question):
@@ -87,6 +92,9 @@ def add_datasets(lab, scratch):
     lab.humor("features", "import", "texts", write(scratch / "hints.csv", hints))
     lab.humor("datasets", "pair", "texts", "--name", "pairs", "--rule", "last-sentence", "--split", "test")
     lab.humor("features", "compute", "pairs", "--only", "surprisal,alliteration,letters")
+    lab.humor("datasets", "derive", "derived", "--sql", DERIVED, "--deduplicate")
+    reposts = [row | {"text": row["text"].upper(), "split": "reposts"} for row in texts[:4]]
+    lab.humor("datasets", "import", write(scratch / "reposts.csv", reposts), "--name", "derived")
 
 
 def add_finished_experiments(lab, scratch):
@@ -119,19 +127,46 @@ def add_finished_experiments(lab, scratch):
     lab.humor("run", write(scratch / "spec.toml", borrowing | {"name": "borrowing"}))
 
 
+def add_study(lab, scratch):
+    """An experiment on classes and sets, with a search and a learning curve. It is exported, and imported again."""
+    systems = [
+        svm("hint", "letters", name="searched", search={"C": [0.1, 1]}),
+        TFIDF | {"name": "curve", "sweep": {"train_fraction": [0.5, 1]}},
+        TFIDF | {"targets": ["extra.source", "extra.tags"]},
+    ]
+    classes = spec("derived", *systems, **SPLITS, controls=False)
+    lab.humor("run", write(scratch / "spec.toml", classes | {"name": "classes"}))
+    lab.humor("experiments", "export", BORROWING, "--with-data", "-o", scratch / STUDY)
+    lab.humor("experiments", "export", CLASSES, "--with-data", "-o", scratch / "classes.zip")
+    lab.humor("experiments", "import", scratch / "classes.zip", "--name", "theirs")
+
+
+def study_answers(run, experiment):
+    """What an experiment says in any lab, which is all but its ids."""
+    result = run("experiments", "show", experiment)
+    predictions = f"""select system, seed, target, e.dataset, e.split, row_number, gold, predicted
+        from lab.predictions join lab.examples e using (example_id) where experiment = {experiment}"""
+    scores = f"select to_jsonb(s) - 'experiment' as score from lab.scores s where experiment = {experiment}"
+    return {
+        "result": {key: result[key] for key in ("name", "dataset", "state", "systems", "summary", "leaks_by_dataset")},
+        "scores": run("sql", f"{scores} order by s"),
+        "predictions": run("sql", f"{predictions} order by 1, 2, 3, 4, 5, 6"),
+    }
+
+
 def add_failed_experiment(lab, scratch):
-    """It fails because the workers lack the plugin, so a retry on workers that have it succeeds."""
+    """It fails because these workers' plugin is out of order, so a retry on others succeeds."""
     raw = spec("texts", svm({"name": "letters", "tag": "failed"}), TFIDF, **SPLITS, controls=False)
     lab.humor("run", write(scratch / "spec.toml", raw | {"name": "failed"}), "--no-wait")
-    plugins = lab.environment.pop("PYTHONPATH")
+    lab.environment["PROBES_OUT_OF_ORDER"] = "yes"
     lab.up()
-    lab.environment["PYTHONPATH"] = plugins
+    del lab.environment["PROBES_OUT_OF_ORDER"]
     assert lab.wait(FAILED) == "failed"
     lab.humor("down")
 
 
 def add_waiting_work(lab):
-    """Returns the ids of the queued import and pairing."""
+    """Returns the ids of the queued jobs that are no part of an experiment."""
     cancelled = spec("pairs", svm({"name": "letters", "tag": "cancelled"}), seeds=(0, 1), folds=2, controls=False)
     lab.api("POST", f"/experiments/{lab.submit(cancelled | {'name': 'cancelled'})}/cancel")
     stack = {"name": "stack", "method": "stack", "members": ["svm", "tfidf"]}
@@ -140,7 +175,12 @@ def add_waiting_work(lab):
     file = {"file": ("late.csv", samples.as_csv(rows(12, seed=2)))}
     importing = lab.api("POST", "/datasets", data={"name": "late", "split": "extra", "group": "source"}, files=file)
     pairing = lab.api("POST", "/datasets/texts/pairs", json={"name": "clauses", "rule": "last-clause"})
-    return importing["job"], pairing["job"]
+    query = "select source_id, text, label from lab.examples where dataset = 'texts' order by example_id limit 10"
+    deriving = lab.api("POST", "/derivations", json={"name": "few", "sql": query})
+    searching = lab.api("POST", "/datasets/derived/near-duplicates")
+    file = {"file": ("more.csv", samples.as_csv([{"id": row["id"], "more": row["votes"]} for row in rows(120)]))}
+    features = lab.api("POST", "/datasets/texts/feature-files", files=file)
+    return [job["job"] for job in (importing, pairing, deriving, searching, features)]
 
 
 def select(query):
@@ -152,7 +192,7 @@ def stored_questions(lab):
     yield from ("GET /jobs?limit=1000", f"humor experiments compare {FOLDS} {TRAINED}")
     yield from (f"humor experiments slices {experiment}" for experiment in (FOLDS, TRAINED))
     yield from (f"humor experiments show {TRAINED} --reference tfidf", f"GET /experiments/{TRAINED}?reference=tfidf")
-    for name in ("texts", "pairs"):
+    for name in ("texts", "pairs", "derived", "theirs"):
         yield from (f"humor datasets show {name}", f"GET /datasets/{name}", f"GET /datasets/{name}/examples?limit=20")
     for experiment in EXPERIMENTS:
         yield f"humor experiments show {experiment}"
@@ -169,9 +209,9 @@ def finished_questions(jobs):
         yield f"GET /experiments/{experiment}"
         for view in ("scores", "predictions", "slices"):
             yield select(f"select * from lab.{view} v where experiment = {experiment} order by v")
-    # The two jobs run side by side, so their examples' ids are left out.
+    # The jobs run side by side, so their examples' ids are left out.
     columns = "dataset, split, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
-    yield select(f"select {columns} from lab.examples where dataset in ('late', 'clauses') order by 1, 2, 3")
+    yield select(f"select {columns} from lab.examples where dataset in ('late', 'clauses', 'few') order by 1, 2, 3")
     yield "humor features compute pairs --only alliteration,letters"
 
 
@@ -181,6 +221,7 @@ def freeze(lab, scratch, target):
     add_datasets(lab, scratch)
     add_finished_experiments(lab, scratch)
     predict(lab.json, f"{FOLDS} svm", new_rows)  # a cross-validated system has a model once it has predicted
+    add_study(lab, scratch)
     lab.humor("down")
     add_failed_experiment(lab, scratch)
 
@@ -202,8 +243,10 @@ def freeze(lab, scratch, target):
     record["finished"] = {question: ask(lab, lab.json, question) for question in finished_questions(jobs)}
     names = [f"{experiment} {system}" for experiment, system in SAVED_MODELS + NOT_YET_REFIT]
     record["predictions"] = {name: predict(lab.json, name, new_rows) for name in names}
+    record["study"] = study_answers(lab.json, BORROWING)
 
     target.mkdir(parents=True, exist_ok=True)
+    (target / STUDY).write_bytes((scratch / STUDY).read_bytes())
     (target / BACKUP).write_bytes(lzma.compress((scratch / "lab.tar").read_bytes()))
     (target / RECORD).write_bytes(lzma.compress(json.dumps(record).encode()))
 
@@ -211,5 +254,5 @@ def freeze(lab, scratch, target):
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    with Lab(executable=sys.argv[1]) as own, tempfile.TemporaryDirectory() as folder:
-        freeze(own, Path(folder), Path(sys.argv[2]))
+    with Lab(executable=sys.argv[1]) as released, tempfile.TemporaryDirectory() as folder:
+        freeze(released, Path(folder), Path(sys.argv[2]))

@@ -22,6 +22,7 @@ COMPUTED = {"tolerance": 1e-4, "shape_only": STATISTICS_AND_PROSE | OF_THIS_RUN 
 
 @dataclass
 class Opened:
+    folder: Path
     lab: Lab
     run: Callable
     record: dict
@@ -45,7 +46,7 @@ def opened(request, new_lab):
         stored = {question: freeze.ask(lab, run, question) for question in record["stored"]}
         pages = {path: lab.request("GET", path).status_code for path in paths_of_pages(lab)}
         lab.up()
-        yield Opened(lab, run, record, stored, pages)
+        yield Opened(request.param, lab, run, record, stored, pages)
 
 
 def paths_of_pages(lab):
@@ -89,6 +90,16 @@ def test_failed_and_queued_work_ends_as_in_the_release(opened):
     assert opened.lab.sql("select title, error from lab.jobs where state <> 'done'") == []
     found = {question: freeze.ask(opened.lab, opened.run, question) for question in opened.record["finished"]}
     assert losses(*map(without_macro_slices, (opened.record["finished"], found)), COMPUTED) == ""
+
+
+def test_a_study_opens_and_reruns_as_in_the_release(opened):
+    if "study" not in opened.record:
+        pytest.skip("the release had no studies")
+    imported = opened.run("experiments", "import", opened.folder / freeze.STUDY)["experiment"]
+    recorded = opened.record["study"]
+    assert losses(recorded, freeze.study_answers(opened.run, imported), STORED) == ""
+    again = freeze.study_answers(opened.run, opened.run("experiments", "rerun", imported)["experiment"])
+    assert losses({"scores": recorded["scores"]}, again, COMPUTED) == ""
 
 
 def test_saved_models_predict_as_in_the_release(opened, write):
