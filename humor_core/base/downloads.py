@@ -10,6 +10,7 @@ import pooch
 import rattler
 from filelock import FileLock, Timeout
 
+from humor_core.base.addresses import split_login
 from humor_core.base.errors import Unavailable
 from humor_core.base.progress import Progress, no_progress
 
@@ -33,7 +34,8 @@ class _Bar:
 
 def fetch(url: str, sha256: str, folder: Path, name: str, progress: Progress = no_progress) -> Path:
     """The file in `folder`, downloaded unless it is there with the right checksum."""
-    downloader = pooch.HTTPDownloader(progressbar=_Bar(name, progress), chunk_size=2**20)
+    url, login = split_login(url)
+    downloader = pooch.HTTPDownloader(auth=login, progressbar=_Bar(name, progress), chunk_size=2**20)
     try:
         return Path(pooch.retrieve(url, sha256, url.rpartition("/")[2], folder, downloader=downloader))
     except ValueError as error:

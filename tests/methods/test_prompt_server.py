@@ -1,6 +1,8 @@
 """Prompts to an OpenAI-compatible server: a stand-in that misbehaves, and llama.cpp's."""
 
+import base64
 import json
+import logging
 import subprocess
 import traceback
 
@@ -63,7 +65,8 @@ def test_a_lasting_fault_is_named_without_the_key_and_a_retry_pays_only_for_the_
 
 def test_an_unreadable_or_refused_answer_is_shown_and_never_guessed():
     replies = {0: "Bananas\0 \ud83d", 1: None, 2: 400, 3: f"{KEY}?", 4: "<think>No?</think>\nYes"}
-    with StandIn(faults=[replies.get(at, "No") for at in range(12)]) as server:
+    by_text = {FOUND[at]["text"]: reply for at, reply in replies.items()}
+    with StandIn(lambda prompt: next((by_text[text] for text in by_text if text in prompt), "No")) as server:
         model = asking(server.url, concurrency=1)
         said = model.predict(ROWS)["label"]
     np.testing.assert_array_equal(said.predicted[:6], [np.nan] * 4 + [1, 0])
@@ -78,7 +81,41 @@ def test_an_unreadable_or_refused_answer_is_shown_and_never_guessed():
 def test_a_server_that_refuses_everything_is_not_asked_everything():
     with StandIn(lambda prompt: 400) as server, pytest.raises(HumorError, match="refused each request"):
         asking(server.url, concurrency=1).predict(ROWS)
-    assert len(server.requests) == 8
+    assert len(server.requests) == 2
+
+
+def test_a_server_that_starts_to_refuse_everything_fails_the_job_and_a_retry_goes_on():
+    answers = Answers()
+    with StandIn(lambda prompt: by_last_word(prompt) if len(server.answered) < 5 else 400) as server:
+        with pytest.raises(HumorError, match="refused each request, whatever its text"):
+            asking(server.url, answers, concurrency=1).predict(ROWS)
+        server.reply = by_last_word
+        said = asking(server.url, answers).predict(ROWS)["label"]
+    np.testing.assert_array_equal(said.predicted, ROWS.targets["label"])
+    assert len(server.answered) == 12
+
+
+def test_a_content_filter_refuses_the_same_texts_in_each_run_and_stops_none():
+    answers, filtered = Answers(), [row["text"] for row in FOUND[:9]]
+    with StandIn(lambda prompt: 400 if any(text in prompt for text in filtered) else by_last_word(prompt)) as server:
+        for _ in range(2):
+            model = asking(server.url, answers)
+            said = model.predict(ROWS)["label"]
+            assert sorted(model.excuses()) == list(range(9))
+            np.testing.assert_array_equal(said.predicted[9:], ROWS.targets["label"][9:])
+
+
+def test_a_password_in_the_address_is_sent_and_never_shown(caplog):
+    caplog.set_level(logging.DEBUG)
+    token = base64.b64encode(b"me:s3cret/word").decode()
+    with StandIn(faults=[400]) as server:
+        model = asking(server.url.replace("//", "//me:s3cret%2Fword@"), concurrency=1)
+        model.predict(ROWS)
+    assert {request["bearer"] for request in server.requests} == {f"Basic {token}"}
+    assert server.url in caplog.text
+    shown = caplog.text + model.excuses()[0]
+    assert "s3cret" not in shown
+    assert token not in shown
 
 
 def test_another_services_key_is_never_sent(monkeypatch):

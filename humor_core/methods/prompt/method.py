@@ -24,6 +24,8 @@ VERSION = 1
 """Part of each stored answer's key. Raise it when the same prompt would get other values."""
 CHUNK = 256
 """A hub model's answers are stored after so many prompts."""
+HARMLESS_TEXT = Text("Good morning. How are you?", "Good morning.", "How are you?", (5, 12), "evening")
+"""A server that refuses this one refuses all."""
 
 _models: Recent["LanguageModel"] = Recent()
 
@@ -80,7 +82,7 @@ class Prompt(Model[outside.Prompt]):
 
     def predict(self, rows: Rows) -> Predictions:
         ask = self._from_server if self.options.server else self._from_hub
-        said = [ask(self._prompts(rows.texts, subject)) for subject in self.subjects]
+        said = [ask(rows.texts, subject) for subject in self.subjects]
         self._excuses = {at: excuse for own in said for at, excuse in own.excuses.items()}
         answered = ~np.isin(np.arange(len(rows.texts)), list(self._excuses))
         prediction = self._prediction([own.shares[answered] for own in said])
@@ -122,8 +124,8 @@ class Prompt(Model[outside.Prompt]):
         stored = self.run.answers.get(list(keys.values()))
         return Known(keys, {prompt: stored[key] for prompt, key in keys.items() if key in stored})
 
-    def _from_hub(self, prompts: Sequence[str]) -> Said:
-        options = self.options
+    def _from_hub(self, texts: Sequence[Text], subject: str) -> Said:
+        options, prompts = self.options, self._prompts(texts, subject)
         keys, found = self._stored(prompts, options.revision, options.precision, options.chat, self.answers)
         lacking = [prompt for prompt in keys if prompt not in found]
         for start in range(0, len(lacking), CHUNK):
@@ -154,7 +156,7 @@ class Prompt(Model[outside.Prompt]):
 
         return _models.get((options.model, options.revision, run.device, options.precision), load)
 
-    def _from_server(self, prompts: Sequence[str]) -> Said:
+    def _from_server(self, texts: Sequence[Text], subject: str) -> Said:
         from humor_core.methods.prompt.server import Caller, Reply  # the client is slow to import
 
         if (server := self.run.server) is None:
@@ -162,6 +164,7 @@ class Prompt(Model[outside.Prompt]):
                 "This lab has no server for prompts. Its operator sets HUMOR_PROMPT_URL, and if need be "
                 "HUMOR_PROMPT_KEY, where the workers run. Restart the lab with them, and retry."
             )
+        *prompts, harmless = self._prompts([*texts, HARMLESS_TEXT], subject)
         keys, found = self._stored(prompts, server.url, self.options.max_tokens, self.options.temperature)
         replies = {prompt: Reply(text) for prompt, text in found.items()}
 
@@ -174,7 +177,8 @@ class Prompt(Model[outside.Prompt]):
             self.run.progress(len(replies) / len(keys), f"asking the server: {len(replies):,} of {len(keys):,}")
 
         if len(replies) < len(keys):
-            Caller(server, self.options).ask_all([prompt for prompt in keys if prompt not in found], keep, tick)
+            caller = Caller(server, self.options, accepted=min(found, key=len, default=harmless))
+            caller.ask_all([prompt for prompt in keys if prompt not in found], keep, tick)
         said = Said(np.full((len(prompts), len(self.answers)), np.nan), {})
         for at, (text, refused) in enumerate(replies[prompt] for prompt in prompts):
             if refused:

@@ -1,5 +1,6 @@
-"""Asking an OpenAI-compatible server. Its key appears in nothing that leaves this module."""
+"""Asking an OpenAI-compatible server. Its key and password appear in nothing that leaves this module."""
 
+import base64
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -8,14 +9,13 @@ from typing import NamedTuple
 
 import openai
 
+from humor_core.base.addresses import split_login
 from humor_core.base.errors import Unavailable, shortened
 from humor_core.methods.asking import Server
 from humor_core.specs.outside import Prompt
 
 MAX_REPLY = 2000
 """Of a longer reply only so many characters are kept, after any thoughts."""
-REFUSALS = 8
-"""If the first requests are all refused, the fault is not in their texts."""
 AGAIN = "The answers so far are stored, so a retry goes on from there."
 
 
@@ -26,11 +26,24 @@ class Reply(NamedTuple):
 
 
 class Caller:
-    def __init__(self, server: Server, options: Prompt) -> None:
-        self.server, self.options = server, options
-        # Given no key, the client would send OPENAI_API_KEY to whichever server this is.
+    """It tells a refusal of one text from a refusal of all, by asking again about a text that the server will take.
+
+    That is `accepted`, until the server has answered a prompt in this run.
+    """
+
+    def __init__(self, server: Server, options: Prompt, accepted: str) -> None:
+        self.server, self.options, self.accepted = server, options, accepted
+        (url, login), headers, self.secrets = split_login(server.url), {}, [server.key]
+        if login:
+            token = base64.b64encode(":".join(login).encode()).decode()
+            headers["Authorization"] = f"Basic {token}"
+            self.secrets += [token, login[1]]
         self.client = openai.OpenAI(
-            base_url=server.url, api_key=server.key or "none", timeout=server.seconds, max_retries=server.retries
+            base_url=url,
+            api_key=server.key or "none",  # given none, it would send OPENAI_API_KEY to whichever server this is
+            default_headers=headers,
+            timeout=server.seconds,
+            max_retries=server.retries,
         )
 
     def ask_all(self, prompts: Iterable[str], keep: Callable[[str, Reply], None], tick: Callable[[], None]) -> None:
@@ -38,29 +51,31 @@ class Caller:
         waiting, pool = iter(prompts), ThreadPoolExecutor(self.server.concurrency)
         running: dict[Future[Reply], str] = {}
         failure: Unavailable | None = None
-        refusals: list[str] | None = []
         try:
             while True:
                 room = 0 if failure else self.server.concurrency - len(running)
-                running |= {pool.submit(self._ask, prompt): prompt for prompt in islice(waiting, room)}
+                running |= {pool.submit(self._ask_and_check, prompt): prompt for prompt in islice(waiting, room)}
                 if not running:
                     break
                 # After a failure the calls that are under way are still awaited, since they have been paid for.
                 for call in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                     try:
-                        keep(running.pop(call), reply := call.result())
+                        keep(running.pop(call), call.result())
                     except Unavailable as error:
                         failure = failure or error
-                        continue
-                    refusals = [*refusals, reply.text] if reply.refused and refusals is not None else None
-                    if refusals and len(refusals) >= REFUSALS:
-                        failure = Unavailable(f"The server refused each request: {refusals[0]}")
                 tick()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             self.client.close()
         if failure:
             raise failure
+
+    def _ask_and_check(self, prompt: str) -> Reply:
+        if not (reply := self._ask(prompt)).refused:
+            self.accepted = prompt
+        elif (check := self._ask(self.accepted)).refused:
+            raise Unavailable(f"The server refused each request, whatever its text ({check.text}). Mend that. {AGAIN}")
+        return reply
 
     def _ask(self, prompt: str) -> Reply:
         """The client itself retries rate limits, server errors and timeouts, and honours Retry-After."""
@@ -106,6 +121,7 @@ class Caller:
         return self._clean(" ".join(str(message or error.message).split()), 300)
 
     def _clean(self, text: str, length: int) -> str:
-        """Without the key, and without what Postgres cannot store."""
-        text = text.replace(self.server.key, "[key]") if self.server.key else text
+        """Without the key and the password, and without what Postgres cannot store."""
+        for secret in filter(None, self.secrets):
+            text = text.replace(secret, "[key]")
         return shortened(text.replace("\0", "").encode(errors="replace").decode(), length)
