@@ -12,9 +12,11 @@ import pytest
 from humor_core.base import downloads
 from humor_core.lab.store.settings import settings
 from tests import samples, stand_in
-from tests.labs import PLUGIN, Lab, invoke
+from tests.labs import PLUGIN, Lab, SteppedLab, invoke
 
 sys.path.append(str(PLUGIN))
+
+SHARED_LABS = ("shared_lab", "stepped_lab")
 
 
 def pytest_addoption(parser):
@@ -35,13 +37,14 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Sorts each test by the fixtures that it uses.
 
-    One that needs a lab gets the mark `servers`, which `make test-quick` leaves out. Under xdist the tests of the
+    One that needs a lab gets the mark `servers`, which `make test-quick` leaves out. Under xdist the tests of a
     shared lab go to one process, and the others go by file, so that no lab or model is set up twice.
     """
     for item in items:
         if "new_lab" in item.fixturenames:
             item.add_marker("servers")
-        item.add_marker(pytest.mark.xdist_group("lab" if "shared_lab" in item.fixturenames else item.path.stem))
+        group = next((name for name in SHARED_LABS if name in item.fixturenames), item.path.stem)
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")
@@ -90,6 +93,20 @@ def shared_lab(new_lab, mirror_url, prompt_server):
 def lab(shared_lab):
     """One running lab that most tests share. This process is set to it too. A folder may put its own in its place."""
     return shared_lab
+
+
+@pytest.fixture(scope="session")
+def stepped_lab(new_lab):
+    with SteppedLab() as lab:
+        lab.command("db", "backup", lab.home / "empty.tar")
+        yield lab
+
+
+@pytest.fixture
+def stepped(stepped_lab):
+    """An empty lab, whose worker takes a job only when the test says so."""
+    stepped_lab.restore(stepped_lab.home / "empty.tar")
+    return stepped_lab
 
 
 @pytest.fixture(scope="session")

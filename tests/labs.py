@@ -10,8 +10,9 @@ import tempfile
 import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import psycopg
@@ -19,6 +20,7 @@ import requests
 from click.testing import CliRunner
 from psycopg.rows import namedtuple_row
 
+from humor_core.base import loaded
 from humor_core.lab.stack.processes import free_port
 from tests import samples
 
@@ -78,18 +80,41 @@ class KeptConnection:
             self.connection.close()
 
 
-def invoke(*arguments, status=0):
-    """Runs a command in this process, which spares the imports. With --json it is parsed."""
+class Ended(NamedTuple):
+    status: int
+    output: str
+    errors: str
+
+
+def attempt(*arguments):
+    """Runs a command in this process, which spares the imports."""
     from humor_core.cli import humor
 
     done = CliRunner().invoke(humor, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == status, done.output
-    return done.stderr if status else json.loads(done.stdout) if "--json" in arguments else done.stdout
+    return Ended(done.exit_code, done.stdout, done.stderr)
+
+
+def invoke(*arguments, status=0):
+    """What a command prints, which must end with that status. With --json it is parsed."""
+    done = attempt(*arguments)
+    assert done.status == status, done.output + done.errors
+    return done.errors if status else json.loads(done.output) if "--json" in arguments else done.output
 
 
 def _adopt(environment):
     os.environ.clear()
     os.environ.update(environment)
+    sys.path.append(environment["PYTHONPATH"])
+
+
+def run_next_job():
+    from humor_core.lab.jobs import queue
+    from humor_core.lab.store import db
+    from workers import lifecycle
+
+    if job := db.patiently(lambda session: queue.claim(session, "cpu", "stepped")):
+        lifecycle.run(job, "cpu", "CPU")
+    return job and job.id
 
 
 class Client:
@@ -182,9 +207,13 @@ class Lab(Client):
     @contextmanager
     def commands(self):
         """A function like `json`, whose commands all run in one process and so share its imports."""
-        fresh = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(1, fresh, initializer=_adopt, initargs=(self.environment,)) as pool:
+        with self.helper_process() as pool:
             yield lambda *arguments: pool.submit(invoke, *arguments, "--json").result()
+
+    def helper_process(self):
+        """An executor of one process, which has this lab's settings."""
+        fresh = multiprocessing.get_context("spawn")
+        return ProcessPoolExecutor(1, fresh, initializer=_adopt, initargs=(self.environment,))
 
     @contextmanager
     def background(self, *arguments):
@@ -255,3 +284,51 @@ class Lab(Client):
 
     def pool(self, queue):
         return [child for child in self.process(queue).children() if "spawn_main" in " ".join(child.cmdline())]
+
+
+class SteppedLab(Lab):
+    """A lab whose one cpu worker takes a job only when the test says so, which makes the order of events exact."""
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            stack.push(super().__exit__)
+            stack.enter_context(self.without_workers())
+            self.worker = stack.enter_context(self.helper_process())
+            self.reader_url = self.command("db", "url", "--json")["url"]
+            self.stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error):
+        self.stack.close()
+
+    def command(self, *arguments, status=0):
+        """Runs a command that queues no job, in the worker's process."""
+        return self.worker.submit(invoke, *arguments, status=status).result()
+
+    def start_job(self):
+        """The future of the next job's id, which is None if no job is ready."""
+        return self.worker.submit(run_next_job)
+
+    def work(self, jobs=10**6):
+        """Runs so many jobs, or all that become ready. Returns their ids."""
+        done = []
+        while len(done) < jobs and (job := self.start_job().result()):
+            done.append(job)
+        return done
+
+    def finish_job(self, job):
+        self.work()
+        return super().finish_job(job)
+
+    def wait(self, experiment, seconds=900):
+        self.work()
+        return super().wait(experiment, seconds)
+
+    def restore(self, backup, *options, status=0):
+        """The worker forgets what it has loaded, as one that is stopped for a restore does."""
+        self.worker.submit(loaded.release).result()
+        return self.command("db", "restore", backup, "--replace", *options, status=status)
+
+    def stored_files(self):
+        root = self.home / "storage"
+        return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}

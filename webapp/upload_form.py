@@ -25,7 +25,7 @@ from webapp import access, pages
 NO_COLUMN = "\t"
 """Stands for "" in a form, where an empty value asks for a guess."""
 NO_HEADER = "none"
-OTHER_FIELDS = ("name", "into", "system", "output", "all_rows")
+OTHER_FIELDS = ("name", "into", "into_id", "system", "output", "all_rows")
 DISPLACED = {
     "sheet": ("header_row",),
     "text": ("setup", "punchline"),

@@ -4,7 +4,7 @@ import logging
 import time
 
 from humor_core.lab.jobs import broker, queue, tidying
-from humor_core.lab.store import db, schema
+from humor_core.lab.store import db, schema, scratch
 
 ROUND_SECONDS = 1
 TIDY_SECONDS = 3600
@@ -32,3 +32,4 @@ def keep_work_moving() -> None:
         for job, state in queue.recover(session):
             log.warning("job %s lost its worker or stalled, and is now %s", job, state)
     broker.wake()
+    scratch.sweep()

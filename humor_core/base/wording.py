@@ -48,6 +48,7 @@ OPTIONS = {
     "dataset": Names("--set dataset=NAME", "dataset"),
     "with_data": Names("--with-data", "Study, with the texts"),
     "replace": Names("--replace", "Replace"),
+    "accept_damage": Names("--accept-damage", "Accept damage"),
     "task": Names("--task", "Output"),
 }
 _NO_COLUMN = "no column ('')"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from humor_core.base.errors import listed
 from humor_core.cli import output
 
 
@@ -70,28 +71,33 @@ def upgrade() -> None:
 @db.command()
 @click.argument("file", type=output.NEW_FILE)
 def backup(file: Path) -> None:
-    """Write the database, trained models, checkpoints and word vectors into one file."""
+    """Write the database, trained models, checkpoints, word vectors and queued uploads into one file."""
     from humor_core.cli import waiting
+    from humor_core.lab.backups import saving
     from humor_core.lab.stack import servers
-    from humor_core.lab.store import backup
 
     with waiting.lab() as lab:
-        backup.backup(file, servers.binaries, lab.status)
+        lost = saving.save(file, servers.binaries, lab.status)
+    if lost:
+        output.remark(f"Warning: the lab's storage has lost {listed(lost)}, so the backup lacks them too.")
     output.remark(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 
 
 @db.command()
 @click.argument("file", type=output.EXISTING_FILE)
 @click.option("--replace", is_flag=True, help="Lose what this lab holds now.")
-def restore(file: Path, replace: bool) -> None:
+@click.option("--accept-damage", is_flag=True, help="Take a backup without checksums, though it lacks whole models.")
+def restore(file: Path, replace: bool, accept_damage: bool) -> None:
     """Fill an empty lab from a backup."""
     from humor_core.cli import waiting
+    from humor_core.lab.backups import restoring
     from humor_core.lab.stack import servers
-    from humor_core.lab.store import backup
 
     with waiting.lab() as lab:
-        backup.restore(file, servers.binaries, lab.status, replace=replace)
+        verified = restoring.restore(file, servers.binaries, lab.status, replace=replace, accept_damage=accept_damage)
     output.remark(f"Restored {file}.")
+    if not verified:
+        output.remark("It is from a release that wrote no checksums, so small damage to a model cannot be ruled out.")
 
 
 COMMANDS = [sql, db]

@@ -174,20 +174,23 @@ def pair(no_balance: bool, splits: Sequence[str], wants_json: bool, **options: A
 @datasets.command()
 @click.argument("name", metavar="NEW")
 @click.option("--sql", "query", required=True, metavar="QUERY", help="One SELECT on the views in lab.")
-@click.option("--deduplicate", is_flag=True, help="Keep only the first of each cluster of near-duplicates.")
+@click.option("--deduplicate", is_flag=True, help="Keep one of each cluster of near-duplicates.")
+@click.option("--drop-conflicts", is_flag=True, help="Deduplicate, and keep none of a cluster whose labels disagree.")
+@click.option("--dry-run", is_flag=True, help="Report what would be stored, and store nothing.")
 @label_options
 @text_options
 @output.as_json
-def derive(name: str, query: str, deduplicate: bool, wants_json: bool, **options: Any) -> None:
+def derive(
+    name: str, query: str, deduplicate: bool, drop_conflicts: bool, dry_run: bool, wants_json: bool, **options: Any
+) -> None:
     """Make a dataset from a query, whose columns are read as an import's are."""
     reading = read_options(**options)
     from humor_core.cli import waiting
     from humor_core.lab.datasets import deriving
     from humor_core.specs import validated
 
-    wanted = validated(
-        deriving.Derive, {"name": name, "query": query, "options": reading, "deduplicate": deduplicate}, ""
-    )
+    choices = {"deduplicate": deduplicate, "drop_conflicts": drop_conflicts, "dry_run": dry_run}
+    wanted = validated(deriving.Derive, {"name": name, "query": query, "options": reading, **choices}, "")
     with waiting.lab("cpu") as lab:
         _print_stored(lab.job(deriving.DERIVE, lambda session: deriving.request(session, wanted)), wants_json)
 
@@ -209,11 +212,14 @@ def duplicates_(name: str, only: "Only | None", limit: int, wants_json: bool) ->
     from humor_core.render import reports
 
     with waiting.lab() as lab:
-        found = lab.do(lambda session: datasets.near_duplicates_of(datasets.get(session, name)))
+        dataset = lab.do(lambda session: datasets.get(session, name))
+        found = datasets.near_duplicates_of(dataset)
         found = found or lab.job(duplicates.SEARCH, lambda session: duplicates.request(session, name)).near_duplicates
-        clusters = lab.do(lambda session: duplicates.clusters(session, datasets.get(session, name), only, limit))
+        clusters = lab.do(lambda session: duplicates.clusters(session, dataset, only, limit))
+        forecast = lab.do(lambda session: duplicates.forecast(session, dataset))
     if wants_json:
-        output.print_json(found.as_json() | {"largest": [cluster.as_json() for cluster in clusters]})
+        largest = [cluster.as_json() for cluster in clusters]
+        output.print_json(found.as_json() | {"largest": largest, "deduplication": forecast.as_json()})
         return
     say(reports.of_near_duplicates(found))
     if rows := [
@@ -229,6 +235,8 @@ def duplicates_(name: str, only: "Only | None", limit: int, wants_json: bool) ->
         for member in own.members
     ]:
         output.print_table(["cluster", "size", "split", "row", "label", "text"], rows)
+    if found.clusters:
+        output.print_paragraphs([["If you keep one of each:", *reports.of_deduplication(forecast)]])
 
 
 @datasets.command("list")
@@ -309,12 +317,14 @@ def rename(name: str, new: str) -> None:
 def delete(name: str, split: str | None, feature: str | None, cascade: bool) -> None:
     """Delete a dataset, or one of its splits or imported features."""
     from humor_core.cli import waiting
+    from humor_core.lab import datasets
     from humor_core.lab.experiments import deleting
 
-    part = deleting.Part(name, split, feature)
     with waiting.lab() as lab:
+        part = deleting.Part(lab.do(lambda session: datasets.get(session, name).id), split, feature)
         gone = lab.do(lambda session: part.delete(session, cascade=cascade))
-    output.remark(f"Deleted {part}" + (f", and the experiments {', '.join(map(str, gone))}." if gone else "."))
+    with_it = f", and the experiments {', '.join(map(str, gone.users))}" if gone.users else ""
+    output.remark(f"Deleted {gone.subject}{with_it}.")
 
 
 def _print_stored(stored: "Stored", wants_json: bool) -> None:

@@ -101,7 +101,7 @@ def submit_recipe(lab: "Lab", name: str, raw: "Raw", uploads: list["Upload"]) ->
     from humor_core.render import reports
 
     prepared = lab.job(recipes.RECIPE, lambda session: recipes.request(session, name, raw, uploads, paths=True))
-    dataset = lab.do(lambda session: datasets.describe(session, datasets.get(session, prepared.dataset)))
+    dataset = lab.do(lambda session: datasets.describe(session, datasets.by_id(session, prepared.dataset_id or 0)))
     for line in [*prepared.notes, *("\n  ".join(reports.of_split(split)) for split in dataset.splits)]:
         output.remark(line)
     assert prepared.experiment, "a recipe with a spec submits it"

@@ -78,8 +78,8 @@ def import_(dataset: str, file: Path, wants_json: bool) -> None:
     from humor_core.lab.features import imported
 
     with waiting.lab("cpu") as lab:
-        wanted = imported.FeatureFile(dataset=dataset, upload=upload(file))
-        found = lab.job(imported.IMPORT_FEATURES, lambda session: imported.request(session, wanted)).features
+        received = upload(file)
+        found = lab.job(imported.IMPORT_FEATURES, lambda session: imported.request(session, dataset, received)).features
     if wants_json:
         output.print_json([{"feature": name, **own.as_json()} for name, own in found.items()])
     else:

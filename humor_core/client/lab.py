@@ -81,7 +81,7 @@ class Lab:
         return self._report(f"/datasets/{segment(source)}/pairs", json={"name": name, **options})
 
     def derive(self, name: str, query: str, **options: Any) -> Report:
-        """Make a dataset of a query's rows. The options are `deduplicate`, and those that name columns."""
+        """Make a dataset of a query's rows. The options are those of `humor datasets derive`."""
         return self._report("/derivations", json={"name": name, "sql": query, **options})
 
     def datasets(self) -> pd.DataFrame:

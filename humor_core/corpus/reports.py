@@ -6,9 +6,11 @@ from pydantic import JsonValue
 
 from humor_core.base.records import Message, Record, omitted
 from humor_core.corpus.layouts import Layout
-from humor_core.specs.options import Name, Options
+from humor_core.corpus.lineage import FileHash, Origin
 
 LINES_KEPT = 20
+QUERY_FORMAT = "SQL"
+"""The format in the report on a query's answer."""
 
 
 @dataclass
@@ -16,12 +18,6 @@ class Skipped:
     count: int = 0
     lines: list[int] = field(default_factory=list)
     """The first of them."""
-
-
-@dataclass
-class FileHash:
-    file: str
-    sha256: str
 
 
 @dataclass
@@ -49,63 +45,12 @@ class FileReport(FileHash):
             entry.lines.append(line)
 
 
-class Pairing(Options):
-    """How to make a dataset of pairs from a dataset of texts."""
-
-    source: str
-    name: str
-    rule: str = "xie2021"
-    balance: bool = True
-    seed: int = 0
-    splits: list[Name] | None = None
-
-
 class PairingReport(Record):
     texts: int
     jokes: int
     non_jokes: int
     dropped: list[tuple[str, int]]
     """What each step dropped, and how many."""
-
-
-class Derivation(Record):
-    """How a dataset was made by a query."""
-
-    query: str
-    options: dict[str, JsonValue] = {}
-    """How its columns were read, where that is not the default."""
-    sources: list[str] = []
-    near_duplicates_dropped: int | None = None
-    """None unless they were to be dropped."""
-    features: list[str] = []
-    """The imported features that it took over from its sources."""
-
-
-class Step(Record):
-    """A dataset that another was made from, as it was at that time."""
-
-    dataset: str
-    files: list[FileHash]
-    pairing: Pairing | None = omitted()
-    derivation: Derivation | None = omitted()
-
-
-class Origin(Record):
-    """Where a dataset came from."""
-
-    credit: str | None = None
-    note: Message | None = omitted()
-    """What every result on it must say."""
-    pairing: Pairing | None = omitted()
-    derivation: Derivation | None = omitted()
-    earlier: list[Step] | None = omitted()
-    """Its sources and theirs, each after those that it was made from."""
-
-    @property
-    def pairing_rule(self) -> str | None:
-        """The rule that last cut its texts."""
-        pairings = [step.pairing for step in self.earlier or ()] + [self.pairing]
-        return next((pairing.rule for pairing in reversed(pairings) if pairing), None)
 
 
 class NearDuplicates(Record):
@@ -143,8 +88,18 @@ class SplitReport(Record):
 class SplitSummary(SplitReport, Counts):
     split: str
 
+    @property
+    def is_imported(self) -> bool:
+        """Whether it was read from files, and not made by a pairing or a query."""
+        return any(isinstance(file, FileReport) and file.format != QUERY_FORMAT for file in self.files)
+
+    @property
+    def hashes(self) -> list[FileHash]:
+        return [FileHash(file.file, file.sha256) for file in self.files]
+
 
 class DatasetSummary(Counts):
+    dataset_id: int
     name: str
     origin: Origin
     splits: list[SplitSummary]

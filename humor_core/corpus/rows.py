@@ -26,6 +26,7 @@ from humor_core.corpus.columns import ReadOptions, assign_roles, plain
 from humor_core.corpus.contents import Content
 from humor_core.corpus.decoding import REPLACEMENT
 from humor_core.corpus.reports import FileReport
+from humor_core.corpus.rewording import DISAGREEMENT, Wording
 from humor_core.corpus.spans import NO_MARK, Marker
 from humor_core.corpus.table import MAX_CELL_CHARACTERS, SAMPLE_ROWS, Cells, Fields, Row, Table
 from humor_core.corpus.writing import distinct
@@ -206,6 +207,8 @@ class RowParser:
             text = ""
         elif "punchline" in own and (not text or own["punchline"].strip()):
             setup, punchline = own["setup"], own["punchline"]
+            if text and not Wording(text, setup, punchline).agrees():
+                raise BadRow(DISAGREEMENT)
         else:
             return text, None, None
         if not punchline.strip():

@@ -63,18 +63,19 @@ def clusters(texts: Sequence[str], progress: Progress = no_progress) -> np.ndarr
     return np.unique(component, return_index=True)[1][component]
 
 
-def one_of_each(texts: Sequence[str], progress: Progress = no_progress) -> np.ndarray:
-    """The positions of the texts to keep: the first of each cluster.
+def settled_clusters(texts: Sequence[str], progress: Progress = no_progress) -> np.ndarray:
+    """As `clusters`, but joined until their first texts are no copies of one another: (texts,).
 
-    Dropping copies makes their words rarer, which may bring more copies to light, so it is repeated.
+    Dropping copies makes their words rarer, which may bring more copies to light, so the search is repeated.
     """
-    kept = np.arange(len(texts))
+    firsts = np.arange(len(texts))
     for _ in range(ROUNDS):
-        firsts = np.unique(clusters([texts[at] for at in kept.tolist()], progress))
-        if len(firsts) == len(kept):
+        kept, cluster_of = np.unique(firsts, return_inverse=True)
+        joined = kept[clusters([texts[at] for at in kept.tolist()], progress)]
+        if (joined == kept).all():
             break
-        kept = kept[firsts]
-    return kept
+        firsts = joined[cluster_of]
+    return firsts
 
 
 def _cut(text: str) -> tuple[list[str], int]:

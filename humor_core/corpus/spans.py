@@ -48,8 +48,7 @@ class Marker:
         """The last place that has them as whole words, in any case. Failing that, the last inside a word."""
         if not words:
             return None
-        wanted, lowered = _lowered(words), _lowered(text)
-        places = [(start, start + len(words)) for start in _starts(lowered, wanted)]
+        places = [(start, start + len(words)) for start in starts_of(words, text)]
         whole = [(start, end) for start, end in places if _stands_alone(text, start, end)]
         if not places:
             if words.casefold() in MISSING:
@@ -77,11 +76,14 @@ def _lowered(text: str) -> str:
     return text.replace("İ", "i").lower()
 
 
-def _starts(text: str, words: str) -> Iterator[int]:
+def starts_of(words: str, text: str) -> list[int]:
+    """Each place at which the text has these words, in any case."""
+    words, text, starts = _lowered(words), _lowered(text), []
     start = text.find(words)
     while start >= 0:
-        yield start
+        starts.append(start)
         start = text.find(words, start + len(words))
+    return starts
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:

@@ -93,10 +93,12 @@ class PlannedSystem(Record):
 
 
 class Plan(Record):
-    name: str
-    dataset: str
+    dataset_id: int
+    other_dataset_ids: list[int]
+    """The datasets of `test_on`."""
     seeds: list[int]
     evaluation: Evaluation
+    """Without `test_on`, which holds names."""
     claims: list[Claim]
     targets: list[AnyTarget]
     systems: list[PlannedSystem]
@@ -143,8 +145,9 @@ class Plan(Record):
         return ALL_DATA if self.evaluation.folds else 0
 
     @property
-    def other_datasets(self) -> list[str]:
-        return list(dict.fromkeys(entry.partition(":")[0] for entry in self.evaluation.test_on))
+    def test_dataset_ids(self) -> list[int]:
+        """All datasets that it is tested on, its own first."""
+        return [self.dataset_id, *self.other_dataset_ids]
 
     def seed_for(self, seed: int | None) -> int:
         """A member that was not run with an ensemble's seed takes part with its first."""

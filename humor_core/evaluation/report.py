@@ -5,7 +5,9 @@ from humor_core.evaluation.result import Agreement
 from humor_core.evaluation.summaries import FeatureSummary
 
 VERSION = 2
-"""A stored report of an earlier version is made again, from its predictions, when it is next read."""
+"""A stored report of an earlier version is made again, from its predictions, when the lab is upgraded."""
+VOID = 0
+"""The version that marks a report, with its slices, as made from the wrong rows."""
 
 
 class Difference(Record):
@@ -44,9 +46,9 @@ class TargetEvidence(Record):
 
 class Report(Record):
     version: int = VERSION
-    intervals: dict[str, dict[str, dict[str, tuple[float, float]]]] = {}
-    """By system, test dataset and metric."""
-    without_near_copies: dict[str, dict[str, dict[str, float]]] = {}
+    intervals: dict[str, dict[int, dict[str, tuple[float, float]]]] = {}
+    """By system, the test dataset's id, and metric."""
+    without_near_copies: dict[str, dict[int, dict[str, float]]] = {}
     """Likewise."""
     evidence: dict[str, TargetEvidence] = {}
     descriptions: dict[str, str | None] = {}

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from humor_core.base.records import Message, Record, Timestamp, omitted
-from humor_core.corpus.reports import Origin
+from humor_core.corpus.lineage import Origin
 from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.trials import Choice
 

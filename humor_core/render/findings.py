@@ -110,14 +110,15 @@ def of_unanswered(system: SystemRow, reasons: Sequence[str]) -> str:
     return f"{system.name!r} has no answer for {examples}{why}. {UNANSWERED} `lab.unanswered` lists them."
 
 
-def of_leaks(plan: Plan, dataset: str, leaks: Leaks) -> str:
-    rows = f"{leaks.test_rows:,} test rows" + ("" if dataset == plan.dataset else f" of {dataset}")
+def of_leaks(plan: Plan, dataset_id: int, dataset_name: str, leaks: Leaks) -> str:
+    at_home = dataset_id == plan.dataset_id
+    rows = f"{leaks.test_rows:,} test rows" + ("" if at_home else f" of {dataset_name}")
     if not (leaks.same_text or leaks.same_group):
         none = f"None of the {rows} shares a text or a group with the training data, even ignoring case and signs"
         if leaks.similar_text:
             return f"{none}, but a near copy is there for {leaks.similar_text:,} of them."
         return f"{none}, and no near copy was found there."
-    ungrouped = not plan.evaluation.grouped and plan.evaluation.test is None and dataset == plan.dataset
+    ungrouped = not plan.evaluation.grouped and plan.evaluation.test is None and at_home
     cause = f" The {'folds' if plan.evaluation.folds else 'test rows'} are not grouped." if ungrouped else ""
     return (
         f"Leak: of {rows}, {leaks.same_text:,} have their text in the training data, ignoring case and signs, and "
@@ -126,19 +127,20 @@ def of_leaks(plan: Plan, dataset: str, leaks: Leaks) -> str:
     )
 
 
-def without_near_copies(plan: Plan, dataset: str, leaks: Leaks, report: Report) -> str:
+def without_near_copies(plan: Plan, dataset_id: int, dataset_name: str, leaks: Leaks, report: Report) -> str:
     """The main metrics on the test rows that the systems have not in effect seen."""
-    where = "" if dataset == plan.dataset else f" of {dataset}"
+    at_home = dataset_id == plan.dataset_id
+    where = "" if at_home else f" of {dataset_name}"
     if not (left := leaks.test_rows - leaks.similar_text):
         return f"No test row{where} is left without a near copy, so no score shows how a system does on new texts."
     parts = []
     for metric in map(plan.main_figure, plan.targets):
         figures = {
-            system.name: report.without_near_copies.get(system.name, {}).get(dataset, {}) for system in plan.systems
+            system.name: report.without_near_copies.get(system.name, {}).get(dataset_id, {}) for system in plan.systems
         }
         scores = [f"{own[metric]:.3f} for {name}" for name, own in figures.items() if metric in own]
         parts.append(f"{metric} is {', '.join(scores) or 'undefined'}")
-    dealt = dataset == plan.dataset and plan.evaluation.test is None and plan.evaluation.grouped != "similar"
+    dealt = at_home and plan.evaluation.test is None and plan.evaluation.grouped != "similar"
     advice = ' To keep near copies on one side, set `grouped = "similar"`.' if dealt else ""
     return f"On the {left:,} test rows{where} with no near copy in training, {'; '.join(parts)}.{advice}"
 

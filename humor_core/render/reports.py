@@ -1,9 +1,11 @@
 """Reports on files, splits and features in words, the same on the command line and on a page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from humor_core.base.errors import listed
-from humor_core.corpus.reports import DatasetSummary, Derivation, FileReport, NearDuplicates, Origin, SplitSummary, Step
+from humor_core.corpus.deduplication import Deduplication
+from humor_core.corpus.lineage import Derivation, FileHash, Origin, Step
+from humor_core.corpus.reports import DatasetSummary, FileReport, NearDuplicates, SplitSummary
 from humor_core.evaluation.result import LEVEL
 from humor_core.evaluation.summaries import Correlation, FeatureSummary, RatingRelation, Shortcut
 
@@ -59,28 +61,58 @@ def of_near_duplicates(found: NearDuplicates) -> str:
 
 
 def of_derivation(derivation: Derivation) -> str:
-    parts = [f"Derived from {listed(derivation.sources)} by a query" if derivation.sources else "Made by a query"]
+    sources = [
+        f"{source!r} (then named {then!r})" if (then := derivation.names_in_query.get(source)) else repr(source)
+        for source in derivation.sources
+    ]
+    parts = [f"Derived from {', '.join(sources)} by a query" if sources else "Made by a query"]
     parts += [f"with ‹{key}› {value!r}" for key, value in derivation.options.items()]
     if derivation.near_duplicates_dropped is not None:
-        parts.append(f"dropping {derivation.near_duplicates_dropped:,} near-duplicates")
+        parts.append(f"dropping {_counted(derivation.near_duplicates_dropped, 'near-duplicate')}")
     if derivation.features:
         parts.append(f"keeping the imported features {listed(derivation.features)}")
     return ", ".join(parts) + "."
 
 
+def of_deduplication(deduplication: Deduplication | None) -> Iterator[str]:
+    """What each split loses, and what becomes of the clusters with both labels."""
+    if deduplication is None:
+        return
+    for loss in deduplication.splits:
+        yield f"The split {loss.split} loses {loss.dropped:,} of its {_counted(loss.examples, 'example')}."
+    conflicts = f"The labels conflict in {_counted(deduplication.conflicting, 'cluster')}."
+    if not deduplication.conflicting:
+        yield "No labels conflict."
+    elif deduplication.conflicts_dropped:
+        yield f"{conflicts} No example of such a cluster is kept."
+    else:
+        ties = f" The vote is tied in {_counted(deduplication.tied, 'cluster')}, and there the first label stands."
+        yield f"{conflicts} The example that is kept has the majority's label.{ties if deduplication.tied else ''}"
+    if deduplication.twins:
+        yield f"In {_counted(deduplication.twins, 'cluster')}, a joke and a non-joke share a group, and both are kept."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"one {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def steps(name: str, origin: Origin) -> Iterator[tuple[str, str | None]]:
     """How a dataset was made from others, oldest step first: each one's sentence, and its query if it has one."""
-    for step in [
-        *(origin.earlier or ()),
-        Step(dataset=name, files=[], pairing=origin.pairing, derivation=origin.derivation),
-    ]:
-        if step.derivation:
-            yield f"{step.dataset}: {of_derivation(step.derivation)}", step.derivation.query
-        elif step.pairing:
-            yield f"{step.dataset}: Paired from {step.pairing.source!r} by the rule {step.pairing.rule}.", None
-        elif step.files:
-            files = ", ".join(f"{file.file} (SHA-256 {file.sha256[:12]}…)" for file in step.files)
-            yield f"{step.dataset}: Imported from {files}.", None
+    for making in origin.makings:
+        step = making if isinstance(making, Step) else None
+        label = name if step is None else f"{step.dataset} (since deleted)" if step.deleted else step.dataset
+        if making.derivation:
+            yield f"{label}: {of_derivation(making.derivation)}", making.derivation.query
+        elif making.pairing:
+            yield f"{label}: Paired from {making.pairing.source!r} by the rule {making.pairing.rule}.", None
+        elif step and step.files:
+            yield f"{label}: Imported from {_of_hashes(step.files)}.", None
+        for added in making.added_splits or ():
+            yield f"{label}: The split {added.split} was added later, from {_of_hashes(added.files)}.", None
+
+
+def _of_hashes(files: Iterable[FileHash]) -> str:
+    return ", ".join(f"{file.file} (SHA-256 {file.sha256[:12]}…)" for file in files)
 
 
 def of_origin(name: str, origin: Origin) -> Iterator[list[str]]:

@@ -143,7 +143,7 @@ class Prompt(System):
             calls = texts * (len(target.classes) if target.kind == "sets" else 1)
             yield (
                 f"{self.name!r} makes up to {calls:,} calls to the server, which is sent the texts. "
-                "Answers that the lab has stored are not asked for again."
+                "Answers that the lab has stored are not asked for again, and each refusal is checked by one more call."
             )
         yield f"The lab cannot know whether the model of {self.name!r} has seen these texts in its own training."
 

@@ -12,7 +12,7 @@ SHARED = [
     path
     for folder in ("humor_core", "webapp")
     for path in (ROOT / folder).rglob("*.py")
-    if not {"cli", "stack"} & {*path.relative_to(ROOT).parts} and path.name not in ("wording.py", "backup.py")
+    if not {"cli", "stack"} & {*path.relative_to(ROOT).parts} and path.name not in ("wording.py", "dumps.py")
 ]
 """All whose messages may reach a page or the API. The stack and backups pass flags to other programs."""
 

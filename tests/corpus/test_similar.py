@@ -71,7 +71,7 @@ def test_a_joke_with_more_reposts_than_a_block_holds_is_one_cluster():
     chance = random.Random(0)
     joke = " ".join(f"j{at}" for at in range(25))
     texts = [repost(joke, chance) for _ in range(4 * similar.BLOCK)] + random_texts(2000, chance)
-    assert similar.one_of_each(texts).tolist() == [0, *range(4 * similar.BLOCK, len(texts))]
+    assert sorted(set(similar.settled_clusters(texts).tolist())) == [0, *range(4 * similar.BLOCK, len(texts))]
 
 
 def test_reposts_planted_among_real_jokes_are_found(real_data):

@@ -82,6 +82,19 @@ def test_sql_runs_by_keyboard_and_points_at_errors(page, texts):
     assert downloaded(page, "JSON Lines") == b'{"count": 400}\n'
 
 
+def test_after_back_the_query_in_the_box_is_the_one_that_is_saved(page, lab):
+    page.goto("/sql?q=select 'The first' as text")
+    page.fill("#q", "select 'The second' as text")
+    press(page, "Datasets")
+    page.go_back()
+    expect(page.locator("#q")).to_have_value("select 'The second' as text")
+    page.get_by_text("Save as a dataset").click()
+    page.fill("#name", "after-back")
+    press(page, "Save")
+    page.get_by_role("link", name="Open the dataset").wait_for()
+    assert lab.sql("select text from lab.examples where dataset = 'after-back'") == [("The second",)]
+
+
 def test_a_prediction_is_downloaded(page, trained, write):
     page.goto(f"/experiments/{trained['experiment']}/predict")
     page.set_input_files("#file", write("id,text\nq7,The town duck.\n"))

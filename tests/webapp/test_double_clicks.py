@@ -32,4 +32,4 @@ def test_import_pair_and_delete(lab):
     for path in (f"/experiments/{experiment}/delete", "/datasets/clicked/delete"):
         assert [answer.status_code for answer in click_twice(lab, path, {})] == [200, 200]
     assert not lab.sql("select from lab.datasets where dataset = 'clicked'")
-    assert "renamed or deleted since" in lab.request("POST", "/upload/preview", data=form).text
+    assert "deleted since" in lab.request("POST", "/upload/preview", data=form).text

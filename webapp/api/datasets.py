@@ -88,7 +88,9 @@ class PairRequest(Options):
 class DeriveRequest(ColumnOptions):
     name: str = Field(description="The dataset to make")
     sql: str = Field(max_length=deriving.MAX_QUERY_CHARACTERS, description="One SELECT on the views in lab")
-    deduplicate: bool = Field(False, description="Keep only the first of each cluster of near-duplicates")
+    deduplicate: bool = Field(False, description="Keep one of each cluster of near-duplicates")
+    drop_conflicts: bool = Field(False, description="Deduplicate, and keep none of a cluster whose labels disagree")
+    dry_run: bool = Field(False, description="Report what would be stored, and store nothing")
 
 
 class DatasetDeletion(schemas.Deletion):
@@ -180,7 +182,8 @@ def rename_dataset(path: schemas.DatasetPath, body: renaming.NewName) -> Any:
 def delete_dataset(path: schemas.DatasetPath, query: DatasetDeletion) -> Any:
     """Delete a dataset, or one of its splits or imported features."""
     with db.transaction() as session:
-        deleting.Part(path.name, query.split, query.feature).delete(session, cascade=query.cascade)
+        part = deleting.Part(datasets.get(session, path.name).id, query.split, query.feature)
+        part.delete(session, cascade=query.cascade)
     return "", 204
 
 
@@ -220,7 +223,8 @@ def pair_dataset(path: schemas.DatasetPath, body: PairRequest, header: schemas.O
 def derive_dataset(body: DeriveRequest, header: schemas.Once) -> Any:
     """Queue the making of a dataset from a query, whose columns are read as an import's are."""
     options = ReadOptions(**body.model_dump(include=set(ColumnOptions.model_fields)))
-    wanted = deriving.Derive(name=body.name, query=body.sql, options=options, deduplicate=body.deduplicate)
+    choices = body.model_dump(include={"name", "deduplicate", "drop_conflicts", "dry_run"})
+    wanted = deriving.Derive(query=body.sql, options=options, **choices)
     return common.queued(header, lambda session: deriving.request(session, wanted))
 
 

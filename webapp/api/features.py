@@ -104,8 +104,8 @@ def list_token_scores(path: schemas.DatasetPath, query: ValueQuery) -> Any:
 @routes.post("/datasets/<name>/feature-files", responses={202: schemas.Job})
 def import_features(path: schemas.DatasetPath, form: OneFile, header: schemas.Once) -> Any:
     """Queue the import of each column of a file as a feature, joined on `id` or `example_id`."""
-    wanted = imported.FeatureFile(dataset=path.name, upload=pages.one_upload())
-    return common.queued(header, lambda session: imported.request(session, wanted))
+    upload = pages.one_upload()
+    return common.queued(header, lambda session: imported.request(session, path.name, upload))
 
 
 @routes.get("/vectors", responses={200: VectorPage})

@@ -55,11 +55,17 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// Saving and linking take the query as it stands, as the export does.
-document.getElementById("q")?.addEventListener("input", ({ target }) => {
-  for (const copy of document.querySelectorAll("[type=hidden][name=q]")) copy.value = target.value;
-  for (const link of document.querySelectorAll("[data-query-link]")) link.search = new URLSearchParams({ q: target.value });
+// Saving and linking take the query as it stands, as the export does. After Back the browser refills the box without
+// an input event, so it is read at the last moment.
+const query = document.querySelector("textarea#q");
+document.querySelector("[type=hidden][name=q]")?.form.addEventListener("formdata", ({ formData }) => {
+  if (query) formData.set("q", query.value);
 });
+for (const link of document.querySelectorAll("[data-query-link]")) {
+  const update = () => (link.search = new URLSearchParams({ q: query.value }));
+  query.addEventListener("input", update);
+  for (const event of ["pointerenter", "focus", "click"]) link.addEventListener(event, update);
+}
 
 const faulty = document.querySelector("textarea[data-position]");
 if (faulty) {

@@ -3,6 +3,7 @@
 from typing import Any, get_args
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
+from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound
 from humor_core.corpus.pairing import RULES
@@ -13,12 +14,19 @@ from humor_core.lab.experiments import deleting, renaming
 from humor_core.lab.features import computing, exporting, imported, pins
 from humor_core.lab.jobs import progress, workers
 from humor_core.lab.store import db
+from humor_core.lab.store.tables import Dataset
 from humor_core.specs import catalog, validated
-from webapp import charts, pages
+from webapp import charts, confirmation, pages
 
 views = Blueprint("datasets", __name__)
 
 PAGE_CLUSTERS = 25
+
+
+def _dataset_of_form(session: Session, name: str) -> Dataset:
+    """The dataset that the form was shown for. Its name may have changed since, or have passed to another."""
+    dataset_id = request.form.get("dataset_id", type=int)
+    return datasets.get(session, name) if dataset_id is None else datasets.by_id(session, dataset_id)
 
 
 @views.get("/datasets")
@@ -36,8 +44,7 @@ def show(name: str) -> Any:
         measures = [*(["rating"] if described.rated else []), *variants]
         wanted = _wanted_examples(measures)
         page = examples.browse(session, dataset, variants, wanted)
-        named = described.origin.derivation.sources if described.origin.derivation else []
-        sources = [source for source in named if datasets.find(session, source)]
+        sources = [step.dataset for step in described.origin.earlier or () if step.dataset_id and not step.deleted]
     return render_template(
         "dataset.html",
         dataset=described,
@@ -104,6 +111,7 @@ def compute(name: str) -> Any:
         }
         if (vectors := request.files.get("vector_file")) and vectors.filename:
             options["vectors"] = pins.add_vectors(session, vectors.stream, vectors.filename)
+        name = _dataset_of_form(session, name).name
         queued = computing.request(session, name, wanted, options)
     if not queued:
         flash("Every value was there already, so nothing was computed.")
@@ -113,7 +121,7 @@ def compute(name: str) -> Any:
 @views.post("/datasets/<name>/feature-files")
 def import_features(name: str) -> Any:
     with db.transaction() as session:
-        return pages.to_job(imported.request(session, imported.FeatureFile(dataset=name, upload=pages.one_upload())))
+        return pages.to_job(imported.request(session, _dataset_of_form(session, name).name, pages.one_upload()))
 
 
 @views.post("/datasets/<name>/pairs")
@@ -121,7 +129,8 @@ def pair(name: str) -> Any:
     form = request.form
     given = {"name": form.get("name", "").strip(), "rule": form.get("rule"), "seed": form.get("seed") or 0}
     with db.transaction() as session:
-        wanted = validated(pairing.Pair, given | {"source": name, "balance": "balance" in form}, "")
+        source = _dataset_of_form(session, name).name
+        wanted = validated(pairing.Pair, given | {"source": source, "balance": "balance" in form}, "")
         return pages.to_job(pairing.request_once(session, wanted))
 
 
@@ -136,11 +145,20 @@ def export(name: str) -> Any:
 
 @views.post("/derive")
 def derive() -> Any:
-    form = request.form
-    given = {"name": form.get("name", "").strip(), "query": form.get("q", "").replace("\r\n", "\n")}
-    wanted = validated(deriving.Derive, given | {"deduplicate": "deduplicate" in form}, "")
     with db.transaction() as session:
-        return pages.to_job(deriving.request_once(session, wanted))
+        return _derive(session, request.form.get("q", "").replace("\r\n", "\n"))
+
+
+@views.post("/datasets/<name>/deduplicate")
+def deduplicate(name: str) -> Any:
+    with db.transaction() as session:
+        return _derive(session, deriving.whole_dataset(_dataset_of_form(session, name).name))
+
+
+def _derive(session: Session, query: str) -> Any:
+    choices = {key: key in request.form for key in ("deduplicate", "drop_conflicts", "dry_run")}
+    wanted = validated(deriving.Derive, {"name": request.form.get("name", "").strip(), "query": query, **choices}, "")
+    return pages.to_job(deriving.request_once(session, wanted))
 
 
 @views.route("/datasets/<name>/duplicates", methods=["GET", "POST"])
@@ -148,7 +166,7 @@ def show_duplicates(name: str) -> Any:
     only = next((own for own in get_args(duplicates.Only) if own == request.args.get("only")), None)
     with db.transaction() as session:
         if request.method == "POST":
-            return pages.to_job(duplicates.request(session, name))
+            return pages.to_job(duplicates.request(session, _dataset_of_form(session, name).name))
         dataset = datasets.get(session, name)
         found = duplicates.clusters(
             session, dataset, only, PAGE_CLUSTERS + 1, (pages.page_number() - 1) * PAGE_CLUSTERS
@@ -159,6 +177,7 @@ def show_duplicates(name: str) -> Any:
             clusters=found[:PAGE_CLUSTERS],
             more=len(found) > PAGE_CLUSTERS,
             only=only,
+            forecasts=[duplicates.forecast(session, dataset, drop_conflicts=drop) for drop in (False, True)],
         )
 
 
@@ -175,28 +194,29 @@ def manage(name: str) -> Any:
 def rename(name: str) -> Any:
     new = request.form.get("name", "").strip()
     with db.transaction() as session:
-        try:
-            renaming.rename_dataset(session, name, new)
-        except NotFound:
-            if not datasets.find(session, new):  # else this is a second click
-                raise
+        renaming.rename_dataset(session, _dataset_of_form(session, name).name, new)
     return redirect(url_for(".manage", name=new))
 
 
 @views.route("/datasets/<name>/delete", methods=["GET", "POST"])
 def delete(name: str) -> Any:
-    part = deleting.Part(name, request.args.get("split"), request.args.get("feature"))
-    whole = part == deleting.Part(name)
-    what, back = f"the dataset {name}" if whole else str(part), url_for(".show" if whole else ".manage", name=name)
+    split, feature = request.args.get("split"), request.args.get("feature")
     with db.transaction() as session:
-        if request.method != "POST":
-            return render_template("delete.html", what=what, users=part.users(session), back=back)
         try:
-            part.delete(session, cascade="cascade" in request.form)
-            flash(f"Deleted {part}.")
-        except NotFound:  # as after a second click
-            flash(f"{what[0].upper()}{what[1:]} is gone.")
-    return redirect(url_for(".index") if whole else back)
+            dataset = _dataset_of_form(session, name)
+            part = deleting.Part(dataset.id, split, feature)
+            back = url_for(".show" if part.is_whole else ".manage", name=dataset.name)
+            if request.method != "POST":
+                return confirmation.page(part.scope(session), back, dataset.id)
+            flash(f"Deleted {part.delete(session, **confirmation.given()).subject}.")
+        except deleting.ScopeChanged as change:
+            return confirmation.page(part.scope(session), back, dataset.id, change)
+        except NotFound as absence:
+            if request.method != "POST":
+                raise
+            flash("It had been deleted already." if "dataset_id" in request.form else str(absence))
+            return redirect(url_for(".index"))
+    return redirect(url_for(".index") if part.is_whole else back)
 
 
 @views.get("/examples/<int:example_id>")

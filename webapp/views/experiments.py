@@ -18,7 +18,7 @@ from humor_core.lab.features import pins
 from humor_core.lab.store import db
 from humor_core.specs import parsing
 from humor_core.specs.spec import MAX_CLAIMS
-from webapp import pages
+from webapp import confirmation, pages
 from webapp.spec_form import editing, layout, reading, systems
 from webapp.spec_form.draft import Draft
 from webapp.spec_form.stock import Stock
@@ -163,8 +163,9 @@ def _form(
 def rerun(experiment_id: int) -> Any:
     with db.transaction() as session:
         if request.method != "POST":
-            plan = experiments.plan_of(experiments.get(session, experiment_id))
-            return render_template("rerun.html", experiment_id=experiment_id, plan=plan, key=uuid.uuid4().hex)
+            experiment = experiments.get(session, experiment_id)
+            shown = {"experiment_id": experiment_id, "name": experiment.name, "plan": experiments.plan_of(experiment)}
+            return render_template("rerun.html", **shown, key=uuid.uuid4().hex)
         key = f"rerun:{experiment_id}:{request.form.get('key', uuid.uuid4().hex)[:32]}"
         again = submission.rerun(session, experiment_id, request_key=key)
     return redirect(url_for("results.show", experiment_id=again.id))
@@ -188,7 +189,7 @@ def rename(experiment_id: int) -> Any:
     back = url_for("results.show", experiment_id=experiment_id)
     with db.transaction() as session:
         if request.method != "POST":
-            name = experiments.plan_of(experiments.get(session, experiment_id)).name
+            name = experiments.get(session, experiment_id).name
             return render_template("rename.html", what=f"experiment {experiment_id}", name=name, back=back)
         renaming.rename_experiment(session, experiment_id, request.form.get("name", ""))
     return redirect(back)
@@ -196,15 +197,15 @@ def rename(experiment_id: int) -> Any:
 
 @views.route("/experiments/<int:experiment_id>/delete", methods=["GET", "POST"])
 def delete(experiment_id: int) -> Any:
+    back = url_for("results.show", experiment_id=experiment_id)
     with db.transaction() as session:
         if request.method != "POST":
-            users = deleting.with_users(session, [experiments.get(session, experiment_id).id])[1:]
-            back = url_for("results.show", experiment_id=experiment_id)
-            return render_template("delete.html", what=f"experiment {experiment_id}", users=users, back=back)
+            return confirmation.page(deleting.scope_of_experiment(session, experiment_id), back)
         try:
-            deleting.delete_experiment(session, experiment_id, cascade="cascade" in request.form)
-            message = f"Deleted experiment {experiment_id}."
+            deleting.delete_experiment(session, experiment_id, **confirmation.given())
+            flash(f"Deleted experiment {experiment_id}.")
+        except deleting.ScopeChanged as change:
+            return confirmation.page(deleting.scope_of_experiment(session, experiment_id), back, change=change)
         except NotFound:  # as after a second click
-            message = f"Experiment {experiment_id} is gone."
-    flash(message)
+            flash(f"Experiment {experiment_id} is gone.")
     return redirect(url_for(".index"))

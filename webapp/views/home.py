@@ -81,12 +81,12 @@ def job_links(described: jobs.Described) -> list[tuple[str, str]]:
         links.append(("Download", url_for("home.job_file", job_id=described.job.id)))
     if summary.in_playground:
         links.append(("Open the scores", url_for("playground.index", job=described.job.id)))
-    if summary.features_of:
-        links.append(("Open the features", url_for("datasets.show_features", name=summary.features_of)))
+    if summary.features_of and described.dataset:
+        links.append(("Open the features", url_for("datasets.show_features", name=described.dataset)))
     for number in [summary.experiment] if summary.experiment else described.experiments:
         links.append((f"Open experiment {number}", url_for("results.show", experiment_id=number)))
-    if summary.dataset and not summary.experiment:
-        links.append(("Open the dataset", url_for("datasets.show", name=summary.dataset)))
+    if summary.dataset_id and described.dataset and not summary.experiment:
+        links.append(("Open the dataset", url_for("datasets.show", name=described.dataset)))
     return links
 
 
@@ -99,7 +99,7 @@ def job(job_id: int) -> Any:
     summary, preview = described.summary, kinds.payload_of(found).preview()
     if summary and summary.experiment:
         return redirect(url_for("results.show", experiment_id=summary.experiment))
-    back = preview_url(preview.dataset, preview.uploads, preview.options) if preview else None
+    back = preview_url(preview) if preview else None
     return render_template("job.html", job=found, described=described, outlook=outlook, summary=summary, back=back)
 
 

@@ -131,7 +131,7 @@ def predict(experiment_id: int) -> Any:
 def export(experiment_id: int) -> Any:
     with db.transaction() as session:
         result = results.result(session, experiment_id)
-        spec = experiments.get(session, experiment_id).spec
+        spec = experiments.spec_of(session, experiment_id)
     kind = request.args.get("format", "zip")
     if kind == "zip":
         content = _archive(experiment_id)

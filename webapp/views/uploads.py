@@ -9,13 +9,13 @@ from flask import Blueprint, abort, redirect, render_template, request
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.corpus.columns import ColumnOptions, ReadOptions
+from humor_core.corpus.columns import ColumnOptions
 from humor_core.corpus.previewing import Preview, Purpose
 from humor_core.lab import datasets
 from humor_core.lab.datasets import destinations, importing
-from humor_core.lab.jobs import queue, repeats
+from humor_core.lab.jobs import kinds, queue, repeats
 from humor_core.lab.store import db
-from humor_core.lab.store.uploads import Upload
+from humor_core.lab.store.tables import Job
 from webapp import pages
 from webapp.upload_form import UploadForm, fields_of, fresh, onward
 
@@ -25,6 +25,7 @@ views = Blueprint("uploads", __name__)
 @dataclass
 class Destination:
     dataset: str
+    dataset_id: int | None
     is_new: bool
     split: str | None
     """The one that was given or proposed for all rows."""
@@ -33,12 +34,14 @@ class Destination:
     earlier_splits: list[str]
 
 
-def preview_url(dataset: str, uploads: Sequence[Upload], options: ReadOptions) -> str:
+def preview_url(failed: kinds.Preview) -> str:
     """Where an import that has failed can be put right."""
     with db.transaction() as session:
-        key = "into" if datasets.find(session, dataset) else "name"
-    fields = fields_of(options) | {key: dataset, "all_rows": "true"}
-    return UploadForm(list(uploads), fields).address("uploads.preview")
+        name = datasets.names_by_id(session).get(failed.dataset_id or 0)
+    destination = {"into": name, "into_id": str(failed.dataset_id)} if name else {"name": failed.dataset}
+    return UploadForm(list(failed.uploads), fields_of(failed.options) | destination | {"all_rows": "true"}).address(
+        "uploads.preview"
+    )
 
 
 @views.route("/upload", methods=["GET", "POST"])
@@ -65,9 +68,7 @@ def preview() -> Any:
     with db.transaction() as session:
         job = repeats.job_reading(session, importing.IMPORT, form.uploads[0])
         if job or not previews:
-            name = importing.IMPORT.payload_of(job).dataset if job else ""
-            dataset = datasets.find(session, name)
-            return fresh(render_template("uploaded.html", form=form, job=job, dataset=dataset and dataset.name))
+            return fresh(render_template("uploaded.html", form=form, job=job, dataset=job and _made_by(session, job)))
         destination, others = _destination(session, form, previews), destinations.names(session)
     labels = sum((own.labels for own in previews), Counter[int | None]())
     shown = {"previews": previews, "labels": labels, "destination": destination, "others": others}
@@ -96,11 +97,7 @@ def _import(form: UploadForm) -> int | None:
     with db.transaction() as session:
         queue.lock_graph(session)
         if job := repeats.job_reading(session, importing.IMPORT, form.uploads[0]):
-            return (
-                job.id
-                if job.state != "done" or datasets.find(session, importing.IMPORT.payload_of(job).dataset)
-                else None
-            )
+            return job.id if job.state != "done" or _made_by(session, job) else None
         if not previews or any(own.is_refused for own in previews):
             return None
         destination = _destination(session, form, previews)
@@ -108,23 +105,40 @@ def _import(form: UploadForm) -> int | None:
             return None
         options = previews[0].options.model_copy(update={"split": destination.split})
         wanted = importing.Import(
-            dataset=destination.dataset, uploads=form.uploads, options=options, new=destination.is_new
+            dataset=destination.dataset,
+            dataset_id=destination.dataset_id,
+            uploads=form.uploads,
+            options=options,
+            new=destination.is_new,
         )
         return importing.request(session, wanted)
 
 
+def _made_by(session: Session, job: Job) -> str | None:
+    """Today's name of the dataset that a finished import went into, unless that has been deleted."""
+    stored = importing.IMPORT.outcome_of(job)
+    return datasets.names_by_id(session).get(stored.dataset_id or 0) if stored else None
+
+
 def _follow_dataset(session: Session, form: UploadForm) -> None:
     """Read the files as the chosen dataset's were read, where the user has not said otherwise."""
-    form.clear("split")
+    form.clear("split", "into_id")
     chose_columns = form.fields.keys() & ColumnOptions.model_fields.keys() - {"skip_bad_rows"}
-    if not chose_columns and (dataset := datasets.find(session, form.fields.get("into", ""))):
-        form.fields |= fields_of(destinations.columns_of(datasets.describe(session, dataset)))
+    if dataset := datasets.find(session, form.fields.get("into", "")):
+        form.fields["into_id"] = str(dataset.id)
+        if not chose_columns:
+            form.fields |= fields_of(destinations.columns_of(datasets.describe(session, dataset)))
 
 
 def _destination(session: Session, form: UploadForm, previews: Sequence[Preview]) -> Destination:
     """What is wrong with it is noted among the form's problems."""
     into, file_name = form.fields.get("into"), form.uploads[0].name
-    name, dataset = into or form.fields.get("name", "").strip(), datasets.find(session, into or "")
+    dataset = datasets.find(session, into or "")
+    if into and "into_id" in form.fields:  # the dataset that was chosen, whatever has become of its name
+        names = {str(key): name for key, name in datasets.names_by_id(session).items()}
+        dataset = datasets.find(session, names.get(form.fields["into_id"], ""))
+        into = form.fields["into"] = dataset.name if dataset else into
+    name = into or form.fields.get("name", "").strip()
     earlier = [split.name for split in datasets.splits(session, dataset)] if dataset else []
     split, splits = previews[0].options.split, sum((own.splits for own in previews), Counter[str]())
     if into and not split and not any("split" in own.roles for own in previews):
@@ -140,7 +154,7 @@ def _destination(session: Session, form: UploadForm, previews: Sequence[Preview]
         form.problems["into"] = f"There is no dataset {into!r} any more. Choose another."
     elif not into and (problem := _problem_of_name(session, name)):
         form.problems["name"] = problem
-    return Destination(name, not into, split, splits, earlier)
+    return Destination(name, dataset.id if dataset else None, not into, split, splits, earlier)
 
 
 def _problem_of_name(session: Session, name: str) -> str | None:

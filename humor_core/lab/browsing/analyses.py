@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.records import digest
 from humor_core.evaluation.analyses import Analyses, Calibration, Importance, LearningPoint, Ranking, StrongTerm
 from humor_core.evaluation.plan import Plan
-from humor_core.lab import experiments
+from humor_core.lab import datasets, experiments
 from humor_core.lab.store import db
 
 MAX_SYSTEMS = 6
@@ -38,7 +38,7 @@ def of_experiment(session: Session, experiment_id: int, systems: Sequence[str] =
     plan = experiments.plan_of(experiments.get(session, experiment_id))
     finished = [system.name for system in experiments.finished(session, experiment_id, plan)]
     chosen = [plan.system(name).name for name in systems] or default_systems(plan)
-    place = {"id": experiment_id, "seed": plan.seeds[0], "dataset": plan.dataset}
+    place = {"id": experiment_id, "seed": plan.seeds[0], "dataset": datasets.by_id(session, plan.dataset_id).name}
 
     def rows(query: str, names: Sequence[str] = chosen) -> Sequence[Any]:
         return db.sql(session, query, **place, systems=[name for name in names if name in finished]).all()

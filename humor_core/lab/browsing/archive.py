@@ -36,7 +36,7 @@ def write(experiment_id: int, target: IO[bytes]) -> None:
     """It holds no texts, so it can be shared where the dataset cannot."""
     with db.transaction() as session:
         result = results.result(session, experiment_id, quotes=False)
-        spec = specs.stored_as_toml(experiments.get(session, experiment_id).spec)
+        spec = specs.stored_as_toml(experiments.spec_of(session, experiment_id))
         columns = {name: list(db.sql(session, f"{query} limit 0").keys()) for name, query in QUERIES.items()}
     cells = tables.as_cells(result)
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
 
-from humor_core.lab import experiments
+from humor_core.lab import datasets, experiments
 from humor_core.lab.jobs import kinds, queue
 from humor_core.lab.jobs.kinds import Summary
-from humor_core.lab.store.tables import Dataset, Experiment, ExperimentJob, Job, Split
+from humor_core.lab.store.tables import Experiment, ExperimentJob, Job, Split
 
 PAGE_ROWS = 50
 
@@ -33,6 +33,8 @@ class Described:
     """All that it is a part of, or else the one whose system it uses."""
     summary: Summary | None
     """None until it is done."""
+    dataset: str | None
+    """Today's name of the dataset that its summary is about, unless that has been deleted."""
 
 
 @dataclass
@@ -64,14 +66,16 @@ def describe(session: Session, jobs: Sequence[Job]) -> list[Described]:
         part_of[job_id].append(number)
         if cancelled_at is None:
             needed_by[job_id].append(number)
+    names, summaries = datasets.names_by_id(session), [_summary(session, job) for job in jobs]
     return [
         Described(
             job,
             needed_by=needed_by[job.id],
             experiments=part_of[job.id] or ([job.experiment_id] if job.experiment_id else []),
-            summary=_summary(session, job),
+            summary=summary,
+            dataset=names.get(summary.dataset_id or summary.features_of or 0) if summary else None,
         )
-        for job in jobs
+        for job, summary in zip(jobs, summaries, strict=True)
     ]
 
 
@@ -80,8 +84,7 @@ def _summary(session: Session, job: Job) -> Summary | None:
         return None
     if job.split_id is None:
         return outcome.summary()
-    dataset = session.scalar(select(Dataset.name).join(Split).where(Split.id == job.split_id))
-    return replace(outcome.summary(), features_of=dataset)
+    return replace(outcome.summary(), features_of=session.scalar(select(Split.dataset_id).filter_by(id=job.split_id)))
 
 
 def cancel(session: Session, job_id: int) -> list[int]:

@@ -12,12 +12,13 @@ from humor_core.base import downloads
 from humor_core.base.errors import HumorError, Unavailable, listed
 from humor_core.base.progress import Progress
 from humor_core.corpus import task_files
+from humor_core.corpus.lineage import Origin, Pairing
 from humor_core.corpus.published import BENCHMARKS
 from humor_core.corpus.reading import Reader
-from humor_core.corpus.reports import DatasetSummary, Origin, Pairing
+from humor_core.corpus.reports import DatasetSummary
 from humor_core.corpus.rows import Source
 from humor_core.lab import datasets
-from humor_core.lab.datasets import importing, pairing
+from humor_core.lab.datasets import importing, pairing, storing
 from humor_core.lab.store import db
 from humor_core.lab.store.settings import settings
 
@@ -70,9 +71,11 @@ def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> 
 
 def ensure_pairs(wanted: Pairing, progress: Progress) -> None:
     if existing := _existing(wanted.name):
-        if existing.origin.pairing != wanted:
+        made = existing.origin.pairing
+        if not made or made.model_copy(update={"source_id": None}) != wanted:
             raise _taken(wanted.name)
         return
+    wanted = db.patiently(lambda session: pairing.pinned(session, wanted))
     paired = pairing.make(wanted, progress)
     with db.transaction() as session:
         db.take_turns(session, wanted.name)
@@ -93,11 +96,12 @@ def _store_missing(name: str, readers: Mapping[str, Reader], origin: Origin, pro
     """Returns the splits that were new."""
     with db.transaction() as session:
         db.take_turns(session, name)
-        existing = _find(session, name)
-        stored = [split.split for split in existing.splits] if existing else []
+        existing = datasets.find(session, name)
+        dataset = datasets.lock(session, existing.id) if existing else storing.create(session, name, origin)
+        stored = [split.name for split in datasets.splits(session, dataset)]
         missing = [split for split in readers if split not in stored]
         for split in missing:
-            importing.store_files(session, name, readers[split], origin, progress)
+            importing.store_files(session, dataset, readers[split], progress)
     return missing
 
 

@@ -1,71 +1,86 @@
-"""Making a dataset from a query on the lab's views, which runs under the console's login."""
+"""The job that makes a dataset from a query on the lab's views."""
 
-import json
-import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 
+import numpy as np
 from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.progress import Progress
-from humor_core.corpus import nesting, similar, writing
+from humor_core.base.records import Record
+from humor_core.corpus import deduplication, similar
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.reading import Reader, about
-from humor_core.corpus.reports import Derivation, Origin
-from humor_core.corpus.rows import Source
-from humor_core.corpus.table import Fields, Row, Table, check_rows
+from humor_core.corpus.lineage import Derivation, Origin
+from humor_core.corpus.reading import Reader
 from humor_core.lab import datasets
-from humor_core.lab.datasets import origins, storing
+from humor_core.lab.datasets import origins, query_answers, storing
 from humor_core.lab.datasets.importing import Stored
+from humor_core.lab.datasets.query_answers import Answer
 from humor_core.lab.jobs import queue, repeats
 from humor_core.lab.jobs.attempts import Attempt
-from humor_core.lab.jobs.kinds import Kind, Payload
-from humor_core.lab.store import console, db
-from humor_core.lab.store.settings import folder, settings
+from humor_core.lab.jobs.kinds import Kind, Payload, Summary
+from humor_core.lab.store import db, scratch
 from humor_core.lab.store.tables import Dataset, Split
 
 MAX_QUERY_CHARACTERS = 100_000
-MAX_ANSWER_BYTES = 1_000_000_000
-THE_QUERY = "The query's answer"
-"""Stands where a file's name would."""
+_LITERAL = r"'(?:[^']|'')*+'"
+_COMPARED_WITH_DATASET = re.compile(
+    rf"""dataset"?\s*+(?:=|in\b)\s*+(?:any\b)?[\s(]*+(?:array\s*+\[\s*+)?({_LITERAL}(?:\s*+,\s*+{_LITERAL})*+)"""
+    rf"""|({_LITERAL})(?:\s*+=\s*+(?:\w++\.)?dataset\b()|)""",
+    re.IGNORECASE,
+)
 
 
-class Derive(Payload):
+class Derive(Record):
+    """What a user asks for."""
+
     name: str
     query: str = Field(max_length=MAX_QUERY_CHARACTERS)
     options: ReadOptions = ReadOptions.model_validate({})
     deduplicate: bool = False
+    drop_conflicts: bool = False
+    """Whether to keep nothing of a cluster whose labels disagree. It implies `deduplicate`."""
+    dry_run: bool = False
 
 
-@dataclass
-class Answer:
-    """A query's rows in a scratch file, each as a JSON array."""
+class QueuedDerive(Derive, Payload):
+    """With the lab as it was when the query was given, so that a rename changes nothing."""
 
-    path: Path
-    columns: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    datasets: set[str] = field(default_factory=set)
-    example_ids: list[int] = field(default_factory=list)
-    """This and `datasets` are what its rows say of their source, if they have the views' columns."""
+    dataset_names: dict[int, str] = {}
+    split_ids: list[int] = []
+    """Of the datasets whose names the query quotes."""
 
-    def reader(self, options: ReadOptions) -> Reader:
-        def rows() -> Iterator[Row]:
-            with self.path.open(encoding="utf-8") as file:
-                yield from ((number, Fields(enumerate(json.loads(line)))) for number, line in enumerate(file, 1))
 
-        table = Table("SQL", list(self.columns), rows, unit="row", typed=True, notes=list(self.notes))
-        return Reader([Source(self.path, THE_QUERY, answer=nesting.with_paths(table, options))], options)
+class Derived(Stored):
+    """After a dry run it has no `dataset_id`."""
+
+    dry_run: bool = False
+
+    def summary(self) -> Summary:
+        summary = super().summary()
+        return (
+            Summary([["This was a dry run, and nothing was stored."], *summary.paragraphs]) if self.dry_run else summary
+        )
+
+
+def whole_dataset(name: str) -> str:
+    """The query for all examples of a dataset."""
+    return f"select * from lab.examples where dataset = {_quoted(name)} order by example_id"
 
 
 def request(session: Session, wanted: Derive) -> int:
     datasets.check_new_name(session, wanted.name)
     if not wanted.query.strip() or "\0" in wanted.query:
         raise HumorError("Give one SELECT query, such as: select * from lab.examples where dataset = 'jokes'")
-    return queue.ensure(session, DERIVE, f"Derive {wanted.name}", wanted)
+    names = datasets.names_by_id(session)
+    quoted = [dataset_id for dataset_id, name in names.items() if _quoted(name) in wanted.query]
+    split_ids = list(session.scalars(select(Split.id).where(Split.dataset_id.in_(quoted))))
+    payload = QueuedDerive(**dict(wanted), dataset_names=names, split_ids=split_ids)
+    return queue.ensure(session, DERIVE, f"{'Try' if wanted.dry_run else 'Derive'} {wanted.name}", payload)
 
 
 def request_once(session: Session, wanted: Derive) -> int:
@@ -76,79 +91,103 @@ def request_once(session: Session, wanted: Derive) -> int:
     return same or request(session, wanted)
 
 
-def run(attempt: Attempt, wanted: Derive) -> None:
-    with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
-        answer = _ask(wanted.query, Path(scratch, "answer"), attempt.progress)
+def run(attempt: Attempt, wanted: QueuedDerive) -> None:
+    names = db.patiently(lambda session: _names_for_query(session, wanted))
+    with scratch.folder() as folder:
+        answer = query_answers.ask(wanted.query, folder / "answer", attempt, names)
+        source_ids = db.patiently(lambda session: _source_ids(session, wanted, answer, names))
+        query_answers.follow_changes(answer, wanted.options, source_ids, attempt.progress)
         derivation = Derivation(query=wanted.query, options=wanted.options.model_dump(exclude_defaults=True))
         dropped: set[int] = set()
-        if wanted.deduplicate:
-            texts = [example.text for example in answer.reader(wanted.options)]
-            dropped = set(range(len(texts))) - set(similar.one_of_each(texts, attempt.progress).tolist())
+        if wanted.deduplicate or wanted.drop_conflicts:
+            dropped, derivation.deduplication = _deduplicate(answer.reader(wanted.options), wanted, attempt.progress)
             derivation.near_duplicates_dropped = len(dropped)
         reader = answer.reader(wanted.options)
         examples = (example for at, example in enumerate(reader) if at not in dropped)
-        with attempt.finishing() as session:
-            splits = storing.store(session, wanted.name, examples, Origin(), attempt.progress, new=True)
-            sources = _sources(session, wanted, answer, splits)
-            derivation.sources = [source.name for source in sources]
-            if (
-                len(answer.example_ids) == reader.reports[0].read
-                and "example_id" not in reader.reports[0].roles.values()
-            ):
+        with attempt.finishing() as session, session.begin_nested() as stored_rows:
+            dataset = storing.create(session, wanted.name, Origin())
+            splits = storing.add_splits(session, dataset, examples, attempt.progress)
+            (report,) = reader.reports
+            report.stored -= len(dropped)
+            sources = _sources(session, source_ids or _holders_of_texts(session, splits))
+            derivation.source_ids = [source.id for source in sources]
+            derivation.sources = [names.get(source.id, source.name) for source in sources]
+            if len(answer.example_ids) == report.read and "example_id" not in report.roles.values():
                 derivation.features = origins.copy_imported_features(session, sources, splits)
-            origin = origins.inherited(session, sources).model_copy(update={"derivation": derivation})
-            datasets.get(session, wanted.name).origin = origin.as_json()
-            for report in reader.reports:
-                report.stored -= len(dropped)
-            stored = Stored.of(session, wanted.name, splits, reader.reports)
-            attempt.outcome = stored.model_copy(update={"derivation": derivation})
+            dataset.origin = origins.inherited(session, sources).model_copy(update={"derivation": derivation}).as_json()
+            stored = Stored.of(session, dataset, splits, [report])
+            stored.derivation = datasets.current_origin(session, dataset, ()).derivation
             for split in splits:
-                storing.add_to_report(split, reader.reports)
+                storing.add_to_report(split, [report])
+            if wanted.dry_run:
+                stored.dataset_id = None
+                stored_rows.rollback()
+            attempt.outcome = Derived(**dict(stored), dry_run=wanted.dry_run)
 
 
-def _ask(query: str, path: Path, progress: Progress) -> Answer:
-    progress(None, "running the query")
-    with console.run(query, "console", settings().export_seconds) as found, path.open("wb") as file:
-        places = {name: at for at, name in enumerate(found.columns)}
-        if "id" not in places:
-            places = {"id" if name == "source_id" else name: at for name, at in places.items()}
-        answer = Answer(path, list(places))
-        if repeated := [name for at, name in enumerate(found.columns) if places.get(name, at) != at]:
-            answer.notes.append(f"Of columns with one name, the last was taken: {listed(dict.fromkeys(repeated))}.")
-        size = 0
-        for count, row in enumerate(found.rows, 1):
-            size += file.write(
-                json.dumps([writing.plain(row[at]) for at in places.values()], ensure_ascii=False).encode() + b"\n"
-            )
-            if count % 10_000 == 1:
-                progress(None, f"running the query: row {count:,}")
-                with about(THE_QUERY):
-                    check_rows(count)
-            if size > MAX_ANSWER_BYTES:
-                raise HumorError(
-                    f"{THE_QUERY} holds over {MAX_ANSWER_BYTES // 10**6:,} MB, which is the limit. Select less."
-                )
-            if "example_id" in places and type(own := row[places["example_id"]]) is int:
-                answer.example_ids.append(own)
-            if "dataset" in places and isinstance(own := row[places["dataset"]], str):
-                answer.datasets.add(own[:200])
-    if not size:
-        raise HumorError("The query gives no rows. Try it with `humor sql` or in the console.")
-    return answer
+def _names_for_query(session: Session, wanted: QueuedDerive) -> dict[int, str]:
+    """Each dataset's name when the query was given. A newer one that has taken such a name is kept apart."""
+    taken = set(wanted.dataset_names.values())
+    names = {key: f"/{key}" if name in taken else name for key, name in datasets.names_by_id(session).items()}
+    return names | wanted.dataset_names
 
 
-def _sources(session: Session, wanted: Derive, answer: Answer, splits: Sequence[Split]) -> list[Dataset]:
-    """The datasets that the rows say they are from, or that the query names. Else those that have the texts."""
-    others = session.scalars(select(Dataset).where(Dataset.name != wanted.name).order_by(Dataset.id)).all()
-    holders = "select distinct s.dataset_id from examples e join splits s on s.id = e.split_id where "
-    ids = set(db.sql(session, holders + "e.id = any(cast(:ids as bigint[]))", ids=answer.example_ids).scalars())
-    for other in others:
-        if other.name in answer.datasets or "'{}'".format(other.name.replace("'", "''")) in wanted.query:
-            ids.add(other.id)
-    if not ids:
-        same_texts = "e.text_key in (select text_key from examples where split_id = any(:splits))"
-        ids = set(db.sql(session, holders + same_texts, splits=[split.id for split in splits]).scalars())
-    return [other for other in others if other.id in ids]
+def _source_ids(session: Session, wanted: QueuedDerive, answer: Answer, names: dict[int, str]) -> set[int]:
+    """The datasets that the rows say they are from, and those that the query compares a column `dataset` with."""
+    if len(session.scalars(select(Split.id).where(Split.id.in_(wanted.split_ids))).all()) < len(wanted.split_ids):
+        raise HumorError(
+            "A dataset that the query names, or a split of it, has been deleted since the query was given. "
+            "Nothing was stored. Check the query, and give it again."
+        )
+    named = answer.dataset_names | set(_compared_names(wanted.query))
+    holders = _holders(session, "e.id = any(cast(:ids as bigint[]))", answer.example_ids)
+    return holders | {dataset_id for dataset_id, name in names.items() if name in named}
 
 
-DERIVE = Kind("derive", Derive, Stored, run, uneven=True)
+def _compared_names(query: str) -> list[str]:
+    """The texts in `dataset = 'a'`, `'a' = dataset`, `dataset in ('a', 'b')` and `dataset = any(array['a', 'b'])`."""
+    lists = (match[1] or (match[2] if match[3] is not None else "") for match in _COMPARED_WITH_DATASET.finditer(query))
+    return [literal[1:-1].replace("''", "'") for literals in lists for literal in re.findall(_LITERAL, literals)]
+
+
+def _holders_of_texts(session: Session, splits: Sequence[Split]) -> set[int]:
+    same_text = "e.text_key in (select text_key from examples where split_id = any(:ids))"
+    return _holders(session, same_text, [split.id for split in splits]) - {splits[0].dataset_id}
+
+
+def _holders(session: Session, condition: str, ids: Sequence[int]) -> set[int]:
+    """The datasets that have an example `e` which meets the condition."""
+    query = f"select distinct s.dataset_id from examples e join splits s on s.id = e.split_id where {condition}"
+    return set(db.sql(session, query, ids=ids).scalars())
+
+
+def _sources(session: Session, ids: Collection[int]) -> Sequence[Dataset]:
+    return session.scalars(select(Dataset).where(Dataset.id.in_(ids)).order_by(Dataset.id)).all()
+
+
+def _deduplicate(reader: Reader, wanted: Derive, progress: Progress) -> deduplication.Choice:
+    """The positions of the examples to drop."""
+    texts, copies = [], []
+    for example in reader:
+        texts.append(example.text)
+        copies.append(deduplication.Copy(0, example.split, example.group_id, example.label, example.rating))
+    firsts = similar.settled_clusters(texts, progress)
+    positions = np.flatnonzero(np.bincount(firsts)[firsts] > 1).tolist()
+    dropped, report = deduplication.choose(
+        [copies[at]._replace(cluster=int(firsts[at])) for at in positions],
+        Counter(copy.split for copy in copies),
+        drop_conflicts=wanted.drop_conflicts,
+    )
+    if report.emptied:
+        raise HumorError(
+            f"Dropping the near-duplicates would leave no example in the split {listed(report.emptied)}, so nothing "
+            "was stored. Leave that split out of the query, or keep the near-duplicates."
+        )
+    return deduplication.Choice({positions[at] for at in dropped}, report)
+
+
+def _quoted(name: str) -> str:
+    return "'{}'".format(name.replace("'", "''"))
+
+
+DERIVE = Kind("derive", QueuedDerive, Derived, run, uneven=True)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress
 from humor_core.base.records import Record
-from humor_core.corpus import similar
+from humor_core.corpus import deduplication, similar
 from humor_core.corpus.reports import NearDuplicates
 from humor_core.lab import datasets
 from humor_core.lab.jobs import queue, repeats
@@ -27,15 +27,16 @@ Only = Literal["conflicting", "crossing"]
 
 
 class Search(Payload):
-    dataset: str
+    dataset_id: int
 
 
 class Found(Outcome):
     dataset: str
+    dataset_id: int | None = None
     near_duplicates: NearDuplicates
 
     def summary(self) -> Summary:
-        return Summary([[reports.of_near_duplicates(self.near_duplicates)]], dataset=self.dataset)
+        return Summary([[reports.of_near_duplicates(self.near_duplicates)]], dataset_id=self.dataset_id)
 
 
 class Member(Record):
@@ -56,8 +57,7 @@ class Cluster(Record):
 
 
 def request(session: Session, name: str) -> int:
-    datasets.get(session, name)
-    wanted = Search(dataset=name)
+    wanted = Search(dataset_id=datasets.get(session, name).id)
     title = f"Find near-duplicates in {name}"
     return repeats.same_job(session, SEARCH, wanted) or queue.ensure(session, SEARCH, title, wanted)
 
@@ -65,9 +65,9 @@ def request(session: Session, name: str) -> int:
 def run(attempt: Attempt, wanted: Search) -> None:
     with attempt.finishing() as session:
         db.allow_slow_work(session)
-        dataset = datasets.get(session, wanted.dataset)
-        session.refresh(dataset, with_for_update={"key_share": True})
-        attempt.outcome = Found(dataset=dataset.name, near_duplicates=_find(session, dataset, attempt.progress))
+        dataset = datasets.lock(session, wanted.dataset_id)
+        found = _find(session, dataset, attempt.progress)
+        attempt.outcome = Found(dataset=dataset.name, dataset_id=dataset.id, near_duplicates=found)
 
 
 def renew(session: Session, dataset: Dataset, progress: Progress) -> None:
@@ -84,7 +84,7 @@ def forget(session: Session, dataset: Dataset) -> None:
 
 
 def _find(session: Session, dataset: Dataset, progress: Progress) -> NearDuplicates:
-    forget(session, dataset)
+    """Search the dataset. Its row changes only after that, so that a rename need not wait."""
     own = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
     query = select(Example.id, Example.split_id, Example.label, Example.text).where(own).order_by(Example.id)
     rows = session.connection().execute(query).all()
@@ -101,9 +101,24 @@ def _find(session: Session, dataset: Dataset, progress: Progress) -> NearDuplica
         found.examples += len(members)
         found.conflicting += conflicting
         found.crossing += crossing
+    forget(session, dataset)
     db.copy(session, "near_duplicates (example_id, dataset_id, cluster, size, conflicting, crossing)", stored)
     dataset.near_duplicates = found.as_json()
     return found
+
+
+def forecast(session: Session, dataset: Dataset, *, drop_conflicts: bool = False) -> deduplication.Deduplication:
+    """What keeping one of each stored cluster would cost."""
+    rows = db.sql(
+        session,
+        "select n.cluster, s.name, e.group_id, e.label, e.rating from near_duplicates n"
+        " join examples e on e.id = n.example_id join splits s on s.id = e.split_id"
+        " where n.dataset_id = :id order by e.id",
+        id=dataset.id,
+    )
+    sizes = {split.name: split.examples for split in datasets.splits(session, dataset)}
+    copies = [deduplication.Copy(*row) for row in rows]
+    return deduplication.choose(copies, sizes, drop_conflicts=drop_conflicts).report
 
 
 def clusters(session: Session, dataset: Dataset, only: Only | None, limit: int, offset: int = 0) -> list[Cluster]:

@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress
 from humor_core.base.records import digest, omitted
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.layouts import Layout
+from humor_core.corpus.lineage import Derivation, Origin
 from humor_core.corpus.reading import Reader
-from humor_core.corpus.reports import Derivation, FileReport, NearDuplicates, Origin, SplitSummary
+from humor_core.corpus.reports import FileReport, NearDuplicates, SplitSummary
 from humor_core.lab import datasets
 from humor_core.lab.datasets import storing
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Preview, Summary
-from humor_core.lab.store import storage, uploads
-from humor_core.lab.store.tables import Split
+from humor_core.lab.store import uploads
+from humor_core.lab.store.tables import Dataset, Job, Split
 from humor_core.lab.store.uploads import Upload
 from humor_core.render import reports
 
@@ -26,6 +28,8 @@ class Import(Payload):
     """Into a new dataset, or as new splits of one that exists."""
 
     dataset: str
+    dataset_id: int | None = omitted()
+    """Of the dataset that had that name when the import was asked for."""
     uploads: list[Upload]
     options: ReadOptions
     layout: Layout | None = omitted()
@@ -36,11 +40,12 @@ class Import(Payload):
         return self.uploads
 
     def preview(self) -> Preview:
-        return Preview(self.dataset, self.uploads, self.options)
+        return Preview(self.dataset, self.dataset_id, self.uploads, self.options)
 
 
 class Stored(Outcome):
     dataset: str
+    dataset_id: int | None = None
     files: list[FileReport] = []
     splits: list[SplitSummary]
     notes: list[str] = []
@@ -50,10 +55,13 @@ class Stored(Outcome):
     derivation: Derivation | None = omitted()
 
     @classmethod
-    def of(cls, session: Session, name: str, splits: Sequence[Split], files: Sequence[FileReport] = ()) -> "Stored":
-        whole = datasets.describe(session, datasets.get(session, name))
+    def of(
+        cls, session: Session, dataset: Dataset, splits: Sequence[Split], files: Sequence[FileReport] = ()
+    ) -> "Stored":
+        whole = datasets.describe(session, dataset)
         return cls(
-            dataset=name,
+            dataset=dataset.name,
+            dataset_id=dataset.id,
             files=list(files),
             splits=[datasets.summary(split) for split in splits],
             notes=list(reports.of_dataset(whole)),
@@ -66,15 +74,19 @@ class Stored(Outcome):
         paragraphs = [*of_files, *([f"{self.dataset}, {first}", *rest] for first, *rest in of_splits)]
         paragraphs += [[note] for note in self.notes]
         if self.derivation:
-            paragraphs.append([reports.of_derivation(self.derivation)])
+            paragraphs.append(
+                [reports.of_derivation(self.derivation), *reports.of_deduplication(self.derivation.deduplication)]
+            )
         if self.near_duplicates and self.near_duplicates.clusters:
             paragraphs.append([reports.of_near_duplicates(self.near_duplicates)])
-        return Summary(paragraphs, dataset=self.dataset)
+        return Summary(paragraphs, dataset_id=self.dataset_id)
 
 
 def request(session: Session, wanted: Import) -> int:
     """Returns the job's id. The same request for the same uploads is the same job."""
     datasets.check_name(wanted.dataset)
+    if not wanted.new and wanted.dataset_id is None and (dataset := datasets.find(session, wanted.dataset)):
+        wanted = wanted.model_copy(update={"dataset_id": dataset.id})
     queue.lock_graph(session)
     key = f"import:{digest(wanted.as_json())}"
     return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted, key=key, standalone=True)
@@ -84,25 +96,29 @@ def run(attempt: Attempt, wanted: Import) -> None:
     with ExitStack() as stack:
         reader = Reader(uploads.sources(wanted.uploads, stack), wanted.options)
         with attempt.finishing() as session:
-            attempt.outcome = store_files(
-                session, wanted.dataset, reader, Origin(), attempt.progress, layout=wanted.layout, new=bool(wanted.new)
-            )
-    for upload in wanted.uploads:
-        storage.remove(upload.stored)
+            dataset = _destination(session, wanted)
+            attempt.outcome = store_files(session, dataset, reader, attempt.progress, layout=wanted.layout)
+
+
+def _destination(session: Session, wanted: Import) -> Dataset:
+    if wanted.dataset_id is not None:
+        return datasets.lock(session, wanted.dataset_id)
+    try:
+        return storing.create(session, wanted.dataset, Origin())
+    except datasets.NameTaken:
+        # Imports that were queued together under one new name make one dataset. One that was renamed to it is another.
+        dataset = datasets.get(session, wanted.dataset)
+        made_so = Job.result.contains({"dataset": wanted.dataset, "dataset_id": dataset.id})
+        if wanted.new or not session.scalar(select(Job.id).where(made_so).limit(1)):
+            raise
+        return datasets.lock(session, dataset.id)
 
 
 def store_files(
-    session: Session,
-    name: str,
-    reader: Reader,
-    origin: Origin,
-    progress: Progress,
-    *,
-    layout: Layout | None = None,
-    new: bool = False,
+    session: Session, dataset: Dataset, reader: Reader, progress: Progress, *, layout: Layout | None = None
 ) -> Stored:
-    splits = storing.store(session, name, reader, origin, progress, new=new)
-    stored = Stored.of(session, name, splits, reader.reports)
+    splits = storing.add_splits(session, dataset, reader, progress)
+    stored = Stored.of(session, dataset, splits, reader.reports)
     for split in splits:
         storing.add_to_report(split, reader.reports)
         if layout:

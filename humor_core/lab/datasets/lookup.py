@@ -1,15 +1,16 @@
 """Finding, describing and exporting datasets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
-from humor_core.corpus import writing
-from humor_core.corpus.reports import Counts, DatasetSummary, NearDuplicates, Origin, SplitSummary
+from humor_core.corpus import lineage, writing
+from humor_core.corpus.lineage import AddedSplit, Origin
+from humor_core.corpus.reports import Counts, DatasetSummary, NearDuplicates, SplitSummary
 from humor_core.corpus.rows import EXPORT_COLUMNS
 from humor_core.corpus.spans import Mark
 from humor_core.lab.store import db
@@ -19,6 +20,11 @@ EXPORT_CELLS = "s.name, row_number, source_id, group_id, text, setup, punchline,
 EXPORT_TYPES = ["string", "int64", *["string"] * 5, "int64", "float64", "string"]
 # A name is part of addresses, file names and "dataset:split", and dots alone would be a relative path.
 _NAME = re.compile(r"(?![ .]*$)(?! )[^/\\:\x00-\x1f\x7f]{1,100}(?<! )")
+
+
+class NameTaken(HumorError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is already a dataset {name!r}. Give it another name, or delete that one.")
 
 
 def check_name(name: str) -> None:
@@ -33,7 +39,7 @@ def find(session: Session, name: str) -> Dataset | None:
 def check_new_name(session: Session, name: str) -> None:
     check_name(name)
     if find(session, name):
-        raise HumorError(f"There is already a dataset {name!r}. Give it another name, or delete that one.")
+        raise NameTaken(name)
 
 
 def get(session: Session, name: str) -> Dataset:
@@ -42,6 +48,26 @@ def get(session: Session, name: str) -> Dataset:
         advice = f"Choose from: {listed(names)}." if names else "Import one first."
         raise NotFound(f"There is no dataset {name!r}. {advice}")
     return dataset
+
+
+def by_id(session: Session, dataset_id: int) -> Dataset:
+    dataset = session.get(Dataset, dataset_id, populate_existing=True) if 0 < dataset_id < 2**31 else None
+    if dataset is None:
+        raise NotFound("The dataset has been deleted in the meantime. Choose another.")
+    return dataset
+
+
+def lock(session: Session, dataset_id: int) -> Dataset:
+    """The dataset, once no other transaction is adding to it or deleting from it.
+
+    That can take as long as an import, so call this before `queue.lock_graph`, and never after it.
+    """
+    db.take_turns(session, f"\ndataset {dataset_id}")
+    return by_id(session, dataset_id)
+
+
+def names_by_id(session: Session) -> dict[int, str]:
+    return dict(session.execute(select(Dataset.id, Dataset.name)).tuples().all())
 
 
 def splits(session: Session, dataset: Dataset, names: list[str] | None = None) -> list[Split]:
@@ -56,7 +82,18 @@ def splits(session: Session, dataset: Dataset, names: list[str] | None = None) -
 
 
 def origin_of(dataset: Dataset) -> Origin:
+    """As it is stored, with the names that its sources had when it was made."""
     return Origin.model_validate(dataset.origin)
+
+
+def current_origin(session: Session, dataset: Dataset, used_splits: Sequence[SplitSummary]) -> Origin:
+    """With today's names, and with those of the splits that were added to what a query or a pairing had made."""
+    origin = origin_of(dataset)
+    if not (origin.derivation or origin.pairing):
+        return origin
+    added = [AddedSplit(split=split.split, files=split.hashes) for split in used_splits if split.is_imported]
+    origin.added_splits = added or None
+    return lineage.with_current_names(origin, dataset.name, names_by_id(session))
 
 
 def near_duplicates_of(dataset: Dataset) -> NearDuplicates | None:
@@ -69,10 +106,15 @@ def summary(split: Split) -> SplitSummary:
 
 
 def describe(session: Session, dataset: Dataset) -> DatasetSummary:
-    own = [summary(split) for split in splits(session, dataset)]
-    counts = {count: sum(getattr(split, count) for split in own) for count in Counts.model_fields}
+    summaries = [summary(split) for split in splits(session, dataset)]
+    counts = {count: sum(getattr(split, count) for split in summaries) for count in Counts.model_fields}
     return DatasetSummary(
-        name=dataset.name, origin=origin_of(dataset), splits=own, near_duplicates=near_duplicates_of(dataset), **counts
+        dataset_id=dataset.id,
+        name=dataset.name,
+        origin=current_origin(session, dataset, summaries),
+        splits=summaries,
+        near_duplicates=near_duplicates_of(dataset),
+        **counts,
     )
 
 

@@ -6,7 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.records import digest
-from humor_core.corpus.reports import FileHash, Origin, Step
+from humor_core.corpus import lineage
+from humor_core.corpus.lineage import Origin, Step
 from humor_core.lab import datasets
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Split, Variant
@@ -17,17 +18,23 @@ def inherited(session: Session, sources: Sequence[Dataset]) -> Origin:
     described = [datasets.describe(session, source) for source in sources]
     steps: list[Step] = []
     for source in described:
-        origin = source.origin
-        hashes = dict.fromkeys((file.file, file.sha256) for split in source.splits for file in split.files)
-        files = [FileHash(*file) for file in hashes]
-        own = Step(dataset=source.name, files=files, pairing=origin.pairing, derivation=origin.derivation)
-        steps += [step for step in (*(origin.earlier or ()), own) if step not in steps]
+        steps += source.origin.earlier or ()
+        steps.append(
+            Step(
+                dataset=source.name,
+                dataset_id=source.dataset_id,
+                files=[file for split in source.splits for file in split.hashes],
+                pairing=source.origin.pairing,
+                derivation=source.origin.derivation,
+                added_splits=source.origin.added_splits,
+            )
+        )
     credits = dict.fromkeys(source.origin.credit for source in described)
     notes = dict.fromkeys(source.origin.note for source in described)
     return Origin(
         credit="; ".join(filter(None, credits)) or None,
         note=" ".join(filter(None, notes)) or None,
-        earlier=steps or None,
+        earlier=list(lineage.merged(steps)) or None,
     )
 
 

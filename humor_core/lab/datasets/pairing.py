@@ -12,7 +12,8 @@ from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress
 from humor_core.base.texts import Text
 from humor_core.corpus import pairing
-from humor_core.corpus.reports import FileHash, Pairing, PairingReport
+from humor_core.corpus.lineage import FileHash, Pairing
+from humor_core.corpus.reports import PairingReport
 from humor_core.corpus.rows import Example
 from humor_core.lab import datasets
 from humor_core.lab.datasets import origins, storing
@@ -21,7 +22,7 @@ from humor_core.lab.jobs import queue, repeats
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Payload
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Split
+from humor_core.lab.store.tables import Dataset, Split
 from humor_core.specs.options import GPT2
 
 
@@ -33,16 +34,24 @@ class Paired(NamedTuple):
     pairs: list[Example]
     reports: dict[str, PairingReport]
     """By split."""
+    files: dict[str, list[FileHash]]
+    """Those of each split of the source."""
+
+
+def pinned(session: Session, wanted: Pairing) -> Pair:
+    """With the id of its source, so that a rename changes nothing."""
+    return Pair(**dict(wanted) | {"source_id": datasets.get(session, wanted.source).id})
 
 
 def request(session: Session, wanted: Pairing) -> int:
-    _source_splits(session, wanted)
-    return queue.ensure(session, PAIR, f"Pair {wanted.source}", Pair(**dict(wanted)))
+    payload = pinned(session, wanted)
+    _source_splits(session, payload)
+    return queue.ensure(session, PAIR, f"Pair {wanted.source}", payload)
 
 
 def request_once(session: Session, wanted: Pairing) -> int:
     """For a button, which may be pressed twice."""
-    same = repeats.same_job(session, PAIR, Pair(**dict(wanted)), stands=lambda: datasets.find(session, wanted.name))
+    same = repeats.same_job(session, PAIR, pinned(session, wanted), stands=lambda: datasets.find(session, wanted.name))
     return same or request(session, wanted)
 
 
@@ -53,6 +62,7 @@ def run(attempt: Attempt, wanted: Pair) -> None:
 
 
 def make(wanted: Pairing, progress: Progress) -> Paired:
+    """`wanted` is `pinned`."""
     splits = db.patiently(lambda session: _source_splits(session, wanted))
     count_tokens = _gpt2_counter(progress) if wanted.rule == "xie2021" else None
     pairs: list[Example] = []
@@ -77,24 +87,27 @@ def make(wanted: Pairing, progress: Progress) -> Paired:
             "sentences, and both classes to balance. Keep all of the larger class (‹balance›), "
             "or set ‹rule› to last-clause."
         )
-    return Paired(pairs, reports)
+    return Paired(pairs, reports, {split.name: datasets.summary(split).hashes for split in splits})
 
 
 def store(session: Session, wanted: Pairing, paired: Paired, progress: Progress) -> Stored:
-    origin = origins.inherited(session, [datasets.get(session, wanted.source)]).model_copy(update={"pairing": wanted})
-    files = {split.name: datasets.summary(split).files for split in _source_splits(session, wanted)}
-    splits = storing.store(session, wanted.name, paired.pairs, origin, progress, new=True)
+    origin = origins.inherited(session, [_source(session, wanted)]).model_copy(update={"pairing": wanted})
+    dataset = storing.create(session, wanted.name, origin)
+    splits = storing.add_splits(session, dataset, paired.pairs, progress)
     for split in splits:
-        hashes = [FileHash(file.file, file.sha256) for file in files[split.name]]
-        storing.add_to_report(split, hashes, paired.reports[split.name])
-    return Stored.of(session, wanted.name, splits)
+        storing.add_to_report(split, paired.files[split.name], paired.reports[split.name])
+    return Stored.of(session, dataset, splits)
+
+
+def _source(session: Session, wanted: Pairing) -> Dataset:
+    return datasets.by_id(session, wanted.source_id or 0)
 
 
 def _source_splits(session: Session, wanted: Pairing) -> list[Split]:
     if wanted.rule not in pairing.RULES or not 0 <= wanted.seed < 2**32:
         raise HumorError(f"The rule must be one of {', '.join(pairing.RULES)}, and the seed 0 or more.")
     datasets.check_new_name(session, wanted.name)
-    return datasets.splits(session, datasets.get(session, wanted.source), wanted.splits)
+    return datasets.splits(session, _source(session, wanted), wanted.splits)
 
 
 def _gpt2_counter(progress: Progress) -> Callable[[str], int]:

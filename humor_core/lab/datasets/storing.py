@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress
-from humor_core.corpus.reports import FileHash, FileReport, Origin, PairingReport, SplitReport
+from humor_core.corpus.lineage import FileHash, Origin
+from humor_core.corpus.reports import FileReport, PairingReport, SplitReport
 from humor_core.corpus.rows import Example
 from humor_core.lab import datasets
 from humor_core.lab.datasets import duplicates
@@ -19,23 +20,24 @@ from humor_core.lab.store.tables import Dataset, Split
 COLUMNS = ", ".join(["split_id", *Example._fields[1:]])
 
 
-def store(
-    session: Session, name: str, examples: Iterable[Example], origin: Origin, progress: Progress, *, new: bool = False
-) -> list[Split]:
-    """`origin` is that of the dataset, if it is new. With `new`, it must be."""
-    db.allow_slow_work(session)
+def create(session: Session, name: str, origin: Origin) -> Dataset:
+    """A new dataset with no splits yet. If another transaction is making one of that name, this waits for its end."""
     made = insert(Dataset).values(name=name, origin=origin.as_json()).on_conflict_do_nothing()
-    if session.scalar(made.returning(Dataset.id)) is None and new:
-        datasets.check_new_name(session, name)
-    dataset = datasets.get(session, name)
-    session.refresh(dataset, with_for_update=True)
+    if (dataset_id := session.scalar(made.returning(Dataset.id))) is None:
+        raise datasets.NameTaken(name)
+    return datasets.by_id(session, dataset_id)
+
+
+def add_splits(session: Session, dataset: Dataset, examples: Iterable[Example], progress: Progress) -> list[Split]:
+    """Store examples in a dataset that is new, or that comes from `datasets.lock`."""
+    db.allow_slow_work(session)
     taken = {split.name for split in datasets.splits(session, dataset)}
     ids: dict[str, int] = {}
     # A split's row must be inserted before its examples, and nothing else can run during a COPY.
     for split_name, run in _runs(examples):
         if split_name in taken:
             raise HumorError(
-                f"The dataset {name!r} already has a split {split_name!r}, and splits never change. "
+                f"The dataset {dataset.name!r} already has a split {split_name!r}, and splits never change. "
                 "Give another ‹split› or ‹name›, or delete that split."
             )
         added = insert(Split).values(dataset_id=dataset.id, name=split_name)

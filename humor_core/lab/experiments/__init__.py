@@ -9,7 +9,21 @@ from humor_core.lab.experiments.lookup import (
     listing,
     plan_of,
     runs_done,
+    spec_of,
     state,
+    without_names,
 )
 
-__all__ = ["cancel", "check_trained_here", "finished", "get", "job_list", "listing", "plan_of", "runs_done", "state"]
+__all__ = [
+    "cancel",
+    "check_trained_here",
+    "finished",
+    "get",
+    "job_list",
+    "listing",
+    "plan_of",
+    "runs_done",
+    "spec_of",
+    "state",
+    "without_names",
+]

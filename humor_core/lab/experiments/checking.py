@@ -9,7 +9,7 @@ from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, Unavailable
 from humor_core.base.records import Raw
 from humor_core.lab import datasets
-from humor_core.lab.experiments import members, outside, partitioning, planning, recipes
+from humor_core.lab.experiments import members, outside, partitioning, planning, recipes, rows
 from humor_core.lab.features import variants
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.store import db
@@ -92,7 +92,7 @@ def _source(holder: System | FeatureUse) -> str:
 
 
 def _check_data(session: Session, spec: specs.Spec, dataset: Dataset, *, is_whole: bool) -> None:
-    division = partitioning.divide(session, spec, dataset)
+    division = partitioning.divide(session, spec, dataset, rows.order_to_follow(session, spec))
     if is_whole:
         planning.add_controls(spec, division.targets)
         plan = planning.draft(spec, division)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, false, or_, select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
+from humor_core.base.records import Record, digest
 from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import duplicates
 from humor_core.lab.features import imported
@@ -24,11 +25,39 @@ class InUse(HumorError):
         )
 
 
+class ScopeChanged(HumorError):
+    def __init__(self) -> None:
+        super().__init__("Nothing was deleted, because this has changed since you were asked. Check it once more.")
+
+
+class Scope(Record):
+    """All that a deletion removes. A confirmation holds for one scope, and for no other."""
+
+    subject: str
+    splits: dict[int, str] = {}
+    """By id, each one's name and size."""
+    features: dict[int, str] = {}
+    """By the id of each version of an imported feature, its name."""
+    users: dict[int, str] = {}
+    """By id, the names of the experiments that go with it."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.as_json())
+
+    def check(self, *, cascade: bool, confirmed: str | None) -> None:
+        """Refuse to delete more than was asked for. `confirmed` is the fingerprint of the scope that a user saw."""
+        if confirmed not in (None, self.fingerprint):
+            raise ScopeChanged
+        if self.users and not cascade:
+            raise InUse(self.subject[0].upper() + self.subject[1:], list(self.users))
+
+
 @dataclass(frozen=True)
 class Part:
     """A dataset, or one of its splits or imported features."""
 
-    dataset: str
+    dataset_id: int
     split: str | None = None
     feature: str | None = None
 
@@ -36,69 +65,72 @@ class Part:
         if self.split is not None and self.feature is not None:
             raise HumorError("Name either a split or a feature.")
 
-    def __str__(self) -> str:
+    @property
+    def is_whole(self) -> bool:
+        return self.split is None and self.feature is None
+
+    def scope(self, session: Session) -> Scope:
+        dataset = datasets.by_id(session, self.dataset_id)
+        splits, variants = datasets.splits(session, dataset), select(Variant.id, Variant.feature)
+        variants = variants.filter_by(dataset_id=dataset.id).order_by(Variant.id)
         if self.split is not None:
-            return f"the split {self.split} of {self.dataset}"
-        return self.dataset if self.feature is None else f"the feature {self.feature} of {self.dataset}"
+            (split,) = datasets.splits(session, dataset, [self.split])
+            if len(splits) == 1:
+                raise HumorError(f"{self.split!r} is the only split of {dataset.name!r}. Delete the dataset instead.")
+            subject, users = f"the split {self.split!r} of {dataset.name!r}", _users_of_splits(session, [split])
+            splits, variants = [split], variants.where(false())
+        elif self.feature is not None:
+            subject = f"the feature {self.feature!r} of {dataset.name!r}"
+            users = _users_of_feature(session, dataset, self.feature)
+            splits, variants = [], variants.filter_by(feature=self.feature)
+        else:
+            subject, users = f"the dataset {dataset.name!r}", _users_of_splits(session, splits)
+        return Scope(
+            subject=subject,
+            splits={split.id: f"{split.name} ({split.examples:,} examples)" for split in splits},
+            features=dict(session.execute(variants).tuples().all()),
+            users=_names(session, users),
+        )
 
-    def users(self, session: Session) -> list[int]:
-        dataset = datasets.get(session, self.dataset)
-        if self.split is not None:
-            return _users_of_split(session, *datasets.splits(session, dataset, [self.split]))
-        if self.feature is not None:
-            return _users_of_feature(session, dataset, self.feature)
-        return users_of_dataset(session, dataset)
+    def delete(self, session: Session, *, cascade: bool = False, confirmed: str | None = None) -> Scope:
+        """Returns what was deleted. Computed features stay while another dataset has their texts."""
+        dataset = datasets.lock(session, self.dataset_id)
+        queue.lock_graph(session)
+        scope = self.scope(session)
+        scope.check(cascade=cascade, confirmed=confirmed)
+        _delete(session, list(scope.users))
+        if self.is_whole:
+            session.execute(delete(Dataset).filter_by(id=dataset.id))
+        elif self.split is not None:
+            _delete_split(session, dataset, self.split)
+        else:
+            session.execute(delete(Variant).where(Variant.id.in_(scope.features)))
+        if scope.splits:
+            _delete_examples(session, list(scope.splits))
+        return scope
 
-    def delete(self, session: Session, *, cascade: bool = False) -> list[int]:
-        """Returns the experiments that went with it."""
-        if self.split is not None:
-            return delete_split(session, self.dataset, self.split, cascade=cascade)
-        if self.feature is not None:
-            return delete_feature(session, self.dataset, self.feature, cascade=cascade)
-        return delete_dataset(session, self.dataset, cascade=cascade)
+
+def scope_of_experiment(session: Session, experiment_id: int) -> Scope:
+    users = with_users(session, [experiments.get(session, experiment_id).id])[1:]
+    return Scope(subject=f"experiment {experiment_id}", users=_names(session, users))
 
 
-def delete_experiment(session: Session, experiment_id: int, *, cascade: bool = False) -> list[int]:
+def delete_experiment(
+    session: Session, experiment_id: int, *, cascade: bool = False, confirmed: str | None = None
+) -> list[int]:
     """Returns the ids of all that were deleted."""
     queue.lock_graph(session)
-    experiments.get(session, experiment_id)
-    doomed = with_users(session, [experiment_id])
-    if len(doomed) > 1 and not cascade:
-        raise InUse(f"Experiment {experiment_id}", doomed[1:])
-    _delete(session, doomed)
+    scope = scope_of_experiment(session, experiment_id)
+    scope.check(cascade=cascade, confirmed=confirmed)
+    _delete(session, doomed := [experiment_id, *scope.users])
     return doomed
 
 
-def delete_dataset(session: Session, name: str, *, cascade: bool = False) -> list[int]:
-    """Returns the experiments that went with it. Feature values stay while another dataset has their texts."""
-    queue.lock_graph(session)
-    dataset = datasets.get(session, name)
-    session.refresh(dataset, with_for_update=True)
-    split_ids = [split.id for split in datasets.splits(session, dataset)]
-    doomed = users_of_dataset(session, dataset)
-    if doomed and not cascade:
-        raise InUse(f"The dataset {name!r}", doomed)
-    _delete(session, doomed)
-    session.delete(dataset)
-    session.flush()
-    _delete_examples(session, split_ids)
-    return doomed
-
-
-def delete_split(session: Session, name: str, split_name: str, *, cascade: bool = False) -> list[int]:
-    """Returns the experiments that went with it. The dataset's near-duplicates must then be found anew."""
-    queue.lock_graph(session)
-    dataset = datasets.get(session, name)
-    session.refresh(dataset, with_for_update=True)
-    (split,) = datasets.splits(session, dataset, [split_name])
-    if not (others := [other for other in datasets.splits(session, dataset) if other is not split]):
-        raise HumorError(f"{split_name!r} is the only split of {name!r}. Delete the dataset instead.")
-    doomed = _users_of_split(session, split)
-    if doomed and not cascade:
-        raise InUse(f"The split {split_name!r} of {name!r}", doomed)
-    _delete(session, doomed)
-    for other in others:
-        shared = {own: count for own, count in datasets.summary(other).shared_with.items() if own != split_name}
+def _delete_split(session: Session, dataset: Dataset, name: str) -> None:
+    """All but its examples. The dataset's near-duplicates must then be found anew."""
+    (split,) = datasets.splits(session, dataset, [name])
+    for other in datasets.splits(session, dataset):
+        shared = {sharer: count for sharer, count in datasets.summary(other).shared_with.items() if sharer != name}
         other.report = other.report | {"shared_with": shared}
     duplicates.forget(session, dataset)
     session.delete(split)
@@ -108,25 +140,16 @@ def delete_split(session: Session, name: str, split_name: str, *, cascade: bool 
         "delete from imported_values where example_id in (select id from examples where split_id = :id)",
         id=split.id,
     )
-    _delete_examples(session, [split.id])
-    return doomed
 
 
-def delete_feature(session: Session, name: str, feature: str, *, cascade: bool = False) -> list[int]:
-    """Every version of an imported feature. Returns the experiments that went with it."""
-    queue.lock_graph(session)
-    dataset = datasets.get(session, name)
-    doomed = _users_of_feature(session, dataset, feature)
-    if doomed and not cascade:
-        raise InUse(f"The feature {feature!r} of {name!r}", doomed)
-    _delete(session, doomed)
-    session.execute(delete(Variant).filter_by(dataset_id=dataset.id, feature=feature))
-    return doomed
+def _names(session: Session, experiment_ids: Sequence[int]) -> dict[int, str]:
+    named = select(Experiment.id, Experiment.name).where(Experiment.id.in_(experiment_ids)).order_by(Experiment.id)
+    return dict(session.execute(named).tuples().all())
 
 
-def _users_of_split(session: Session, split: Split) -> list[int]:
-    query = "select id from experiments where :id = any(split_ids)"
-    return with_users(session, db.sql(session, query, id=split.id).scalars().all())
+def _users_of_splits(session: Session, splits: Sequence[Split]) -> list[int]:
+    users = select(Experiment.id).where(Experiment.split_ids.overlap([split.id for split in splits]))
+    return with_users(session, session.scalars(users).all())
 
 
 def _users_of_feature(session: Session, dataset: Dataset, feature: str) -> list[int]:
@@ -137,11 +160,6 @@ def _users_of_feature(session: Session, dataset: Dataset, feature: str) -> list[
     return with_users(
         session, session.scalars(select(Experiment.id).filter_by(dataset_id=dataset.id).where(uses)).all()
     )
-
-
-def users_of_dataset(session: Session, dataset: Dataset) -> list[int]:
-    query = "select x.id from experiments x join splits s on s.id = any(x.split_ids) where s.dataset_id = :id"
-    return with_users(session, db.sql(session, query, id=dataset.id).scalars().all())
 
 
 def with_users(session: Session, ids: Sequence[int]) -> list[int]:

@@ -91,7 +91,7 @@ def _gaps(fold: Fold, predictions: Predictions, excuses: Mapping[int, str]) -> I
 
 def _losses(fold: Fold, model: Model[Any]) -> list[Loss]:
     """On the test rows of the experiment's own dataset, in each target's main metric."""
-    tested = (fold.parts == fold.number) & (fold.frame.datasets == fold.plan.dataset)
+    tested = (fold.parts == fold.number) & (fold.frame.dataset_ids == fold.plan.dataset_id)
     examples, judged = fold.to_predict(tested), []
     for target in fold.targets:
         main = target.main_metric(fold.plan.evaluation)

@@ -19,6 +19,7 @@ from humor_core.lab import experiments
 from humor_core.lab.experiments import members, outside, rows
 from humor_core.lab.features import variants
 from humor_core.lab.features.frames import Frame
+from humor_core.lab.store import db
 from humor_core.lab.store.tables import Variant
 from humor_core.methods.base import Model, Rows
 from humor_core.specs.systems import Ensemble, System
@@ -163,25 +164,31 @@ class Fold:
             for example, split, values in zip(ids, splits, stored, strict=True):
                 yield example, name, self.number, split, *values
 
-    def scored_parts(self, prediction: Prediction) -> Iterator[tuple[str, str, np.ndarray]]:
-        """Each test dataset and split, with a mask of the held-out rows.
+    def scored_parts(self, prediction: Prediction) -> Iterator[tuple[int, str, np.ndarray]]:
+        """Each test dataset's id and split, with a mask of the held-out rows.
 
         A system that has no prediction at all for the development rows, or for another dataset, is not scored there.
         """
-        datasets, splits = self.frame.datasets[self.held_out], self.splits
-        for dataset, split in sorted(set(zip(datasets, splits.tolist(), strict=True))):
-            chosen = (datasets == dataset) & (splits == split)
-            if (dataset, split) == (self.plan.dataset, "test") or prediction.given[chosen].any():
-                yield dataset, split, chosen
+        dataset_ids, splits = self.frame.dataset_ids[self.held_out], self.splits
+        for dataset_id, split in sorted(set(zip(dataset_ids.tolist(), splits.tolist(), strict=True))):
+            chosen = (dataset_ids == dataset_id) & (splits == split)
+            if (dataset_id, split) == (self.plan.dataset_id, "test") or prediction.given[chosen].any():
+                yield dataset_id, split, chosen
 
-    def score_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+    def store_scores(self, session: Session, experiment_id: int, predictions: Predictions) -> None:
+        """Score the predictions for the held-out rows."""
+        columns = "experiment_id, system, seed, fold, test_dataset_id, split, target, metric, control, value"
+        run = experiment_id, self.system.name, self.seed, self.number
+        db.copy(session, f"scores ({columns})", ((*run, *row) for row in self._score_rows(predictions)))
+
+    def _score_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
         for name, prediction in predictions.items():
             target = self.plan.target(name)
-            for dataset, split, chosen in self.scored_parts(prediction):
+            for dataset_id, split, chosen in self.scored_parts(prediction):
                 for suffix, gold in rows.truths(self.frame, self.plan, target).items():
                     scores = target.measure(gold[self.held_out][chosen], prediction.predicted[chosen])
                     for metric, value in scores.items():
-                        yield dataset, split, name, metric + suffix, self.system.control, value
+                        yield dataset_id, split, name, metric + suffix, self.system.control, value
 
 
 def name_of(session: Session, feature: PlannedFeature) -> str:

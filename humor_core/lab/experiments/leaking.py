@@ -20,7 +20,7 @@ from humor_core.lab.store.tables import Experiment
 
 class Measured(NamedTuple):
     leaks: Raw
-    """Those of each test dataset."""
+    """Those of each test dataset, by its id."""
     near_copies: list[int]
     """The test examples that count as `similar_text`."""
 
@@ -29,14 +29,17 @@ def measure(session: Session, experiment: Experiment, progress: Progress = no_pr
     """Call it once the examples that lack a feature are left out."""
     frame, exposure = exposure_of(session, experiment, progress)
     plan = experiments.plan_of(experiment)
-    counts = {name: exposure.among(frame.datasets == name).as_json() for name in (plan.dataset, *plan.other_datasets)}
+    counts = {
+        str(dataset_id): exposure.among(frame.dataset_ids == dataset_id).as_json()
+        for dataset_id in plan.test_dataset_ids
+    }
     return Measured(counts, frame.ids[exposure.similar_text].tolist())
 
 
-def stored(experiment: Experiment) -> dict[str, Leaks]:
-    """By test dataset, its own first. Empty until its examples have been chosen."""
-    plan, found = experiments.plan_of(experiment), experiment.leaks or {}
-    return {name: Leaks.model_validate(found[name]) for name in (plan.dataset, *plan.other_datasets) if name in found}
+def stored(experiment: Experiment) -> dict[int, Leaks]:
+    """By the test dataset's id, its own first. Empty until its examples have been chosen."""
+    found = {int(key): Leaks.model_validate(counts) for key, counts in (experiment.leaks or {}).items()}
+    return {key: found[key] for key in experiments.plan_of(experiment).test_dataset_ids if key in found}
 
 
 def exposure_of(session: Session, experiment: Experiment, progress: Progress = no_progress) -> tuple[Frame, Exposure]:
@@ -52,6 +55,7 @@ def exposure_of(session: Session, experiment: Experiment, progress: Progress = n
     for member, seed in product(earlier, plan.seeds):
         ids = np.union1d(ids, member.learned_from(session, seed, None))
     frame = own if len(ids) == len(own.ids) else Frame.of_ids(session, ids)
+    ids = frame.ids
     learns_dev = any(system.fits_on_dev for system in plan.systems)
 
     def runs() -> Iterator[Sides]:
@@ -64,9 +68,9 @@ def exposure_of(session: Session, experiment: Experiment, progress: Progress = n
 
     texts, groups = folds.join_groups(frame.identities), _families(session, frame)
     exposure = leaks.exposure(runs(), texts, groups, _clusters_at_home(session, experiment, frame, progress))
-    if plan.other_datasets:
+    if plan.other_dataset_ids:
         elsewhere = leaks.exposure(runs(), texts, groups, frame.similar(progress)).similar_text
-        similar = np.where(frame.datasets == plan.dataset, exposure.similar_text, elsewhere)
+        similar = np.where(frame.dataset_ids == plan.dataset_id, exposure.similar_text, elsewhere)
         exposure = exposure._replace(similar_text=similar)
     return frame, exposure
 
@@ -75,17 +79,17 @@ def _clusters_at_home(session: Session, experiment: Experiment, frame: Frame, pr
     """Found among the very rows that were dealt into folds, since what counts as a copy depends on the other texts."""
     plan = experiments.plan_of(experiment)
     dealt = Frame.of_ids(session, np.union1d(frame.ids, experiment.excluded)) if experiment.excluded else frame
-    home = dealt.take(dealt.datasets == plan.dataset)
+    home = dealt.take(dealt.dataset_ids == plan.dataset_id)
     cluster_of = dict(zip(home.ids.tolist(), home.similar(progress).tolist(), strict=True))
     return folds.join_groups([cluster_of.get(example) for example in frame.ids.tolist()], frame.identities)
 
 
 def _families(session: Session, frame: Frame) -> np.ndarray:
     """A number for each group. Pairs are in the group of the text that they were cut from, in whichever dataset."""
-    sources = {}
-    for name in set(frame.datasets):
-        pairing = datasets.origin_of(datasets.get(session, name)).pairing
-        sources[name] = pairing.source if pairing else name
+    sources: dict[int, int | str] = {}
+    for dataset_id in set(frame.dataset_ids.tolist()):
+        pairing = datasets.origin_of(datasets.by_id(session, dataset_id)).pairing
+        sources[dataset_id] = (pairing.source_id or pairing.source) if pairing else dataset_id
     return folds.join_groups(
-        [(sources[row.dataset], row.group_id or f"{row.split}:{row.row_number}") for row in frame.rows]
+        [(sources[row.dataset_id], row.group_id or f"{row.split}:{row.row_number}") for row in frame.rows]
     )

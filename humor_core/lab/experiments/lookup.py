@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound
-from humor_core.base.records import Record, Timestamp
+from humor_core.base.records import Raw, Record, Timestamp
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.result import State
 from humor_core.lab.jobs import queue
@@ -38,6 +38,18 @@ def check_trained_here(experiment: Experiment) -> None:
 
 def plan_of(experiment: Experiment) -> Plan:
     return Plan.model_validate(experiment.plan)
+
+
+def spec_of(session: Session, experiment_id: int) -> Raw:
+    """The pinned spec, with today's names of the experiment and its datasets."""
+    get(session, experiment_id)
+    return db.sql(session, "select spec from lab.experiments where experiment = :id", id=experiment_id).scalar()
+
+
+def without_names(spec: Raw) -> Raw:
+    """A pinned spec as it is stored. `spec_of` puts the names back."""
+    evaluation = {key: value for key, value in spec["evaluation"].items() if key != "test_on"}
+    return {key: value for key, value in spec.items() if key not in ("name", "dataset")} | {"evaluation": evaluation}
 
 
 def state(session: Session, experiment_id: int) -> State:

@@ -58,7 +58,7 @@ def of_numbers(target: Target, name: str, numbers: np.ndarray) -> np.ndarray:
 def check(session: Session, plan: Plan, division: Division) -> None:
     """A few missing predictions count against a system. Most of them missing is a mistake in the spec."""
     frame = division.frame
-    tested = (division.parts[plan.seeds[0]] >= 0) & (frame.datasets == plan.dataset)
+    tested = (division.parts[plan.seeds[0]] >= 0) & (frame.dataset_ids == plan.dataset_id)
     for system in plan.systems:
         try:
             for (name, values), source in zip(

@@ -1,6 +1,6 @@
 """Which examples a spec trains and tests on, and whether they allow what it asks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 
@@ -22,7 +22,9 @@ from humor_core.specs.systems import Problem
 
 @dataclass
 class Division:
+    dataset_id: int
     splits: list[Split]
+    """Those of that dataset, and then those of `test_on`."""
     frame: Frame
     """The examples that have a value for some target."""
     parts: dict[int, np.ndarray]
@@ -32,32 +34,36 @@ class Division:
     notes: list[str]
 
 
-def divide(session: Session, spec: specs.Spec, dataset: Dataset) -> Division:
-    """Also pins the spec's splits."""
+def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarray | None = None) -> Division:
+    """Deal the examples into folds, in the `order` of those ids or else by rising id. Also pins the spec's splits."""
     evaluation = spec.evaluation
     own_splits, other_splits = _splits(session, spec, dataset)
-    splits = own_splits + other_splits
+    splits = [*own_splits, *other_splits.values()]
     everything = Frame.of_splits(session, [split.id for split in splits])
+    if order is not None:
+        everything = everything.in_order(order)
     everything.together = evaluation.compare_within
-    own = everything.take(everything.datasets == dataset.name)
+    own = everything.take(everything.dataset_ids == dataset.id)
     kinds = targeting.settle(spec, everything, own)
     scored = np.any([target.known(target.encode(everything)) for target in kinds], axis=0)
     if spec.zero_fills and "rating" in spec.targets:
         scored |= everything.numbers("label") == 0
     frame = everything.take(scored)
-    at_home = frame.datasets == dataset.name
+    at_home = frame.dataset_ids == dataset.id
     home = frame.take(at_home)  # its groups owe nothing to the other datasets, so neither do its test rows
     strata, split_names = targeting.strata(kinds, home), home.column("split")
     units = home.units(evaluation)
     parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
         parts[seed][at_home] = folds.assign(evaluation, split_names, units, strata, seed)
-    division = Division(splits, frame, parts, kinds, _pairing_rule(dataset, own_splits, evaluation), [])
-    if problems := dict([*islice(_thin_parts(spec, division), 1), *_problems(spec, division)]):
+    division = Division(dataset.id, splits, frame, parts, kinds, _pairing_rule(dataset, own_splits, evaluation), [])
+    if problems := dict(
+        [*islice(_thin_parts(spec, division), 1), *_unscored(spec, frame, other_splits), *_problems(spec, division)]
+    ):
         raise SpecError(problems)
 
     notes = division.notes
-    notes += targeting.notes(spec, kinds, frame, list(parts.values()))
+    notes += targeting.notes(spec, kinds, frame, at_home, list(parts.values()))
     if not scored.all():
         notes.append(f"{(~scored).sum():,} examples have no value for {' or '.join(spec.targets)}, and are left out.")
     if evaluation.folds and len(own_splits) > 1:
@@ -76,12 +82,12 @@ def _pairing_rule(dataset: Dataset, splits: Sequence[Split], evaluation: specs.E
     return "last-clause" if datasets.origin_of(dataset).pairing_rule == "last-clause" else "last-sentence"
 
 
-def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[Split], list[Split]]:
+def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[Split], dict[str, Split]]:
+    """The dataset's splits that the spec uses, and those of `test_on` by "DATASET:SPLIT"."""
     evaluation = spec.evaluation
-    others: dict[int, Split] = {}
+    others: dict[str, Split] = {}
     try:
         own = datasets.splits(session, dataset, evaluation.named_splits)
-        pinned = []
         for entry in evaluation.test_on:
             name, _, split_name = entry.partition(":")
             if name == dataset.name:
@@ -90,18 +96,16 @@ def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[
                 )
             found = datasets.splits(session, datasets.get(session, name), [split_name] if split_name else None)
             for split in [split for split in found if split.name == "test"] or found:
-                others[split.id] = split
-                pinned.append(f"{name}:{split.name}")
+                others[f"{name}:{split.name}"] = split
     except NotFound as error:
         raise SpecError({"evaluation": str(error)}) from error
-    evaluation.test_on = list(dict.fromkeys(pinned))
     if evaluation.folds:
         evaluation.splits = [split.name for split in own]
-    return own, list(others.values())
+    return own, others
 
 
 def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
-    evaluation, at_home = spec.evaluation, division.frame.datasets == spec.dataset
+    evaluation, at_home = spec.evaluation, division.frame.dataset_ids == division.dataset_id
     for parts, fold, target in product(division.parts.values(), evaluation.test_folds, division.targets):
         gold = target.encode(division.frame)
         sides = {"training": folds.training_rows(parts, fold), "test": (parts == fold) & at_home}
@@ -115,10 +119,13 @@ def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
                 yield "evaluation", f"{where} have {lack} of {target.name}. Use other splits, fewer folds or more data"
 
 
-def _problems(spec: specs.Spec, division: Division) -> Iterator[Problem]:
-    for name in spec.evaluation.test_on:
-        if not (division.frame.datasets == name.partition(":")[0]).any():
+def _unscored(spec: specs.Spec, scored: Frame, test_on: Mapping[str, Split]) -> Iterator[Problem]:
+    for name, split in test_on.items():
+        if split.dataset_id not in scored.dataset_ids:
             yield "evaluation.test_on", f"{name!r} has no value of {' or '.join(spec.targets)}"
+
+
+def _problems(spec: specs.Spec, division: Division) -> Iterator[Problem]:
     training_rows = int(folds.training_rows(division.parts[spec.seeds[0]], 0).sum())
     for system in spec.systems:
         method = catalog.method(system.method)

@@ -53,10 +53,10 @@ def pin(systems: Sequence[System], pinner: Pinner) -> tuple[list[System], Causes
 def draft(spec: specs.Spec, division: Division) -> Plan:
     """The plan but for its features' variants."""
     return Plan(
-        name=spec.name,
-        dataset=spec.dataset,
+        dataset_id=division.dataset_id,
+        other_dataset_ids=list(dict.fromkeys(split.dataset_id for split in division.splits))[1:],
         seeds=spec.seeds,
-        evaluation=spec.evaluation,
+        evaluation=spec.evaluation.model_copy(update={"test_on": []}),
         claims=spec.claims,
         targets=division.targets,
         systems=[planned(system, spec.evaluation) for system in spec.systems],

@@ -85,7 +85,7 @@ def judges(session: Session) -> list[Judges]:
     """By experiment, newest first, each system that is no control and that `trained.find` accepts."""
     rows = db.sql(
         session,
-        "with plans as materialized (select id, plan ->> 'name' as name, (plan #>> '{seeds,0}')::int as seed,"
+        "with plans as materialized (select id, name, (plan #>> '{seeds,0}')::int as seed,"
         "  coalesce((plan #>> '{evaluation,folds}')::int, 1) as folds,"
         "  jsonb_path_query_array(plan, '$.systems[*] ? (!(@.control == true)).name') as systems"
         "  from experiments where provenance -> 'imported' is null)"

@@ -15,7 +15,7 @@ from humor_core.evaluation import tasks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.predictions import Predictions
 from humor_core.evaluation.targets.base import Plain
-from humor_core.lab import experiments
+from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments import trained
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -63,7 +63,9 @@ def request(session: Session, experiment_id: int, wanted: Predict) -> int:
 
 def task_of(session: Session, experiment_id: int) -> str:
     """The shared task whose data an experiment was trained on."""
-    if (dataset := experiments.plan_of(experiments.get(session, experiment_id)).dataset) not in tasks.COLUMNS:
+    if (
+        dataset := datasets.by_id(session, experiments.get(session, experiment_id).dataset_id).name
+    ) not in tasks.COLUMNS:
         raise HumorError(f"A zip file is a task's submission. Say which with ‹task›: {' or '.join(tasks.COLUMNS)}.")
     return dataset
 
@@ -105,7 +107,6 @@ def run(attempt: Attempt, wanted: Predict) -> None:
     with storage.writing(attempt.folder) as folder:
         (folder / name).write_bytes(content)
     attempt.finish(Predicted(file=f"{attempt.folder}/{name}", rows=len(ids), system=system.system.name, notes=notes))
-    storage.remove(wanted.upload.stored)
 
 
 def _header(own: Sequence[str], others: Iterable[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """The shipped specs, and the job that gets a recipe's data and then submits its spec."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.resources import files
@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound
 from humor_core.base.records import Raw, digest, omitted
-from humor_core.corpus.reports import Pairing
-from humor_core.lab import experiments
+from humor_core.corpus.lineage import Pairing
+from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import benchmarks
 from humor_core.lab.datasets.benchmarks import SAMPLE
 from humor_core.lab.experiments import submission, written
@@ -62,6 +62,8 @@ class Preparation(Payload):
     spec: dict[str, JsonValue] | None = None
     """None if only the data is wanted."""
     as_written: str | None = omitted()
+    dataset_ids: dict[str, int] = {}
+    """Of the lab's datasets that the spec names, by the names that they had when it was given."""
 
     def files(self) -> Sequence[Upload]:
         return self.uploads
@@ -69,11 +71,12 @@ class Preparation(Payload):
 
 class Prepared(Outcome):
     dataset: str
+    dataset_id: int | None = None
     notes: list[str]
     experiment: int | None = omitted()
 
     def summary(self) -> Summary:
-        return Summary([[note] for note in self.notes], dataset=self.dataset, experiment=self.experiment)
+        return Summary([[note] for note in self.notes], dataset_id=self.dataset_id, experiment=self.experiment)
 
 
 def spec_text(name: str) -> str:
@@ -99,6 +102,8 @@ def request(
         raise HumorError("Give either the benchmark's files (‹data›), or a dataset of your own (‹dataset›).")
     source = None if own_data else RECIPES[name].source
     wanted = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=written.as_text(raw))
+    named = [*([spec.dataset] if own_data else []), *(entry.partition(":")[0] for entry in spec.evaluation.test_on)]
+    wanted.dataset_ids = {given: dataset.id for given in named if (dataset := datasets.find(session, given))}
     queue.lock_graph(session)
     while key and _was_given_up(session, key):
         key = digest(key)
@@ -131,9 +136,20 @@ def run(attempt: Attempt, wanted: Preparation) -> None:
     with attempt.finishing() as session:
         experiment_id = None
         if wanted.spec:
-            spec = wanted.spec | {"dataset": dataset}
+            names = {given: datasets.by_id(session, key).name for given, key in wanted.dataset_ids.items()}
+            spec = _with_names(wanted.spec | {"dataset": dataset}, names)
+            dataset = spec["dataset"]
             experiment_id = submission.submit(session, spec, paths=True, as_written=wanted.as_written).id
-        attempt.outcome = Prepared(dataset=dataset, notes=notes, experiment=experiment_id)
+        dataset_id = datasets.get(session, dataset).id
+        attempt.outcome = Prepared(dataset=dataset, dataset_id=dataset_id, notes=notes, experiment=experiment_id)
+
+
+def _with_names(spec: Raw, new_names: Mapping[str, str]) -> Raw:
+    """The spec with a new name for each of these datasets."""
+    entries = (entry.partition(":") for entry in spec["evaluation"].get("test_on", ()))
+    test_on = [new_names.get(name, name) + colon + split for name, colon, split in entries]
+    dataset = new_names.get(spec["dataset"], spec["dataset"])
+    return spec | {"dataset": dataset, "evaluation": spec["evaluation"] | {"test_on": test_on}}
 
 
 RECIPE = Kind("recipe", Preparation, Prepared, run)

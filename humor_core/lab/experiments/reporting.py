@@ -1,7 +1,7 @@
 """An experiment's last job: intervals, the evidence for tests, slices, and a look at each feature."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -34,7 +34,7 @@ MIN_FOLD_ROWS = 5
 
 class Figure(NamedTuple):
     system: str
-    test_dataset: str
+    dataset_id: int
     target: str
     metric: str
 
@@ -57,7 +57,7 @@ class Scored(NamedTuple):
 class Truth(NamedTuple):
     """What systems are scored against."""
 
-    test_dataset: str
+    dataset_id: int
     target: Target
     suffix: str
 
@@ -107,7 +107,7 @@ class Material:
         runs: dict[Figure, np.ndarray] = defaultdict(lambda: np.full(shape, np.nan))
         scores = select(Score).filter_by(experiment_id=experiment.id, split="test")
         for score in session.scalars(scores.where(Score.system.in_(descriptions))):
-            figure = Figure(score.system, score.test_dataset, score.target, score.metric)
+            figure = Figure(score.system, score.test_dataset_id, score.target, score.metric)
             runs[figure][plan.seeds.index(score.seed), score.fold] = score.value
         parts = [rows.parts_of(session, experiment, seed, frame) for seed in plan.seeds]
         return cls(
@@ -127,7 +127,7 @@ class Material:
 
     @property
     def at_home(self) -> np.ndarray:
-        return self.frame.datasets == self.plan.dataset
+        return self.frame.dataset_ids == self.plan.dataset_id
 
 
 def run(attempt: Attempt, _: Payload) -> None:
@@ -135,22 +135,29 @@ def run(attempt: Attempt, _: Payload) -> None:
         material = Material.load(session, experiments.get(session, attempt.experiment_id))
     report = conclude(material, attempt.progress)
     report.notes = list(_coverage_notes(material, attempt))
-    slice_rows = [(attempt.experiment_id, *row) for row in _slices(material)]
+    slice_rows = list(slice_scores(material))
     with attempt.finishing() as session:
         experiments.get(session, attempt.experiment_id).report = report.as_json()
-        db.sql(session, "delete from slice_scores where experiment_id = :id", id=attempt.experiment_id)
-        db.copy(session, "slice_scores", slice_rows)
+        store_slice_scores(session, attempt.experiment_id, slice_rows)
         details.store_importances(session, attempt.experiment_id, material.plan)
+
+
+def store_slice_scores(session: Session, experiment_id: int, slice_rows: Iterable[tuple[Any, ...]]) -> None:
+    db.sql(session, "delete from slice_scores where experiment_id = :id", id=experiment_id)
+    db.copy(session, "slice_scores", ((experiment_id, *row) for row in slice_rows))
 
 
 def conclude(material: Material, progress: Progress = no_progress) -> Report:
     plan, report = material.plan, Report()
     for truth, contest in _contests(material):
-        progress(None, f"resampling {truth.target.name} on {truth.test_dataset}")
+        progress(None, f"resampling {truth.target.name}")
         runs = _runs_of(material, truth, contest)
         _add_intervals(report, truth, contest, runs)
         for metric, by_system in runs.items():
-            if (truth.test_dataset, metric + truth.suffix) == (plan.dataset, truth.target.main_metric(plan.evaluation)):
+            if (truth.dataset_id, metric + truth.suffix) == (
+                plan.dataset_id,
+                truth.target.main_metric(plan.evaluation),
+            ):
                 report.evidence[truth.target.name] = TargetEvidence(
                     metric=plan.main_figure(truth.target),
                     groups=contest.groups,
@@ -173,20 +180,20 @@ def _contests(material: Material) -> Iterator[tuple[Truth, Contest]]:
     for own in material.scored:
         rivals[own.target.name, own.suffix].append(own)
     units = frame.units(material.plan.evaluation)
-    for dataset in dict.fromkeys(frame.datasets[material.tested]):
-        chosen = material.tested & (frame.datasets == dataset)
+    for dataset_id in material.plan.test_dataset_ids:
+        chosen = material.tested & (frame.dataset_ids == dataset_id)
         for scored in rivals.values():
             target, gold = scored[0].target, scored[0].gold[chosen]
             if target.known(gold).any():
                 predictions = {own.system: [predicted[chosen] for predicted in own.by_seed] for own in scored}
-                yield Truth(dataset, target, scored[0].suffix), Contest(target, gold, units[chosen], predictions)
+                yield Truth(dataset_id, target, scored[0].suffix), Contest(target, gold, units[chosen], predictions)
 
 
 def _runs_of(material: Material, truth: Truth, contest: Contest) -> dict[str, dict[str, np.ndarray]]:
     """The stored scores against one truth, by metric without its suffix, and by system."""
     runs: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for metric, system in product(contest.metrics, contest.tallies):
-        figure = Figure(system, truth.test_dataset, truth.target.name, metric + truth.suffix)
+        figure = Figure(system, truth.dataset_id, truth.target.name, metric + truth.suffix)
         if figure in material.runs:
             runs[metric][system] = material.runs[figure]
     return runs
@@ -199,25 +206,25 @@ def _add_intervals(report: Report, truth: Truth, contest: Contest, runs: dict[st
         for system, own in by_system.items():
             estimate = contest.evidence(system, metric, own).estimate()
             if estimate and np.isfinite(estimate.low):
-                intervals = report.intervals.setdefault(system, {}).setdefault(truth.test_dataset, {})
+                intervals = report.intervals.setdefault(system, {}).setdefault(truth.dataset_id, {})
                 intervals[name] = max(estimate.low, least), min(estimate.high, most)
 
 
 def _add_scores_without_near_copies(report: Report, material: Material) -> None:
     """As the stored scores are made: on each seed's and fold's test rows, and then the mean of those."""
-    datasets, folds = material.frame.datasets, material.plan.evaluation.test_folds
-    for dataset, own in product(dict.fromkeys(datasets[material.tested]), material.scored):
-        kept, runs = (datasets == dataset) & ~material.near_copies, defaultdict(list)
+    folds = material.plan.evaluation.test_folds
+    for dataset_id, own in product(material.plan.test_dataset_ids, material.scored):
+        kept, runs = (material.frame.dataset_ids == dataset_id) & ~material.near_copies, defaultdict(list)
         for (predicted, parts), fold in product(zip(own.by_seed, material.parts, strict=True), folds):
             chosen = kept & (parts == fold)
             if own.target.known(own.gold[chosen]).any():
                 for metric, value in own.target.measure(own.gold[chosen], predicted[chosen]).items():
                     if (
                         value is not None
-                        and Figure(own.system, dataset, own.target.name, metric + own.suffix) in material.runs
+                        and Figure(own.system, dataset_id, own.target.name, metric + own.suffix) in material.runs
                     ):
                         runs[metrics.figure_name(own.target.name, metric + own.suffix)].append(value)
-        figures = report.without_near_copies.setdefault(own.system, {}).setdefault(dataset, {})
+        figures = report.without_near_copies.setdefault(own.system, {}).setdefault(dataset_id, {})
         figures |= {name: float(np.mean(values)) for name, values in runs.items()}
 
 
@@ -269,7 +276,7 @@ def _features(material: Material) -> list[FeatureSummary]:
     )
 
 
-def _slices(material: Material) -> Iterator[tuple[Any, ...]]:
+def slice_scores(material: Material) -> Iterator[tuple[Any, ...]]:
     """Each metric on the test rows of all folds together, as a mean over seeds."""
     chosen = material.tested & material.at_home
     examples = material.frame.take(chosen).rows

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 
 from sqlalchemy.orm import Session
 
+from humor_core.corpus import lineage
 from humor_core.evaluation.findings import Findings
 from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.metrics import figure_name
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.report import Report
 from humor_core.evaluation.result import Figures, Provenance, Result, SliceLevel, SystemRow
-from humor_core.lab import experiments
-from humor_core.lab.experiments import details, fitting, leaking, upgrading
+from humor_core.lab import datasets, experiments
+from humor_core.lab.experiments import details, fitting, leaking
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment
 from humor_core.render import findings as sentences
@@ -21,7 +22,7 @@ from humor_core.render import findings as sentences
 def result(session: Session, experiment_id: int, reference: str | None = None, *, quotes: bool = True) -> Result:
     """Metrics are means over the test folds and seeds that have finished.
 
-    Without `quotes` it leaves out a language model's replies, which may repeat the texts.
+    Without `quotes` it leaves out what may repeat the texts: a language model's replies, errors, and queries.
     """
     experiment = experiments.get(session, experiment_id)
     plan = experiments.plan_of(experiment)
@@ -32,17 +33,21 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
         session, "select state, provenance from lab.experiments where experiment = :id", id=experiment_id
     ).one()
     session.expire(experiment, ["leaks", "notes", "excluded", "report"])
-    upgrading.bring_up_to_date(session, experiment)
-    leaks = leaking.stored(experiment)
+    leaks, names = leaking.stored(experiment), datasets.names_by_id(session)
     provenance, report = Provenance.model_validate(overview.provenance), report_of(experiment)
+    provenance.origin = lineage.with_current_names(provenance.origin, names[plan.dataset_id], names)
     findings = Findings(plan, report)
     standings = findings.standings(reference)
     gaps = details.gaps(session, experiment_id)
-    systems = _rows(session, experiment_id, plan, report, gaps)
+    systems = _rows(session, experiment_id, plan, report, gaps, names)
+    if not quotes:
+        provenance.origin = lineage.without_queries(provenance.origin)
+        for system in systems:
+            system.error = system.error and "It failed. The cause is left out, since it may quote a text."
     return Result(
         experiment=experiment.id,
-        name=plan.name,
-        dataset=plan.dataset,
+        name=experiment.name,
+        dataset=names[plan.dataset_id],
         state=overview.state,
         main_metrics=[plan.main_figure(target) for target in plan.targets],
         systems=systems,
@@ -52,11 +57,11 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
         observations=[sentences.of_observation(own) for own in findings.observations()],
         notes=[
             *filter(None, [provenance.origin.note]),
-            *(sentences.of_leaks(plan, dataset, own) for dataset, own in leaks.items()),
+            *(sentences.of_leaks(plan, dataset_id, names[dataset_id], counts) for dataset_id, counts in leaks.items()),
             *(
-                sentences.without_near_copies(plan, dataset, own, report)
-                for dataset, own in leaks.items()
-                if own.similar_text and experiment.report
+                sentences.without_near_copies(plan, dataset_id, names[dataset_id], counts, report)
+                for dataset_id, counts in leaks.items()
+                if counts.similar_text and experiment.report
             ),
             *experiment.notes,
             *plan.notices,
@@ -70,7 +75,7 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
             *map(sentences.of_agreement, report.raters),
         ],
         leaks=Leaks.total(leaks.values()) if leaks else None,
-        leaks_by_dataset=leaks,
+        leaks_by_dataset={names[dataset_id]: counts for dataset_id, counts in leaks.items()},
         raters=report.raters,
         provenance=provenance,
     )
@@ -82,7 +87,12 @@ def report_of(experiment: Experiment) -> Report:
 
 
 def _rows(
-    session: Session, experiment_id: int, plan: Plan, report: Report, gaps: Mapping[str, details.Gaps]
+    session: Session,
+    experiment_id: int,
+    plan: Plan,
+    report: Report,
+    gaps: Mapping[str, details.Gaps],
+    dataset_names: Mapping[int, str],
 ) -> list[SystemRow]:
     choices = details.choices(session, experiment_id)
     figures = _figures(session, experiment_id, plan, report)
@@ -95,10 +105,10 @@ def _rows(
             name=system.name,
             method=system.method,
             control=system.control,
-            **dict(figures[system.name, plan.dataset]),
+            **dict(figures[system.name, plan.dataset_id]),
             published=system.published,
             published_by=system.published_by,
-            other_datasets={dataset: figures[system.name, dataset] for dataset in plan.other_datasets},
+            other_datasets={dataset_names[other]: figures[system.name, other] for other in plan.other_dataset_ids},
             description=report.descriptions.get(system.name),
             choices=choices.get(system.name, []),
             trained_elsewhere=bool(system.outside),
@@ -111,22 +121,22 @@ def _rows(
     ]
 
 
-def _figures(session: Session, experiment_id: int, plan: Plan, report: Report) -> dict[tuple[str, str], Figures]:
-    """By system and test dataset."""
-    figures: dict[tuple[str, str], Figures] = defaultdict(lambda: Figures(runs=plan.runs))
+def _figures(session: Session, experiment_id: int, plan: Plan, report: Report) -> dict[tuple[str, int], Figures]:
+    """By system and the test dataset's id."""
+    figures: dict[tuple[str, int], Figures] = defaultdict(lambda: Figures(runs=plan.runs))
     for row in db.sql(
         session,
-        "select system, test_dataset, target, metric, avg(value) as mean, stddev_samp(value) as spread,"
+        "select system, test_dataset_id, target, metric, avg(value) as mean, stddev_samp(value) as spread,"
         " count(value) as runs from scores where experiment_id = :id and split = 'test'"
         " group by 1, 2, 3, 4 order by 1, 2, 3, 4",
         id=experiment_id,
     ):
-        own, name = figures[row.system, row.test_dataset], figure_name(row.target, row.metric)
+        own, name = figures[row.system, row.test_dataset_id], figure_name(row.target, row.metric)
         own.metrics[name], own.spread[name] = row.mean, row.spread
         if 0 < row.runs < plan.runs:
             own.partial[name] = row.runs
-        own.without_near_copies = report.without_near_copies.get(row.system, {}).get(row.test_dataset, {})
-        own.intervals = report.intervals.get(row.system, {}).get(row.test_dataset, {})
+        own.without_near_copies = report.without_near_copies.get(row.system, {}).get(row.test_dataset_id, {})
+        own.intervals = report.intervals.get(row.system, {}).get(row.test_dataset_id, {})
     return figures
 
 

@@ -14,10 +14,11 @@ from humor_core.lab import experiments
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment, Partition
+from humor_core.specs import Spec
 
 
 class Placed(NamedTuple):
-    """Examples in the order of their ids, each with its part as `evaluation.folds` codes them."""
+    """An experiment's examples in its order, each with its part as `evaluation.folds` codes them."""
 
     ids: np.ndarray
     parts: np.ndarray
@@ -32,9 +33,8 @@ def frame_of(session: Session, experiment: Experiment) -> Frame:
 
     def load() -> Frame:
         plan = experiments.plan_of(experiment)
-        frame = Frame.of_ids(
-            session, np.setdiff1d(partition(session, experiment, plan.seeds[0]).ids, experiment.excluded)
-        )
+        ids = partition(session, experiment, plan.seeds[0]).ids
+        frame = Frame.of_ids(session, ids[~np.isin(ids, experiment.excluded)])
         frame.together = plan.evaluation.compare_within
         return frame
 
@@ -51,9 +51,23 @@ def partition(session: Session, experiment: Experiment, seed: int) -> Placed:
     return _partitions.get((experiment.id, experiment.created_at, seed), load)
 
 
+def order_to_follow(session: Session, spec: Spec, repeated: Experiment | None = None) -> np.ndarray | None:
+    """The order of the examples in the experiment that a spec repeats, or else in that of its first member.
+
+    Folds and fits depend on it. It is by rising id, but for a study that came from a lab with the examples in another.
+    """
+    member_ids = [member.experiment for system in spec.systems for member in system.used_members if member.experiment]
+    earlier = repeated or (session.get(Experiment, member_ids[0]) if member_ids else None)
+    if earlier is None:
+        return None
+    ids = partition(session, earlier, experiments.plan_of(earlier).seeds[0]).ids
+    return None if (np.diff(ids) > 0).all() else ids
+
+
 def parts_of(session: Session, experiment: Experiment, seed: int, frame: Frame) -> np.ndarray:
+    """The part of each example of the experiment's `frame_of`."""
     planned = partition(session, experiment, seed)
-    return planned.parts[np.searchsorted(planned.ids, frame.ids)]
+    return planned.parts[np.isin(planned.ids, frame.ids)]
 
 
 def values_of(session: Session, frame: Frame, feature: PlannedFeature) -> np.ndarray:
@@ -78,7 +92,7 @@ def truths(frame: Frame, plan: Plan, target: Target) -> dict[str, np.ndarray]:
 
 def predictions_of(session: Session, experiment_id: int, system: PlannedSystem, seed: int, frame: Frame) -> Predictions:
     """A system's stored predictions, with NaN where it has none."""
-    predictions = {}
+    predictions, (sorted_ids, ranks) = {}, np.unique(frame.ids, return_inverse=True)
     for target in experiments.plan_of(experiments.get(session, experiment_id)).targets_of(system):
         found = (
             db.raw(session)
@@ -90,6 +104,6 @@ def predictions_of(session: Session, experiment_id: int, system: PlannedSystem, 
             )
             .fetchall()
         )
-        ids, own = [row[0] for row in found], target.restored([Stored._make(row[1:]) for row in found])
-        predictions[target.name] = own.take(np.isin(ids, frame.ids)).placed_at(np.isin(frame.ids, ids))
+        ids, stored = [row[0] for row in found], target.restored([Stored._make(row[1:]) for row in found])
+        predictions[target.name] = stored.take(np.isin(ids, sorted_ids)).placed_at(np.isin(sorted_ids, ids)).take(ranks)
     return predictions

@@ -13,7 +13,7 @@ from humor_core.base.records import Raw, digest
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.result import Sources
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import fitting, graph, members, notices, outside, partitioning, planning, written
+from humor_core.lab.experiments import fitting, graph, members, notices, outside, partitioning, planning, rows, written
 from humor_core.lab.experiments.partitioning import Division
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.jobs import queue
@@ -24,11 +24,18 @@ LIBRARIES = ("humor-lab", "numpy", "scipy", "scikit-learn", "torch", "transforme
 
 
 def submit(
-    session: Session, raw: Raw, *, paths: bool = False, request_key: str | None = None, as_written: str | None = None
+    session: Session,
+    raw: Raw,
+    *,
+    paths: bool = False,
+    request_key: str | None = None,
+    as_written: str | None = None,
+    repeats: Experiment | None = None,
 ) -> Experiment:
     """A second submission with the same `request_key` returns the first one's experiment, unless that was given up.
 
-    `as_written` is the TOML from which `raw` came, if something has already been pinned or expanded in it.
+    `as_written` is the TOML from which `raw` came, if something has already been pinned or expanded in it. `repeats` is
+    the experiment whose spec it is.
     """
     spec = specs.parse(raw)
     try:
@@ -36,7 +43,7 @@ def submit(
     except NotFound as error:
         raise SpecError({"dataset": str(error)}) from error
     db.allow_slow_work(session)
-    division = partitioning.divide(session, spec, dataset)
+    division = partitioning.divide(session, spec, dataset, rows.order_to_follow(session, spec, repeats))
     planning.add_controls(spec, division.targets)
     spec.systems, causes = planning.pin(spec.systems, Pinner(session, dataset, paths=paths))
     plan = planning.draft(spec, division)
@@ -60,16 +67,17 @@ def submit(
     plan.notices = [line for system in plan.systems for line in notices.of_system(session, plan, system, division)]
     left_out = np.array([example for used in earlier for example in used.excluded], dtype=int)
     experiment = Experiment(
+        name=spec.name,
         request_key=request_key,
         dataset_id=dataset.id,
-        spec=spec.as_raw(),
+        spec=experiments.without_names(spec.as_raw()),
         written_spec=as_written or written.as_text(raw),
         plan=plan.as_json(),
         split_ids=split_ids,
         member_ids=member_ids,
         excluded=np.intersect1d(left_out, division.frame.ids).tolist(),
         notes=division.notes,
-        provenance=_sources(plan, dataset, division).as_json(),
+        provenance=_sources(session, plan, dataset, division).as_json(),
     )
     session.add(experiment)
     session.flush()
@@ -88,10 +96,11 @@ def rerun(session: Session, experiment_id: int, *, paths: bool = False, request_
     earlier = experiments.get(session, experiment_id)
     return submit(
         session,
-        earlier.spec,
+        experiments.spec_of(session, experiment_id),
         paths=paths or "imported" not in earlier.provenance,
         request_key=request_key,
         as_written=written.as_text(written.of(session, earlier)),
+        repeats=earlier,
     )
 
 
@@ -131,10 +140,15 @@ def _failed_with_no_result(session: Session, experiment_id: int, plan: Plan) -> 
     return [system for system in plan.systems if system.name in failed - begun]
 
 
-def _sources(plan: Plan, dataset: Dataset, division: Division) -> Sources:
+def _sources(session: Session, plan: Plan, dataset: Dataset, division: Division) -> Sources:
+    hashes: dict[str, str] = {}
+    for file in (file for split in division.splits for file in datasets.summary(split).files):
+        if hashes.setdefault(file.file, file.sha256) != file.sha256:
+            hashes[f"{file.file} ({file.sha256[:12]})"] = file.sha256
+    at_home = [datasets.summary(split) for split in division.splits if split.dataset_id == dataset.id]
     return Sources(
         seeds=plan.seeds,
-        files={file.file: file.sha256 for split in division.splits for file in datasets.summary(split).files},
-        origin=datasets.origin_of(dataset),
+        files=hashes,
+        origin=datasets.current_origin(session, dataset, at_home),
         libraries={"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
     )

@@ -67,8 +67,10 @@ def strata(found: Sequence[Target], frame: Frame) -> np.ndarray:
     return first if finest is able[0] else first * (finer.max() + 1) + finer
 
 
-def notes(spec: specs.Spec, found: Sequence[Target], frame: Frame, parts: Sequence[np.ndarray]) -> Iterator[str]:
-    """`parts` has each example's part under each seed."""
+def notes(
+    spec: specs.Spec, found: Sequence[Target], frame: Frame, at_home: np.ndarray, parts: Sequence[np.ndarray]
+) -> Iterator[str]:
+    """`at_home` marks the examples of the spec's dataset, and `parts` has each example's part under each seed."""
     for target in found:
         gold = target.encode(frame)
         if target.classes:
@@ -76,7 +78,7 @@ def notes(spec: specs.Spec, found: Sequence[Target], frame: Frame, parts: Sequen
             yield from _of_rare_classes(spec.evaluation, target, members, parts)
             yield from _of_spelling(target)
         elif spec.evaluation.compare_within:
-            yield _of_pairs(spec, target, target.truth(frame, gold), frame, parts[0])
+            yield _of_pairs(spec, target, target.truth(frame, gold), at_home, parts[0])
 
 
 def _of_rare_classes(
@@ -114,8 +116,7 @@ def _of_spelling(target: Target) -> Iterator[str]:
         yield f"{target.name} has classes that differ only in case, and are counted apart: {listed(alike)}."
 
 
-def _of_pairs(spec: specs.Spec, target: Target, truth: np.ndarray, frame: Frame, parts: np.ndarray) -> str:
-    at_home = frame.datasets == spec.dataset
+def _of_pairs(spec: specs.Spec, target: Target, truth: np.ndarray, at_home: np.ndarray, parts: np.ndarray) -> str:
     tested = [truth[(parts == fold) & at_home] for fold in spec.evaluation.test_folds]
     pairs = sum(target.tallies(own, np.zeros(len(own)))[:, -1].sum() for own in tested)
     return (

@@ -1,29 +1,48 @@
-"""Experiments that an earlier release ran. Their scores stay, and what was concluded from them is made again."""
+"""Experiments that an earlier release ran. What is missing or outdated is made from their predictions."""
 
+import numpy as np
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from humor_core.evaluation import report
-from humor_core.lab.experiments import leaking, reporting
+from humor_core.lab import experiments
+from humor_core.lab.experiments import leaking, reporting, rows
+from humor_core.lab.experiments.fold import Fold
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Experiment
+from humor_core.lab.store.tables import Experiment, Fit, Score
+
+
+def bring_all_up_to_date(session: Session) -> None:
+    """The last step of an upgrade, after the migrations."""
+    db.allow_slow_work(session)
+    for experiment_id in session.scalars(select(Experiment.id).order_by(Experiment.id)).all():
+        bring_up_to_date(session, experiments.get(session, experiment_id))
+        session.flush()
 
 
 def bring_up_to_date(session: Session, experiment: Experiment) -> None:
-    if not (_lacks_leaks(experiment) or _has_old_report(experiment)):
-        return
-    db.allow_slow_work(session)
-    session.refresh(experiment, ["leaks", "report", "excluded"], with_for_update={"key_share": True})
-    if _lacks_leaks(experiment):
+    # A migration leaves the leaks empty. Those of a new experiment are null until its examples have been chosen.
+    if experiment.leaks == {}:
         experiment.leaks, experiment.near_copies = leaking.measure(session, experiment)
-    if experiment.report and _has_old_report(experiment):
-        made = reporting.conclude(reporting.Material.load(session, experiment))
-        experiment.report = made.model_copy(update={"notes": experiment.report["notes"]}).as_json()
+    _restore_scores(session, experiment)
+    if experiment.report is not None and (version := experiment.report.get("version", 1)) < report.VERSION:
+        material = reporting.Material.load(session, experiment)
+        concluded = reporting.conclude(material)
+        experiment.report = concluded.model_copy(update={"notes": experiment.report["notes"]}).as_json()
+        if version == report.VOID:
+            reporting.store_slice_scores(session, experiment.id, reporting.slice_scores(material))
 
 
-def _lacks_leaks(experiment: Experiment) -> bool:
-    """A migration leaves them empty. Those of a new experiment are null until its examples have been chosen."""
-    return experiment.leaks == {}
-
-
-def _has_old_report(experiment: Experiment) -> bool:
-    return experiment.report is not None and experiment.report.get("version", 1) < report.VERSION
+def _restore_scores(session: Session, experiment: Experiment) -> None:
+    """Score each fit that has no scores. Those that stood under a former name of their dataset were not taken over."""
+    scored = exists().where(
+        *(getattr(Score, key) == getattr(Fit, key) for key in ("experiment_id", "system", "seed", "fold"))
+    )
+    unscored = select(Fit).where(Fit.experiment_id == experiment.id, Fit.fold >= 0, ~scored)
+    for fit in session.scalars(unscored).all():
+        plan, frame = experiments.plan_of(experiment), rows.frame_of(session, experiment)
+        system, parts = plan.system(fit.system), rows.parts_of(session, experiment, fit.seed, frame)
+        fold = Fold(plan, system, fit.seed, fit.fold, frame, parts, np.empty((len(parts), 0)), {}, [], {})
+        stored = rows.predictions_of(session, experiment.id, system, fit.seed, frame)
+        held_out = {target: prediction.take(fold.held_out) for target, prediction in stored.items()}
+        fold.store_scores(session, experiment.id, held_out)

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import SpecError
 from humor_core.base.records import Raw
-from humor_core.lab import datasets
+from humor_core.lab import datasets, experiments
 from humor_core.lab.store.tables import Dataset, Experiment
 from humor_core.specs import catalog
 
@@ -31,7 +31,7 @@ def as_text(raw: Raw) -> str:
 
 def of(session: Session, experiment: Experiment) -> Raw:
     """With today's names of the experiment and its datasets."""
-    pinned = experiment.spec
+    pinned = experiments.spec_of(session, experiment.id)
     if experiment.written_spec is None:
         splits = datasets.splits(session, session.get_one(Dataset, experiment.dataset_id))
         return unpinned(pinned, [split.name for split in splits])

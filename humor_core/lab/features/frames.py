@@ -21,13 +21,13 @@ from humor_core.evaluation.summaries import Examples
 from humor_core.evaluation.targets.cells import group_keys
 from humor_core.features import surface
 from humor_core.lab.features import variants
-from humor_core.lab.store.tables import Dataset, Example, Split, Variant
+from humor_core.lab.store.tables import Example, Split, Variant
 from humor_core.specs import Evaluation
 
 
 @dataclass
 class Frame:
-    """Examples in the order of their ids. Loaded features are kept, since stored values never change."""
+    """Examples, by default in the order of their ids. Loaded features are kept, since stored values never change."""
 
     rows: Sequence[Any]
     loaded: dict[int | str, np.ndarray] = field(default_factory=dict)
@@ -36,7 +36,8 @@ class Frame:
 
     @classmethod
     def of_ids(cls, session: Session, ids: np.ndarray) -> "Frame":
-        return cls._load(session, Example.id == any_(cast(ids.tolist(), ARRAY(BigInteger))))
+        """The examples with these ids, in that order."""
+        return cls._load(session, Example.id == any_(cast(ids.tolist(), ARRAY(BigInteger)))).in_order(ids)
 
     @classmethod
     def of_splits(cls, session: Session, split_ids: Sequence[int]) -> "Frame":
@@ -50,15 +51,20 @@ class Frame:
 
     @classmethod
     def _load(cls, session: Session, chosen: ColumnElement[bool]) -> "Frame":
-        place = Example.id, Dataset.name.label("dataset"), Split.name.label("split"), Example.row_number
+        place = Example.id, Split.dataset_id, Split.name.label("split"), Example.row_number
         words = Example.text, Example.setup, Example.punchline, cast(Example.text_key, SqlText).label("text_key")
         marks = Example.span_start, Example.span_end, Example.alternative
         query = select(*place, *words, Example.group_id, Example.label, Example.rating, Example.extra, *marks)
-        joined = query.join_from(Example, Split, Split.id == Example.split_id).join(Dataset)
+        joined = query.join_from(Example, Split, Split.id == Example.split_id)
         return cls(session.connection().execute(joined.where(chosen).order_by(Example.id)).all())
 
     def take(self, chosen: np.ndarray) -> "Frame":
         return Frame([self.rows[at] for at in np.flatnonzero(chosen).tolist()], together=self.together)
+
+    def in_order(self, ids: np.ndarray) -> "Frame":
+        """The examples in the order of `ids`, and after them any that are not among those."""
+        places = {example_id: place for place, example_id in enumerate(ids.tolist())}
+        return Frame(sorted(self.rows, key=lambda row: places.get(row.id, len(places))), together=self.together)
 
     def column(self, name: str, dtype: Any = object) -> np.ndarray:
         return np.array([getattr(row, name) for row in self.rows], dtype=dtype)
@@ -68,8 +74,8 @@ class Frame:
         return self.column("id", np.int64)
 
     @cached_property
-    def datasets(self) -> np.ndarray:
-        return self.column("dataset")
+    def dataset_ids(self) -> np.ndarray:
+        return self.column("dataset_id", np.int64)
 
     @cached_property
     def texts(self) -> list[Text]:
@@ -86,11 +92,11 @@ class Frame:
     @cached_property
     def groups(self) -> np.ndarray:
         """Examples that share a `group_id` or a text, directly or through others, share a number."""
-        own = [row.group_id and (row.dataset, row.group_id) for row in self.rows]
+        own = [row.group_id and (row.dataset_id, row.group_id) for row in self.rows]
         # Exact copies are joined first, since the groups' numbers, and so the folds, depend on the order of joins.
         keys: list[Sequence[Hashable | None]] = [own, [row.text_key for row in self.rows], self.identities]
         if self.together:
-            ranked = zip(self.datasets, group_keys(self.cells(self.together)), strict=True)
+            ranked = zip(self.dataset_ids.tolist(), group_keys(self.cells(self.together)), strict=True)
             keys.append([key and (dataset, key) for dataset, key in ranked])
         return folds.join_groups(*keys)
 

@@ -29,7 +29,7 @@ from humor_core.specs import catalog
 
 
 class FeatureFile(Payload):
-    dataset: str
+    dataset_id: int
     upload: Upload
 
     def files(self) -> Sequence[Upload]:
@@ -44,6 +44,7 @@ class ImportedFeature(Record):
 
 class ImportedFeatures(Outcome):
     dataset: str
+    dataset_id: int | None = None
     features: dict[str, ImportedFeature]
     unchanged: list[str] = []
     """Columns that hold what is stored already."""
@@ -55,12 +56,12 @@ class ImportedFeatures(Outcome):
         ]
         if self.unchanged:
             paragraphs.append([f"These are stored already, and were left as they are: {listed(self.unchanged)}."])
-        return Summary(paragraphs, features_of=self.dataset)
+        return Summary(paragraphs, features_of=self.dataset_id)
 
 
-def request(session: Session, wanted: FeatureFile) -> int:
-    datasets.get(session, wanted.dataset)
-    return queue.ensure(session, IMPORT_FEATURES, f"Import features of {wanted.dataset}", wanted)
+def request(session: Session, name: str, upload: Upload) -> int:
+    wanted = FeatureFile(dataset_id=datasets.get(session, name).id, upload=upload)
+    return queue.ensure(session, IMPORT_FEATURES, f"Import features of {name}", wanted)
 
 
 def names(session: Session, dataset: Dataset) -> list[str]:
@@ -73,7 +74,7 @@ def run(attempt: Attempt, wanted: FeatureFile) -> None:
         (source,) = uploads.sources([wanted.upload], stack)
         file = feature_files.read(source)
     with attempt.finishing() as session, about(source.name):
-        dataset = datasets.get(session, wanted.dataset)
+        dataset = datasets.lock(session, wanted.dataset_id)
         example_ids, order = _join(session, dataset, file)
         columns = {name: _in_order(numbers_of(name, cells), order) for name, cells in file.columns.items()}
         unchanged = _as_stored(session, dataset, example_ids, columns) if file.is_export else []
@@ -85,7 +86,9 @@ def run(attempt: Attempt, wanted: FeatureFile) -> None:
                 "It has no new column of numbers. Add one, with a name that an export does not have, as label has."
             )
         imported = {name: _store(session, dataset, name, example_ids, values) for name, values in columns.items()}
-        attempt.outcome = ImportedFeatures(dataset=dataset.name, features=imported, unchanged=unchanged)
+        attempt.outcome = ImportedFeatures(
+            dataset=dataset.name, dataset_id=dataset.id, features=imported, unchanged=unchanged
+        )
 
 
 def numbers_of(name: str, cells: list[Any]) -> np.ndarray:

@@ -66,7 +66,7 @@ def values_of(variant: Variant) -> tuple[Any, ColumnElement[bool]]:
 
 
 def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndarray:
-    """The examples' values, for ids in rising order: (examples, numbers), NaN where there is none."""
+    """The examples' values: (examples, numbers), NaN where there is none."""
     query = (
         "select example_id, value, array_send(vector) from imported_values"
         " where variant_id = %s and example_id = any(%s::bigint[])"
@@ -76,7 +76,7 @@ def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndar
         " where v.variant_id = %s and e.id = any(%s::bigint[])"
     )
     cursor = db.raw(session).execute(query, [variant.id, example_ids.tolist()], binary=True)
-    values = np.full((len(example_ids), 1), np.nan)
+    values, by_id = np.full((len(example_ids), 1), np.nan), np.argsort(example_ids)
     while rows := cursor.fetchmany(10_000):
         if vectors := {example: vector for example, _, vector in rows if vector is not None}:
             ids, found = list(vectors), _decoded(list(vectors.values()))
@@ -86,7 +86,7 @@ def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndar
             continue
         if values.shape[1] < found.shape[1]:
             values = np.full((len(example_ids), found.shape[1]), np.nan)
-        values[np.searchsorted(example_ids, ids)] = found
+        values[by_id[np.searchsorted(example_ids, ids, sorter=by_id)]] = found
     return values
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import func
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.jobs import broker, queue
+from humor_core.lab.jobs import broker, files, kinds, queue
 from humor_core.lab.jobs.kinds import Outcome
 from humor_core.lab.jobs.pace import Pace
 from humor_core.lab.store import db, room, storage
@@ -95,10 +95,20 @@ class Attempt:
                 message=None,
                 checkpoint=None,
             ):
+                if self.job.experiment_id:
+                    storage.remove(self.folder)
                 raise Superseded
             db.after_commit(session, broker.wake)
-            if self.job.checkpoint or self.job.attempt > 1:
-                db.after_commit(session, lambda: storage.remove(self._checkpoints))
+            db.after_commit(session, self._remove_leftovers)
+
+    def _remove_leftovers(self) -> None:
+        """Remove the finished job's uploads and checkpoints, and what an attempt that was killed had saved."""
+        if uploads := {upload.stored for upload in kinds.payload_of(self.job).files()}:
+            for name in uploads - db.patiently(files.awaited_uploads):
+                storage.remove(name)
+        if self.job.experiment_id and (self.job.checkpoint or self.job.attempt > 1):
+            for name in (self._checkpoints, *map(self._folder_of, range(1, self.job.attempt))):
+                storage.remove(name)
 
     @property
     def experiment_id(self) -> int:
@@ -108,7 +118,10 @@ class Attempt:
     @property
     def folder(self) -> str:
         """Where in the storage this attempt keeps what it makes."""
-        return f"experiments/{self.job.experiment_id}/{self.job.id}-{self.job.attempt}"
+        return self._folder_of(self.job.attempt)
+
+    def _folder_of(self, attempt: int) -> str:
+        return f"experiments/{self.job.experiment_id}/{self.job.id}-{attempt}"
 
     @property
     def _checkpoints(self) -> str:

@@ -42,6 +42,7 @@ class Preview(NamedTuple):
     """What the preview of an import needs."""
 
     dataset: str
+    dataset_id: int | None
     uploads: Sequence[Upload]
     options: ReadOptions
 
@@ -50,7 +51,7 @@ class Payload(Record):
     """What a job is to do. Queued jobs outlive a release, so a new field needs a default."""
 
     def files(self) -> Sequence[Upload]:
-        """The uploads that must be kept until it has run."""
+        """The uploads that it reads. They are kept, and backed up, until it is done."""
         return ()
 
     def work(self) -> Work | None:
@@ -68,8 +69,9 @@ class Summary:
 
     paragraphs: list[list[str]] = field(default_factory=list)
     """Each is a heading and its details."""
-    dataset: str | None = None
-    features_of: str | None = None
+    dataset_id: int | None = None
+    features_of: int | None = None
+    """A dataset's id."""
     experiment: int | None = None
     file: str | None = None
     """In the storage."""

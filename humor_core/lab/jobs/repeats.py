@@ -7,8 +7,9 @@ from typing import Any
 from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
+from humor_core.base.records import Record
 from humor_core.lab.jobs import queue
-from humor_core.lab.jobs.kinds import Kind, P
+from humor_core.lab.jobs.kinds import Kind
 from humor_core.lab.store.tables import Job
 from humor_core.lab.store.uploads import Upload
 
@@ -16,16 +17,16 @@ SECOND_CLICK = timedelta(minutes=1)
 
 
 def same_job(
-    session: Session, kind: Kind[P, Any], payload: P, *, stands: Callable[[], object] = lambda: False
+    session: Session, kind: Kind[Any, Any], payload: Record, *, stands: Callable[[], object] = lambda: False
 ) -> int | None:
-    """The job with this payload, while it runs, and for a moment after if what it has made still `stands`.
+    """The job whose payload holds this one, while it runs, and for a moment after if what it has made still `stands`.
 
     This locks the job graph, so that of two requests at once the second finds the first one's job.
     """
     queue.lock_graph(session)
     just_done = (Job.state == "done") & (Job.finished_at > func.now() - SECOND_CLICK)
-    same = select(Job.id, Job.state).filter_by(kind=kind.name, payload=payload.as_json()).order_by(Job.id.desc())
-    job = session.execute(same.where(Job.state.in_(queue.ACTIVE) | just_done)).first()
+    same = select(Job.id, Job.state).where(Job.kind == kind.name, Job.payload.contains(payload.as_json()))
+    job = session.execute(same.where(Job.state.in_(queue.ACTIVE) | just_done).order_by(Job.id.desc())).first()
     return job.id if job and (job.state in queue.ACTIVE or stands()) else None
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import delete, func, select
 
-from humor_core.lab.jobs import kinds, queue, workers
+from humor_core.lab.jobs import files, kinds, workers
 from humor_core.lab.store import db, storage
 from humor_core.lab.store.tables import Job
 
@@ -21,8 +21,7 @@ def tidy() -> None:
         ]
         session.execute(delete(Job).where(old, Job.kind.in_(fleeting)))
         workers.forget(session, KEPT_FOR)
-        waiting = session.scalars(select(Job).where(Job.state.in_(queue.ACTIVE), Job.standalone))
-        needed = {upload.stored for job in waiting for upload in kinds.payload_of(job).files()}
+        needed = files.awaited_uploads(session)
     for name in storage.names("uploads"):
         if name not in needed and storage.modified(name) < time.time() - KEPT_FOR.total_seconds():
             storage.remove(name)

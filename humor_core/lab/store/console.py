@@ -1,8 +1,9 @@
 """Running a user's query under a read-only login."""
 
+import json
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -62,17 +63,22 @@ def run(
     *,
     bounded: bool = False,
     abandoned: Callable[[], bool] = lambda: False,
+    dataset_names: Mapping[int, str] | None = None,
 ) -> Iterator[Answer]:
     """One SELECT, on a connection that is never committed. `rows` is a cursor, or with `bounded` an iterator.
 
     With `cell_length`, cells come as Postgres spells them, cut on the server to one character more than that. With
     `bounded`, a row or an answer past the limits above is refused before it is sent. A query that has `seconds` is also
-    cancelled once it is `abandoned`.
+    cancelled once it is `abandoned`. With `dataset_names`, the views show the datasets of those ids under those names.
     """
     if not query.strip() or "\0" in query:
         raise QueryError("Give one SELECT query, such as: select * from lab.datasets")
     with closing(connect(login_url(purpose))) as connection, ExitStack() as stack:
         connection.read_only = True
+        if dataset_names:  # the view store.named_datasets reads it
+            connection.execute("select set_config('lab.dataset_names', %s, true)", [json.dumps(dataset_names)])
+        if connection.info.server_version >= 140_000:  # so that the query of a killed process stops too
+            connection.execute("set local client_connection_check_interval = '1s'")
         if seconds:
             connection.execute("select set_config('statement_timeout', %s, false)", [str(int(seconds * 1000) + 1)])
             # A query can reset statement_timeout between two fetches, but it cannot stop this thread.

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 
 from alembic import command
 from alembic.config import Config
@@ -13,6 +14,9 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
 from humor_core.lab.store import db, logins
+
+AFTER_MIGRATIONS = "humor_core.lab.experiments.upgrading:bring_all_up_to_date"
+"""It computes what a migration cannot, with this release's code."""
 
 
 def config() -> Config:
@@ -54,7 +58,7 @@ def upgrade(session: Session, revision: str = "head") -> None:
     acting = db.sql(session, "select current_user").scalar()
     _become(session, logins.owner(db.raw(session)))
     _take_turn(session)
-    if current(session) not in (None, *revisions()):
+    if (before := current(session)) not in (None, *revisions()):
         check(session)
     options = config()
     options.attributes["connection"] = session.connection()
@@ -62,6 +66,8 @@ def upgrade(session: Session, revision: str = "head") -> None:
     _become(session, acting)
     if revision == "head":
         logins.provision(db.raw(session))
+        if before not in (None, revisions()[0]):
+            resolve_name(AFTER_MIGRATIONS)(session)
 
 
 def _become(session: Session, role: str) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from typing import IO, Any
 import fsspec
 
 from humor_core.base.errors import HumorError, NotFound
-from humor_core.lab.store import room
+from humor_core.lab.store import room, scratch
 from humor_core.lab.store.settings import folder, settings
 
 STORED_PER_UPLOADED_BYTE = 5
@@ -77,9 +76,9 @@ def writing(name: str) -> Iterator[Path]:
             local.mkdir(parents=True, exist_ok=True)
             yield local
         else:
-            with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
-                yield Path(scratch)
-                for file in Path(scratch).iterdir():
+            with scratch.folder() as draft:
+                yield draft
+                for file in draft.iterdir():
                     files.put_file(str(file), f"{path}/{file.name}")
     except BaseException:
         with suppress(OSError):
@@ -99,20 +98,25 @@ def reading(name: str) -> Iterator[Path]:
     if local := local_path(name):
         yield local
     else:
-        with tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch:
-            files.get(path, f"{scratch}/copy", recursive=True)
-            yield Path(scratch, "copy")
+        with scratch.folder() as downloads:
+            files.get(path, str(downloads / "copy"), recursive=True)
+            yield downloads / "copy"
 
 
 def names(prefix: str) -> list[str]:
-    """Every file under a folder."""
+    """Every file under a folder, or the one file of that name."""
     files, path = _place(prefix)
     return [prefix + found.removeprefix(path) for found in files.find(path)]
 
 
-def size(name: str) -> int:
-    files, path = _place(name)
-    return files.size(path)
+def move_in(source: Path, name: str) -> None:
+    """Store a file of this host, which need not stay where it is. On one disk that takes no room."""
+    if local := local_path(name):
+        local.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source, local)
+    else:
+        files, path = _place(name)
+        files.put_file(str(source), path)
 
 
 def modified(name: str) -> float:

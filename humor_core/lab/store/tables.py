@@ -66,11 +66,15 @@ class Base(DeclarativeBase):
 
 
 class Dataset(Base):
+    """Its name is a label. All else that is stored refers to it by id."""
+
     __tablename__ = "datasets"
+    # Under a plain unique index Postgres would take the name for a key, and a rename would wait for every import.
+    __table_args__ = (Index(None, "name", unique=True, postgresql_where=text("name is not null")),)
     id: Mapped[Serial]
-    name: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
     origin: Mapped[Raw] = mapped_column(server_default="{}")
-    """A `corpus.reports.Origin`."""
+    """A `corpus.lineage.Origin`."""
     near_duplicates: Mapped[Raw | None]
     """A `corpus.reports.NearDuplicates`, or null until its present splits have been searched."""
     created_at: Mapped[Created]
@@ -196,12 +200,15 @@ class Experiment(Base):
 
     __tablename__ = "experiments"
     id: Mapped[Serial]
+    name: Mapped[str]
     request_key: Mapped[str | None] = mapped_column(unique=True)
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     spec: Mapped[Raw]
+    """The pinned spec without `name`, `dataset` and `test_on`. `lab.experiments` adds those, with today's names."""
     written_spec: Mapped[str | None] = mapped_column(deferred=True)
     """As TOML, before it was pinned. An imported experiment has none, and nor has one of the first release."""
     split_ids: Mapped[list[int]]
+    """Those of its dataset, and then those of `test_on`."""
     member_ids: Mapped[list[int]]
     """The earlier experiments whose systems it combines."""
     plan: Mapped[Raw]
@@ -209,7 +216,7 @@ class Experiment(Base):
     excluded: Mapped[list[int]] = mapped_column(server_default="{}")
     notes: Mapped[list[str]] = mapped_column(server_default="{}")
     leaks: Mapped[Raw | None]
-    """An `evaluation.leaks.Leaks` for each test dataset."""
+    """An `evaluation.leaks.Leaks` for each test dataset, by its id."""
     near_copies: Mapped[list[int]] = mapped_column(server_default="{}", deferred=True)
     """The test examples that its leaks count as `similar_text`."""
     provenance: Mapped[Raw]
@@ -220,7 +227,7 @@ class Experiment(Base):
 
 
 class Partition(Base):
-    """Each example's part under one seed, as `evaluation.folds` codes them, in the order of the examples' ids."""
+    """Each example's part under one seed, as `evaluation.folds` codes them, in the order in which fits read them."""
 
     __tablename__ = "partitions"
     experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True)
@@ -251,7 +258,7 @@ class Score(OfSystem, Base):
     __tablename__ = "scores"
     seed: Mapped[KeyInt]
     fold: Mapped[KeyInt]
-    test_dataset: Mapped[KeyText]
+    test_dataset_id: Mapped[KeyInt]
     split: Mapped[KeyText]
     target: Mapped[KeyText]
     metric: Mapped[KeyText]

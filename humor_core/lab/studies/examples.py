@@ -14,6 +14,8 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress
 from humor_core.base.records import Raw, digest
+from humor_core.corpus import lineage
+from humor_core.corpus.lineage import Origin
 from humor_core.lab import datasets
 from humor_core.lab.features import pins
 from humor_core.lab.store import db
@@ -29,8 +31,14 @@ class Places:
     ids: dict[str, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
     """By the name of the columns that refer to it, such as `example_id`, and then by its id in the study."""
     names: dict[str, str] = field(default_factory=dict)
-    """Of the datasets."""
+    """Each dataset's name here, by its name in the study."""
+    dataset_ids: dict[str, int] = field(default_factory=dict)
+    """Each dataset's id here, by its name in the study."""
     reused: list[str] = field(default_factory=list)
+
+    def linked(self, origin: Raw) -> Raw:
+        """An origin with this lab's id for each source that has come with the study so far."""
+        return lineage.relinked(Origin.model_validate(origin), self.dataset_ids.get).as_json()
 
     def moved(self, row: Raw) -> Raw:
         return row | {name: ids[row[name]] for name, ids in self.ids.items() if row.get(name) is not None}
@@ -70,7 +78,9 @@ def bring_datasets(session: Session, study: Study, main_id: int, name: str | Non
             datasets.check_name(candidate)
             progress(None, f"checking {candidate}")
             if (dataset := datasets.find(session, candidate)) is None:
-                places.ids["dataset_id"][row["id"]] = add(session, Dataset, row | {"name": candidate})
+                places.ids["dataset_id"][row["id"]] = add(
+                    session, Dataset, row | {"name": candidate, "origin": places.linked(row["origin"])}
+                )
                 new_splits |= {split["id"]: split for split in own_splits}
                 break
             if _match(session, study, dataset, own_splits, places):
@@ -82,7 +92,7 @@ def bring_datasets(session: Session, study: Study, main_id: int, name: str | Non
                 f"This lab already has a dataset {wanted[-1]!r}, with other examples than the study's. Nothing was "
                 "imported. Give the study's dataset another ‹name›, or rename or delete the one here."
             )
-        places.names[row["name"]] = candidate
+        places.names[row["name"]], places.dataset_ids[row["name"]] = candidate, places.ids["dataset_id"][row["id"]]
     for split_id, split in new_splits.items():
         places.ids["split_id"][split_id] = add(session, Split, places.moved(split))
     _bring_examples(session, study, set(new_splits), places, progress)
@@ -91,7 +101,7 @@ def bring_datasets(session: Session, study: Study, main_id: int, name: str | Non
 
 def _match(session: Session, study: Study, dataset: Dataset, splits: list[Raw], places: Places) -> bool:
     """Whether the dataset has these splits with the same examples. If so, their places are noted."""
-    session.refresh(dataset, with_for_update=True)
+    datasets.lock(session, dataset.id)
     here = {split.name: split for split in datasets.splits(session, dataset)}
     if any(own["name"] not in here or here[own["name"]].examples != own["examples"] for own in splits):
         return False
@@ -114,7 +124,7 @@ def _match(session: Session, study: Study, dataset: Dataset, splits: list[Raw], 
 
 
 def _bring_examples(session: Session, study: Study, split_ids: set[int], places: Places, progress: Progress) -> None:
-    """Their new ids rise as the old ones did, since folds are drawn in that order."""
+    """Their new ids rise as the old ones did, since a new spec's folds are drawn in that order."""
     old = sorted(row["id"] for row in study.rows("examples") if row["split_id"] in split_ids)
     drawn = "select nextval(pg_get_serial_sequence('examples', 'id')) from generate_series(1, :count) order by 1"
     places.ids["example_id"] |= dict(zip(old, db.sql(session, drawn, count=len(old)).scalars(), strict=True))

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from typing import IO, Any
 
@@ -13,38 +13,37 @@ from humor_core import specs
 from humor_core.base.errors import HumorError
 from humor_core.base.wording import for_api
 from humor_core.corpus import writing
-from humor_core.lab import experiments
+from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments import fitting, results
 from humor_core.lab.jobs import queue
 from humor_core.lab.store import db, storage
-from humor_core.lab.store.tables import Dataset, Example, Experiment, ImportedValue, Split, Variant, VectorFile
-from humor_core.lab.studies import files
+from humor_core.lab.store.tables import Dataset, Example, Experiment, ImportedValue, Score, Split, Variant, VectorFile
+from humor_core.lab.studies import files, names
 
 WARNING = "This study holds the texts of {datasets}. Share it only with those who may have that data."
 
 
 def write(experiment_id: int, target: IO[bytes]) -> str:
     """Returns a warning that it holds the texts."""
-    with db.transaction() as session:
-        # Reading a result brings an earlier release's report up to date, which the snapshot below must see.
-        found = {own.id: results.result(session, own.id) for own in _with_members(session, experiment_id)}
-    if busy := [own for own in found.values() if own.state in queue.ACTIVE]:
-        raise HumorError(f"Experiment {busy[0].experiment} is {busy[0].state}. Wait until it has ended, or cancel it.")
     with db.transaction() as session, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         db.sql(session, "set transaction isolation level repeatable read")
         db.allow_slow_work(session)
         used, writer = _with_members(session, experiment_id), files.Writer(archive)
+        for experiment in used:
+            if (state := experiments.state(session, experiment.id)) in queue.ACTIVE:
+                raise HumorError(f"Experiment {experiment.id} is {state}. Wait until it has ended, or cancel it.")
         chosen = _chosen_rows(used)
         for name, table in files.TABLES.items():
             writer.add(files.path_of(name), _as_parquet(session, table, chosen[name]))
         for digest in session.scalars(select(VectorFile.sha256).where(chosen["vector_files"])).all():
             with storage.open_file(f"vectors/{digest}") as file:
                 writer.add(f"vectors/{digest}", writing.contents(file))
-        names = session.scalars(select(Dataset.name).where(chosen["datasets"]).order_by(Dataset.id)).all()
-        warning = WARNING.format(datasets=", ".join(map(repr, names)))
+        holders = session.scalars(select(Dataset.name).where(chosen["datasets"]).order_by(Dataset.id)).all()
+        warning = WARNING.format(datasets=", ".join(map(repr, holders)))
         writer.add("README.txt", [f"{warning}\nOpen it in Humor Lab with: humor experiments import FILE\n".encode()])
-        writer.add("spec.toml", [specs.stored_as_toml(experiments.get(session, experiment_id).spec).encode()])
-        writer.add("result.json", [json.dumps(found[experiment_id].as_json(for_api), indent=2).encode()])
+        writer.add("spec.toml", [specs.stored_as_toml(experiments.spec_of(session, experiment_id)).encode()])
+        result = results.result(session, experiment_id)
+        writer.add("result.json", [json.dumps(result.as_json(for_api), indent=2).encode()])
         manifest = files.Manifest(
             format="humor-lab study",
             version=files.VERSION,
@@ -86,10 +85,18 @@ def _chosen_rows(used: Sequence[Experiment]) -> dict[str, ColumnElement[bool]]:
 
 
 def _as_parquet(session: Session, table: Any, chosen: ColumnElement[bool]) -> Iterator[bytes]:
-    columns = files.columns_of(table)
-    query = select(*columns).where(chosen).order_by(*table.primary_key)
-    rows = session.execute(query, execution_options={"yield_per": 2000})
-    return writing.as_parquet([own.name for own in columns], rows, [files.type_name(own.type) for own in columns])
+    columns, dataset_names = files.columns_in_file(table), datasets.names_by_id(session)
+    test_dataset = select(Dataset.name).where(Dataset.id == Score.test_dataset_id).scalar_subquery()
+    cells = [test_dataset if column.name == "test_dataset" else column for column in columns]
+    query = select(*cells).where(chosen).order_by(*table.primary_key)
+    rows: Iterable[Any] = session.execute(query, execution_options={"yield_per": 2000})
+    if table is Dataset.__table__:
+        rows = [[*names.dataset_to_study(row._asdict(), dataset_names).values()] for row in rows]
+    elif table is Experiment.__table__:
+        named = [(row._asdict(), experiments.spec_of(session, row.id)) for row in rows]
+        rows = [[*names.experiment_to_study(row, spec, dataset_names).values()] for row, spec in named]
+    types = [files.type_name(column.type) for column in columns]
+    return writing.as_parquet([column.name for column in columns], rows, types)
 
 
 def _run(session: Session, experiment_id: int) -> files.Run:

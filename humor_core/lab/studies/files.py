@@ -1,6 +1,7 @@
 """A study's file: a zip of one manifest, a Parquet file for each table, and word vectors. docs/studies.md has it all.
 
 A table's file has the columns that the lab's own table has, so a column that a migration adds travels by itself.
+Only the references to datasets differ, as `studies.names` describes.
 """
 
 import hashlib
@@ -98,6 +99,15 @@ def columns_of(table: Any) -> list[Any]:
     ]
 
 
+def columns_in_file(table: Any) -> list[Any]:
+    """Those of `columns_of`, as `studies.names` translates them."""
+    return [
+        sa.Column("test_dataset", sa.Text) if column.name == "test_dataset_id" else column
+        for column in columns_of(table)
+        if column is not tables.Experiment.__table__.c.name  # it is in the spec
+    ]
+
+
 def type_name(kind: Any) -> str:
     """As `writing.as_parquet` names it."""
     if isinstance(kind, sa.ARRAY):
@@ -168,7 +178,7 @@ class Study:
             metadata = pyarrow.parquet.read_metadata(path)
             for group in range(metadata.num_row_groups):
                 parquet.check_decoded_size(path, metadata, [group])
-        known = {column.name: type_name(column.type) for column in columns_of(TABLES[table])}
+        known = {column.name: type_name(column.type) for column in columns_in_file(TABLES[table])}
         with pyarrow.parquet.ParquetFile(path) as file:
             if unknown := [name for name in file.schema_arrow.names if name not in known]:
                 raise TooNew(self.manifest.release, f"with the columns {listed(unknown)} in {table}")

@@ -1,9 +1,7 @@
 """The job that opens a study in this lab: all of it, or nothing."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import IO, Any
 
 from sqlalchemy import func, select
@@ -16,21 +14,23 @@ from humor_core.corpus.reading import about
 from humor_core.evaluation.result import Imported
 from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import duplicates
-from humor_core.lab.experiments import fitting, renaming, results
+from humor_core.lab.experiments import fitting, results, upgrading
 from humor_core.lab.features import variants
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
-from humor_core.lab.store import db, storage
-from humor_core.lab.store.settings import folder
+from humor_core.lab.store import db, scratch, storage
 from humor_core.lab.store.tables import Experiment, ExperimentJob
 from humor_core.lab.store.uploads import Upload
-from humor_core.lab.studies import examples, files
+from humor_core.lab.studies import examples, files, names
 from humor_core.lab.studies.examples import Places
 from humor_core.lab.studies.files import Study
 from humor_core.specs import catalog
 
 NOTE = "This experiment was imported from a study. Its results were computed in another lab, and not checked here."
+
+Fit = tuple[int, str, int, int]
+"""An experiment's id in the study, a system, a seed and a fold."""
 
 
 class StudyFile(Payload):
@@ -79,35 +79,42 @@ def run(attempt: Attempt, wanted: StudyFile) -> None:
     attempt.progress(None, "checking the file")
     with (
         storage.reading(wanted.upload.stored) as path,
-        tempfile.TemporaryDirectory(dir=folder("scratch")) as scratch,
+        scratch.folder() as folder,
         about(wanted.upload.name),
-        files.opened(path, Path(scratch)) as study,
+        files.opened(path, folder) as study,
         attempt.finishing() as session,
     ):
         db.allow_slow_work(session)
         db.take_turns(session, "import a study")
         attempt.outcome = _bring(session, study, wanted.name, attempt.progress)
-    storage.remove(wanted.upload.stored)
 
 
 def _bring(session: Session, study: Study, name: str | None, progress: Progress) -> Opened:
     rows = {row["id"]: row for row in study.rows("experiments")}
     main = rows[study.manifest.experiment]
     places = examples.bring_datasets(session, study, main["dataset_id"], name, progress)
+    for added in set(places.names.values()) - set(places.reused):
+        duplicates.renew(session, datasets.get(session, added), progress)
     examples.bring_features(session, study, places)
-    new = [row for _, row in sorted(rows.items()) if _bring_experiment(session, study, row, places)]
+    tested_on = {row["id"]: names.test_datasets(row) for row in rows.values()}
+    stranded = {
+        _fit_of(score)
+        for score in study.rows("scores")
+        if score["test_dataset"] not in tested_on[score["experiment_id"]]
+    }
+    lacking = {experiment_id for experiment_id, *_ in stranded}
+    new = [row for key, row in sorted(rows.items()) if _bring_experiment(session, study, row, places, key in lacking)]
     new_ids = {row["id"] for row in new}
     for table in files.RESULTS:
-        examples.copy(session, table.name, _results(study, table.name, new_ids, places, progress))
+        examples.copy(session, table.name, _results(study, table.name, new_ids, stranded, places, progress))
     for row in new:
         experiment = experiments.get(session, places.ids["experiment_id"][row["id"]])
-        renaming.rename_datasets_in(session, experiment, places.names)
         _settle_features(session, experiment, places)
         _end(session, experiment, study.manifest.runs[row["id"]])
         session.flush()
+        upgrading.bring_up_to_date(session, experiment)
+        session.flush()
         results.result(session, experiment.id)  # what cannot be shown must not be stored
-    for added in set(places.names.values()) - set(places.reused):
-        duplicates.renew(session, datasets.get(session, added), progress)
     examples.bring_vectors(session, study)
     ids = places.ids["experiment_id"]
     return Opened(
@@ -119,7 +126,7 @@ def _bring(session: Session, study: Study, name: str | None, progress: Progress)
     )
 
 
-def _bring_experiment(session: Session, study: Study, row: Raw, places: Places) -> bool:
+def _bring_experiment(session: Session, study: Study, row: Raw, places: Places, lacks_scores: bool) -> bool:
     """False if an earlier import has brought it, on the same examples."""
     run = study.manifest.runs[row["id"]]
     key = digest(row["created_at"].timestamp(), run.as_json(), row["report"])
@@ -135,12 +142,13 @@ def _bring_experiment(session: Session, study: Study, row: Raw, places: Places) 
         **run.model_dump(include={"finished_at", "seconds", "devices"}),
     )
     ids = places.ids["experiment_id"]
+    row = names.experiment_from_study(row, places.dataset_ids, places.linked, lacks_scores=lacks_scores)
     moved = places.moved(row) | {
         "spec": _with_members(row["spec"], ids),
         "plan": _with_members(row["plan"], ids),
         "split_ids": split_ids,
         "member_ids": [ids[own] for own in row["member_ids"]],
-        "excluded": sorted(places.ids["example_id"][own] for own in row["excluded"]),
+        **{key: sorted(map(places.ids["example_id"].__getitem__, row[key])) for key in ("excluded", "near_copies")},
         "notes": [NOTE, *(note for note in row["notes"] if note != NOTE)],
         "provenance": row["provenance"] | {"imported": mark.as_json()},
     }
@@ -159,16 +167,25 @@ def _with_members(value: Any, ids: dict[int, int]) -> Any:
     return {key: _with_members(item, ids) for key, item in value.items()}
 
 
-def _results(study: Study, table: str, new_ids: set[int], places: Places, progress: Progress) -> Iterator[Raw]:
+def _results(
+    study: Study, table: str, new_ids: set[int], stranded: Collection[Fit], places: Places, progress: Progress
+) -> Iterator[Raw]:
+    """A table's rows for this lab. A fit whose scores are `stranded` under a former name comes without any."""
     for row in study.rows(table):
         progress(None, f"storing the {table.replace('_', ' ')}")
-        if row["experiment_id"] in new_ids:
-            if "example_ids" in row:
-                placed = sorted(
-                    zip(map(places.ids["example_id"].__getitem__, row["example_ids"]), row["parts"], strict=True)
-                )
-                row["example_ids"], row["parts"] = map(list, zip(*placed, strict=True))
-            yield places.moved(row)
+        if row["experiment_id"] not in new_ids:
+            continue
+        if "test_dataset" in row:
+            if _fit_of(row) in stranded:
+                continue
+            row["test_dataset_id"] = places.dataset_ids[row["test_dataset"]]
+        if "example_ids" in row:  # in the study's order, which a rerun follows
+            row["example_ids"] = [places.ids["example_id"][example_id] for example_id in row["example_ids"]]
+        yield places.moved(row)
+
+
+def _fit_of(score: Raw) -> Fit:
+    return score["experiment_id"], score["system"], score["seed"], score["fold"]
 
 
 def _settle_features(session: Session, experiment: Experiment, places: Places) -> None:

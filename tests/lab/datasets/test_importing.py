@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from humor_core.base.progress import no_progress
 from humor_core.base.texts import Text
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.lineage import Origin
 from humor_core.corpus.reading import Reader
-from humor_core.corpus.reports import Origin
 from humor_core.corpus.rows import Example, Source
 from humor_core.lab import datasets
 from humor_core.lab.datasets import importing, storing
@@ -82,10 +82,11 @@ def test_any_dataset_survives_export_and_import(lab, kind, rows):
     first, second, path = uuid.uuid4().hex, uuid.uuid4().hex, lab.home / f"export.{kind}"
     examples = [Example(row[0], 2 * at + 1, *row[1:3], *row[3][:3], *row[4:]) for at, row in enumerate(rows)]
     with db.transaction() as session:
-        storing.store(session, first, examples, Origin(), no_progress)
+        storing.add_splits(session, storing.create(session, first, Origin()), examples, no_progress)
     with db.transaction() as session:
         path.write_bytes(b"".join(datasets.export(session, datasets.get(session, first), kind)))
-        importing.store_files(session, second, Reader([Source(path, path.name)], ReadOptions()), Origin(), no_progress)
+        reader = Reader([Source(path, path.name)], ReadOptions())
+        importing.store_files(session, storing.create(session, second, Origin()), reader, no_progress)
     try:
         assert contents(lab, second) == contents(lab, first)
     finally:

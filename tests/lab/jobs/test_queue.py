@@ -3,7 +3,7 @@
 import pytest
 
 from humor_core.base.progress import no_progress
-from humor_core.corpus.reports import Origin
+from humor_core.corpus.lineage import Origin
 from humor_core.corpus.rows import Example
 from humor_core.lab.datasets import storing
 from humor_core.lab.experiments import submission
@@ -97,7 +97,7 @@ def test_a_job_that_stands_still_fails():
 
 def test_claims_take_turns_between_experiments_and_waiting_work_says_why():
     examples = [Example("train", at + 1, None, None, str(at), None, None, at % 2, None, "{}") for at in range(20)]
-    do(storing.store, "data", examples, Origin(), no_progress)
+    do(lambda session: storing.add_splits(session, storing.create(session, "data", Origin()), examples, no_progress))
     sweep, small = (do(submission.submit, spec("data", own)).id for own in (TFIDF | {"sweep": {"C": [1, 2]}}, TFIDF))
     assert "No cpu worker is running" in do(progress.of_experiment, small).waiting[0]
     served = []

@@ -2,11 +2,12 @@
 
 import pytest
 
+from humor_core.lab.backups import restoring, saving
 from humor_core.lab.experiments.preparing import PREPARE
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.kinds import Payload
 from humor_core.lab.stack import servers
-from humor_core.lab.store import backup, db, schema, storage
+from humor_core.lab.store import db, schema, storage
 from humor_core.lab.store.settings import settings
 
 FOLDER = "experiments/1/checkpoints-1"
@@ -44,8 +45,8 @@ def checkpoint(step):
 )
 def test_a_restored_job_points_at_a_checkpoint_that_is_there(tmp_path, moment, change, kept):
     checkpoint(10)
-    backup.backup(tmp_path / "lab.tar", servers.binaries, lambda _, message: message == moment and change())
-    backup.restore(tmp_path / "lab.tar", servers.binaries, lambda *_: None)
+    saving.save(tmp_path / "lab.tar", servers.binaries, lambda _, message: message == moment and change())
+    restoring.restore(tmp_path / "lab.tar", servers.binaries, lambda *_: None, replace=True)
     with db.transaction() as session:
         name = db.sql(session, "select checkpoint from jobs").scalar()
     assert name == (kept and f"{FOLDER}/1-{kept}")

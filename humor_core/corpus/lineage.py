@@ -1,0 +1,153 @@
+"""Where a dataset came from.
+
+A source is known by its id. The name beside it is a label, which `with_current_names` brings up to date. A source has
+no id if it is not known to be in this lab, as when a study came without it.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from pydantic import Field, JsonValue
+
+from humor_core.base.records import Message, Record, omitted
+from humor_core.corpus.deduplication import Deduplication
+from humor_core.specs.options import Name, Options
+
+QUERY_LEFT_OUT = "-- The query is left out, since it may quote texts."
+
+
+@dataclass
+class FileHash:
+    file: str
+    sha256: str
+
+
+class Pairing(Options):
+    """How to make a dataset of pairs from a dataset of texts."""
+
+    source: str
+    name: str
+    rule: str = "xie2021"
+    balance: bool = True
+    seed: int = 0
+    splits: list[Name] | None = None
+    source_id: int | None = omitted()
+
+
+class Derivation(Record):
+    """How a dataset was made by a query."""
+
+    query: str
+    options: dict[str, JsonValue] = Field({}, description="How its columns were read, where that is not the default")
+    sources: list[str] = []
+    source_ids: list[int | None] = Field([], description="In the order of `sources`")
+    names_in_query: dict[str, str] = Field({}, description="For each source that has been renamed, its name then")
+    near_duplicates_dropped: int | None = Field(None, description="Null unless they were to be dropped")
+    deduplication: Deduplication | None = omitted()
+    features: list[str] = Field([], description="The imported features that it took over from its sources")
+
+
+class AddedSplit(Record):
+    """A split that was imported into a dataset after a query or a pairing had made that."""
+
+    split: str
+    files: list[FileHash]
+
+
+class Making(Record):
+    """How one dataset was made from others. One that was only imported has none of these."""
+
+    pairing: Pairing | None = omitted()
+    derivation: Derivation | None = omitted()
+    added_splits: list[AddedSplit] | None = omitted()
+
+
+class Step(Making):
+    """A dataset that another was made from, with the files that it had at that time."""
+
+    dataset: str
+    dataset_id: int | None = omitted()
+    deleted: bool | None = omitted()
+    files: list[FileHash]
+
+
+class Origin(Making):
+    """Where a dataset came from."""
+
+    credit: str | None = None
+    note: Message | None = omitted()
+    """What every result on it must say."""
+    earlier: list[Step] | None = omitted()
+    """Its sources and theirs, each after those that it was made from."""
+
+    @property
+    def makings(self) -> list[Making]:
+        """Those of its sources, and last its own."""
+        return [*(self.earlier or ()), self]
+
+    @property
+    def pairing_rule(self) -> str | None:
+        """The rule that last cut its texts."""
+        return next((making.pairing.rule for making in reversed(self.makings) if making.pairing), None)
+
+
+def with_current_names(origin: Origin, name: str, names: Mapping[int, str]) -> Origin:
+    """The origin of the dataset `name`, as it reads today. `names` has the name of each of the lab's datasets."""
+    origin = origin.model_copy(deep=True)
+    labels = {step.dataset_id: step.dataset for step in origin.earlier or () if step.dataset_id} | dict(names)
+    for step in origin.earlier or ():
+        if step.dataset_id:
+            step.dataset, step.deleted = labels[step.dataset_id], step.dataset_id not in names or None
+    for making in origin.makings:
+        if pairing := making.pairing:
+            pairing.source = labels.get(pairing.source_id or 0, pairing.source)
+            pairing.name = making.dataset if isinstance(making, Step) else name
+        if making.derivation:
+            _relabel_sources(making.derivation, labels)
+    return origin
+
+
+def _relabel_sources(derivation: Derivation, labels: Mapping[int, str]) -> None:
+    in_query = [derivation.names_in_query.get(source, source) for source in derivation.sources]
+    for at, source_id in enumerate(derivation.source_ids):
+        derivation.sources[at] = labels.get(source_id or 0, derivation.sources[at])
+    derivation.names_in_query = {
+        now: then for now, then in zip(derivation.sources, in_query, strict=True) if now != then
+    }
+
+
+def relinked(origin: Origin, id_of: Callable[[str], int | None]) -> Origin:
+    """The origin with each source's id found anew from its name, as on its way from one lab to another."""
+    origin = origin.model_copy(deep=True)
+    deleted = {step.dataset for step in origin.earlier or () if step.deleted}
+
+    def find(name: str) -> int | None:
+        return None if name in deleted else id_of(name)
+
+    for step in origin.earlier or ():
+        step.dataset_id = find(step.dataset)
+    for making in origin.makings:
+        if making.pairing:
+            making.pairing.source_id = find(making.pairing.source)
+        if making.derivation:
+            making.derivation.source_ids = list(map(find, making.derivation.sources))
+    return origin
+
+
+def without_queries(origin: Origin) -> Origin:
+    origin = origin.model_copy(deep=True)
+    for making in origin.makings:
+        if making.derivation:
+            making.derivation.query = QUERY_LEFT_OUT
+    return origin
+
+
+def merged(steps: list[Step]) -> Iterator[Step]:
+    """Each dataset's step once, at its first place, with all the files and added splits that any of its copies has."""
+    copies: dict[int | str, list[Step]] = {}
+    for step in steps:
+        copies.setdefault(step.dataset_id or step.model_dump_json(), []).append(step)
+    for same in copies.values():
+        files = {(file.file, file.sha256): file for step in same for file in step.files}
+        added = {split.model_dump_json(): split for step in same for split in step.added_splits or ()}
+        yield same[-1].model_copy(update={"files": list(files.values()), "added_splits": list(added.values()) or None})

@@ -1,0 +1,19 @@
+"""The stored files that jobs are still to read, and those that they have made for a user."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from humor_core.lab.jobs import kinds, queue
+from humor_core.lab.store.tables import Job
+
+
+def awaited_uploads(session: Session) -> set[str]:
+    """The uploads of the jobs that are queued or running."""
+    waiting = session.scalars(select(Job).where(Job.state.in_(queue.ACTIVE), Job.standalone))
+    return {upload.stored for job in waiting for upload in kinds.payload_of(job).files()}
+
+
+def downloads(session: Session) -> set[str]:
+    """The files that finished jobs offer, such as predictions."""
+    outcomes = map(kinds.outcome_of, session.scalars(select(Job).where(Job.result.has_key("file"))))
+    return {file for outcome in outcomes if outcome and (file := outcome.summary().file)}
