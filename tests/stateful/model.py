@@ -1,0 +1,118 @@
+"""What a lab should hold after any sequence of operations, in plain Python."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    split: str
+    text: str
+    label: int
+    order: int
+    """Rises as the examples' ids do, over all datasets."""
+
+
+@dataclass
+class Dataset:
+    name: str
+    rows: list[Row]
+    sources: list[int | None] = field(default_factory=list)
+    """None for one that a study came without."""
+    added_splits: list[str] = field(default_factory=list)
+    first_names: set[str] = field(default_factory=set)
+    """Those under which a job has stored rows in it."""
+
+    @property
+    def splits(self):
+        return list(dict.fromkeys(row.split for row in self.rows))
+
+
+@dataclass
+class Experiment:
+    name: str
+    dataset_ids: list[int]
+    """Its own first."""
+    splits: set[tuple[int, str]]
+    scores: list[tuple]
+    """Those of an undisturbed run, with each test dataset's place in `dataset_ids`."""
+
+
+@dataclass
+class Study:
+    content: bytes
+    experiment: Experiment
+    datasets: dict[int, Dataset]
+
+
+@dataclass
+class Request:
+    """A queued import, derive, pairing or import of a study."""
+
+    kind: str
+    name: str | None
+    dataset_ids: list[int] = field(default_factory=list)
+    """Its sources, or for an import the dataset that it adds to."""
+    rows: list[dict] = field(default_factory=list)
+    study: Study | None = None
+    known_splits: set[tuple[int, str]] = field(default_factory=set)
+    """Those that a derive's sources had when it was queued."""
+    lost_a_split: bool = False
+
+
+@dataclass
+class Model:
+    datasets: dict[int, Dataset] = field(default_factory=dict)
+    experiments: dict[int, Experiment] = field(default_factory=dict)
+    requests: dict[int, Request] = field(default_factory=dict)
+    """By job."""
+    rows_stored: int = 0
+
+    def id_of(self, name):
+        return next((key for key, dataset in self.datasets.items() if dataset.name == name), None)
+
+    def numbered(self, rows):
+        """Rows as they are stored next."""
+        self.rows_stored += len(rows)
+        return [Row(*row[:3], order) for order, row in enumerate(rows, self.rows_stored - len(rows))]
+
+    def refuses(self, request):
+        """Whether the request's job must fail, if it runs now."""
+        if not self.datasets.keys() >= set(request.dataset_ids) or request.lost_a_split:
+            return True
+        holder = self.datasets.get(self.id_of(request.name))
+        if request.kind != "import":
+            return holder is not None
+        if request.dataset_ids:
+            holder = self.datasets[request.dataset_ids[0]]
+        elif holder and request.name not in holder.first_names:
+            return True
+        return holder is not None and request.rows[0]["split"] in holder.splits
+
+    def carry_out(self, request, dataset_id):
+        if request.kind == "import":
+            dataset = self.datasets.setdefault(dataset_id, Dataset(request.name, []))
+            assert request.dataset_ids in ([], [dataset_id])
+            dataset.rows += self.numbered([(row["split"], row["text"], row["label"]) for row in request.rows])
+            dataset.added_splits += [request.rows[0]["split"]] if dataset.sources else []
+        else:
+            rows = [row for source in request.dataset_ids for row in self.datasets[source].rows]
+            if request.kind == "pair":
+                splits = self.datasets[request.dataset_ids[0]].splits
+                rows.sort(key=lambda row: splits.index(row.split))
+            else:
+                rows.sort(key=lambda row: row.order)
+            dataset = self.datasets[dataset_id] = Dataset(
+                request.name, self.numbered(rows), sorted(request.dataset_ids)
+            )
+        dataset.first_names.add(dataset.name)
+
+    def delete_splits(self, dataset_id, splits):
+        dataset, gone = self.datasets[dataset_id], {(dataset_id, split) for split in splits}
+        dataset.rows = [row for row in dataset.rows if row.split not in splits]
+        dataset.added_splits = [split for split in dataset.added_splits if split not in splits]
+        self.experiments = {key: kept for key, kept in self.experiments.items() if not kept.splits & gone}
+        for request in self.requests.values():
+            if request.kind == "derive" and any((dataset_id, split) in request.known_splits for split in splits):
+                request.lost_a_split = True
+        if not dataset.rows:
+            del self.datasets[dataset_id]
