@@ -18,11 +18,13 @@ from humor_core import Prediction, Rows, specs
 from humor_core.base.texts import Text
 from humor_core.cli import humor
 from humor_core.evaluation.targets import Binary
+from humor_core.lab.jobs import kinds, queue
+from humor_core.lab.store import db
 from humor_core.lab.store.settings import Settings
 from humor_core.methods.base import Run
 from humor_core.specs import catalog
 from tests import samples
-from tests.labs import ROOT
+from tests.labs import ROOT, run_next_job
 
 PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")}
 
@@ -130,10 +132,20 @@ def test_the_example_method_fits_its_spec_and_predicts_after_storage(example, mo
     np.testing.assert_array_equal(loaded.predict(Rows(texts, members=members))["label"].predicted, right)
 
 
-def test_the_example_job_kind_is_defined(example):
-    kind = example("A job kind", "counting").COUNT
-    assert kind.payload(dataset="jokes").as_json() == {"dataset": "jokes"}
-    assert kind.outcome(dataset="jokes", words=1200).summary().paragraphs == [["jokes has 1,200 words"]]
+def run_example_job(code, dataset):
+    """In the process of a stepped lab's worker."""
+    sys.modules["counting"] = module = ModuleType("counting")
+    exec(code, vars(module))
+    kinds.KINDS["count"] = "counting:COUNT"
+    job_id = db.patiently(lambda session: module.request(session, dataset))
+    assert run_next_job() == job_id
+    return db.patiently(lambda session: kinds.outcome_of(queue.get(session, job_id))).summary().paragraphs
+
+
+def test_the_example_job_kind_runs(stepped):
+    dataset = stepped.upload([{"text": "Why a duck?"}, {"text": "It quacks."}])
+    (code,) = blocks("extending", "python", "A job kind")
+    assert stepped.worker.submit(run_example_job, code, dataset).result() == [["The dataset has 5 words"]]
 
 
 def test_help_and_the_package_root_load_nothing_heavy():

@@ -75,6 +75,7 @@ def test_sql_runs_by_keyboard_and_points_at_errors(page, texts):
     page.fill("#q", "select count(*)\nfrom lab.examples where datset = 'texts'")
     page.press("#q", "Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("line 2, column 25")
+    page.wait_for_load_state()  # its script moves the caret to the error
     page.fill("#q", "select count(*) from lab.examples where dataset = 'texts'")
     page.press("#q", "Control+Enter")
     expect(page.locator("#answer td")).to_have_text("400")

@@ -67,7 +67,7 @@ def lock(session: Session, dataset_id: int) -> Dataset:
 
 
 def names_by_id(session: Session) -> dict[int, str]:
-    return dict(session.execute(select(Dataset.id, Dataset.name)).tuples().all())
+    return dict(session.execute(select(Dataset.id, Dataset.name)).all())
 
 
 def splits(session: Session, dataset: Dataset, names: list[str] | None = None) -> list[Split]:

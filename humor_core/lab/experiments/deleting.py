@@ -88,7 +88,7 @@ class Part:
         return Scope(
             subject=subject,
             splits={split.id: f"{split.name} ({split.examples:,} examples)" for split in splits},
-            features=dict(session.execute(variants).tuples().all()),
+            features=dict(session.execute(variants).all()),
             users=_names(session, users),
         )
 
@@ -144,7 +144,7 @@ def _delete_split(session: Session, dataset: Dataset, name: str) -> None:
 
 def _names(session: Session, experiment_ids: Sequence[int]) -> dict[int, str]:
     named = select(Experiment.id, Experiment.name).where(Experiment.id.in_(experiment_ids)).order_by(Experiment.id)
-    return dict(session.execute(named).tuples().all())
+    return dict(session.execute(named).all())
 
 
 def _users_of_splits(session: Session, splits: Sequence[Split]) -> list[int]:

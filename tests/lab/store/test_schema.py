@@ -21,6 +21,13 @@ CONTRACT = {
     "predictions": "experiment system seed example_id target fold split gold predicted decision_value probability",
     "jobs": "job experiments kind queue state attempt worker error created_at started_at finished_at",
 }
+LAST_WITH_NAMES = "0012"
+WITH_NAMES = {
+    "scores": "(select s.*, d.name as test_dataset from scores s join datasets d on d.id = test_dataset_id)",
+    "experiments": """(select (jsonb_populate_record(x, jsonb_build_object('spec', v.spec))).*
+        from experiments x join lab.experiments v on v.experiment = x.id)""",
+}
+"""Today's tables as they were up to that revision, when they held the names of datasets."""
 
 
 def test_the_views_keep_their_columns_and_each_has_a_comment(lab):
@@ -50,8 +57,8 @@ def test_a_database_filled_at_the_first_revision_upgrades_with_every_row(lab, tr
         "select table_name, column_name from information_schema.columns"
         " where table_schema = 'store' and is_generated = 'NEVER' and table_name not in ('alembic_version', 'logins')"
     )
-    tables = defaultdict(list)
-    for table, column in sorted(set(query(empty_database, stored)) & set(lab.private(stored))):
+    tables, columns_today = defaultdict(list), {*lab.private(stored), ("scores", "test_dataset")}
+    for table, column in sorted(set(query(empty_database, stored)) & columns_today):
         tables[table].append(f'"{column}"')
     # Other tests leave rows that the first revision could not hold, such as a class in place of a predicted number.
     required = defaultdict(lambda: "true")
@@ -64,13 +71,17 @@ def test_a_database_filled_at_the_first_revision_upgrades_with_every_row(lab, tr
         for table, columns in tables.items():
             cells = ", ".join(f"{name}::text" for name in columns)
             filled[table] = f"select array[{cells}] from store.{table} where {required[table]}"
-            db.copy(session, f"{table} ({', '.join(columns)})", (row[0] for row in lab.private(filled[table])))
+            source = filled[table].replace(f"store.{table} ", f"{WITH_NAMES.get(table, table)} as named ")
+            db.copy(session, f"{table} ({', '.join(columns)})", (row[0] for row in lab.private(source)))
     before = {table: query(empty_database, f"{text} order by 1") for table, text in filled.items()}
     with db.transaction() as session:
-        schema.upgrade(session)
+        schema.upgrade(session, LAST_WITH_NAMES)
     assert all(before[table] for table in ("examples", "jobs", "predictions", "scores", "curve_points"))
     assert {table: query(empty_database, f"{text} order by 1") for table, text in filled.items()} == before
+    with db.transaction() as session:
+        schema.upgrade(session, schema.revisions()[0])
     assert query(empty_database, "select 1 from lab.experiments where state = 'done'")
+    assert len(query(empty_database, "select from lab.scores")) == len(before["scores"])
 
 
 def test_two_processes_may_migrate_at_once(empty_database):
