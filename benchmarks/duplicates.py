@@ -6,7 +6,7 @@ import sys
 import psutil
 
 from benchmarks.measuring import peak_memory, read_csv, real_data, timed
-from humor_core.corpus import similar
+from humor_core.corpus.duplicates import near_duplicates
 from tests.corpus.test_similar import repost
 
 chance = random.Random(0)
@@ -27,6 +27,6 @@ for size in map(int, sys.argv[1:] or (20_000, 200_000)):
     texts = real[: size - planted] + [spliced() for _ in range(size - planted - len(real))]
     texts += [repost(text, chance) for text in texts[:planted]]
     with peak_memory([psutil.Process()]) as peak:
-        seconds, firsts = timed(similar.clusters, texts)
+        seconds, firsts = timed(near_duplicates.clusters, texts)
     found = (firsts[:planted] == firsts[-planted:]).mean()
     print(f"{size:,} texts: {seconds:.1f} s and {peak[0]:,} MB of memory; {found:.1%} of {planted:,} reposts found")

@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
 from humor_core.base.wording import for_api
-from humor_core.corpus.table import MAX_BYTES
+from humor_core.corpus.formats.table import MAX_BYTES
 from humor_core.lab.experiments.deleting import InUse
 from humor_core.lab.jobs.requests import KeyReused
 from humor_core.lab.store import db, room

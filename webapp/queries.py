@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from flask import Response, request
 from werkzeug.exceptions import TooManyRequests
 
-from humor_core.corpus import writing
+from humor_core.corpus.formats import writing
 from humor_core.lab.store import console
 from humor_core.lab.store.settings import settings
 from webapp import pages

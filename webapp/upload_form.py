@@ -15,9 +15,9 @@ from itsdangerous import BadSignature, URLSafeSerializer
 from pydantic import ValidationError
 
 from humor_core.base.errors import HumorError, NotFound, shortened
-from humor_core.corpus import confined
 from humor_core.corpus.columns import ROLES, ColumnOptions, ReadOptions, option_values
-from humor_core.corpus.previewing import Preview, Purpose
+from humor_core.corpus.preview import isolation
+from humor_core.corpus.preview.previewing import Preview, Purpose
 from humor_core.lab.store import uploads as stored
 from humor_core.lab.store.uploads import Upload
 from webapp import access, pages
@@ -181,7 +181,7 @@ class UploadForm:
         try:
             with ExitStack() as stack:
                 purpose = purpose._replace(all_rows="all_rows" in self.fields)
-                return confined.previews(stored.sources(self.uploads, stack), options, purpose)
+                return isolation.previews(stored.sources(self.uploads, stack), options, purpose)
         except NotFound:
             return []
 
@@ -195,7 +195,7 @@ class UploadForm:
                 source, *_ = stored.sources(self.uploads, stack)
             except NotFound:
                 abort(404, "This file has been read already, or is over a day old. Upload it again.")
-            content = confined.bad_rows(source, self.options(), purpose)
+            content = isolation.bad_rows(source, self.options(), purpose)
         return pages.download(f"{PurePath(source.name).stem}-bad-rows.csv", content)
 
     def choices(self, first: Preview) -> dict[str, Choice]:

@@ -17,7 +17,7 @@ from humor_core.cli import output
 @output.as_json
 def sql(query: str, kind: str, wants_json: bool) -> None:
     """Run one SELECT on the views in `lab`, with no limit on time or rows. QUERY may be - for standard input."""
-    from humor_core.corpus import writing
+    from humor_core.corpus.formats import writing
     from humor_core.lab.stack.holds import Hold
     from humor_core.lab.store import console
 

@@ -93,7 +93,7 @@ def upload(path: Path, label: int | None = None) -> "Upload":
 
 
 def benchmark_uploads(benchmark: str, folder: Path | None) -> list["Upload"]:
-    from humor_core.corpus.published import BENCHMARKS
+    from humor_core.corpus.benchmarks.published import BENCHMARKS
 
     if folder is None:
         return []

@@ -166,7 +166,7 @@ def list_(wants_json: bool) -> None:
 def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool) -> None:
     """Show an experiment's table and findings."""
     from humor_core.cli import waiting
-    from humor_core.corpus import writing
+    from humor_core.corpus.formats import writing
     from humor_core.lab.experiments import results
     from humor_core.render import tables
 

@@ -46,7 +46,7 @@ def remark(text: str) -> None:
 def print_json(value: Any) -> None:
     """A record, a list of them, or plain values."""
     from humor_core.base.records import Record
-    from humor_core.corpus.writing import plain
+    from humor_core.corpus.formats.writing import plain
 
     def as_json(item: Any) -> Any:
         return item.as_json(for_command) if isinstance(item, Record) else plain(item)

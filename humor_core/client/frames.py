@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.corpus.layouts import ColumnType, Layout
+from humor_core.corpus.frame_layouts import ColumnType, Layout
 from humor_core.corpus.reports import DatasetSummary, FileReport
 from humor_core.corpus.spans import Mark
 

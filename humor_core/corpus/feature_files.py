@@ -7,12 +7,12 @@ from typing import Any
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.cells import BadRow, as_text, is_rounded
 from humor_core.corpus.columns import ReadOptions, plain
-from humor_core.corpus.formats import open_table
+from humor_core.corpus.formats.opening import open_table
+from humor_core.corpus.formats.table import Fields, Table, check_rows
+from humor_core.corpus.formats.writing import distinct
 from humor_core.corpus.reading import about
 from humor_core.corpus.rows import EXPORT_COLUMNS, Source
 from humor_core.corpus.spans import Mark
-from humor_core.corpus.table import Fields, Table, check_rows
-from humor_core.corpus.writing import distinct
 
 KEYS = (("example_id",), ("split", "row_number"), ("id",), ("source_id",))
 """The columns that can say which example a row is about, the surest first."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pydantic import Field, JsonValue
 
 from humor_core.base.records import Message, Record, omitted
-from humor_core.corpus.deduplication import Deduplication
+from humor_core.corpus.duplicates.deduplication import Deduplication
 from humor_core.specs.options import Name, Options
 
 QUERY_LEFT_OUT = "-- The query is left out, since it may quote texts."

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.formats import open_table
+from humor_core.corpus.formats.opening import open_table
+from humor_core.corpus.formats.table import Cells, check_rows
 from humor_core.corpus.reports import FileReport
 from humor_core.corpus.rows import NO_TEXT, REPEATED_HEADER, Example, RowParser, Source
-from humor_core.corpus.table import Cells, check_rows
 
 MAX_SPLITS = 100
 BAD_ROWS_NAMED = 5

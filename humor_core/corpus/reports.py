@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from humor_core.base.records import Message, Record, omitted
-from humor_core.corpus.layouts import Layout
+from humor_core.corpus.frame_layouts import Layout
 from humor_core.corpus.lineage import FileHash, Origin
 
 LINES_KEPT = 20

@@ -24,12 +24,12 @@ from humor_core.corpus.cells import (
 )
 from humor_core.corpus.columns import ReadOptions, assign_roles, plain
 from humor_core.corpus.contents import Content
-from humor_core.corpus.decoding import REPLACEMENT
+from humor_core.corpus.formats.decoding import REPLACEMENT
+from humor_core.corpus.formats.table import MAX_CELL_CHARACTERS, SAMPLE_ROWS, Cells, Fields, Row, Table
+from humor_core.corpus.formats.writing import distinct
 from humor_core.corpus.reports import FileReport
 from humor_core.corpus.rewording import DISAGREEMENT, Wording
 from humor_core.corpus.spans import NO_MARK, Marker
-from humor_core.corpus.table import MAX_CELL_CHARACTERS, SAMPLE_ROWS, Cells, Fields, Row, Table
-from humor_core.corpus.writing import distinct
 
 DEFAULT_SPLIT = "train"
 LOOKAHEAD_ROWS = 10_000

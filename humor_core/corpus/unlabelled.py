@@ -9,9 +9,9 @@ from typing import Any
 from humor_core.base.errors import listed
 from humor_core.corpus.cells import are_padded, as_text, is_rounded
 from humor_core.corpus.columns import ReadOptions, plain
+from humor_core.corpus.formats.writing import distinct
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Example, Source
-from humor_core.corpus.writing import distinct
 
 _ID_LIKE = re.compile(r"(.*[\s_.\-])?(?i:id)|.*[a-z]I[dD]|(?i:id[_\-].*|tweetid)")
 """As tweet_id, tweetId or id_str, and not as valid or covid."""

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.corpus import cells, task_files, unlabelled, writing
+from humor_core.corpus import cells, unlabelled
+from humor_core.corpus.benchmarks import task_files
 from humor_core.corpus.columns import ReadOptions, plain
-from humor_core.corpus.formats import open_table
+from humor_core.corpus.formats import writing
+from humor_core.corpus.formats.opening import open_table
 from humor_core.corpus.reading import Reader, about
 from humor_core.corpus.rows import Source
 from humor_core.evaluation.metrics import zero_filled

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from humor_core.base.errors import listed
-from humor_core.corpus.deduplication import Deduplication
+from humor_core.corpus.duplicates.deduplication import Deduplication
 from humor_core.corpus.lineage import Derivation, FileHash, Origin, Step
 from humor_core.corpus.reports import DatasetSummary, FileReport, NearDuplicates, SplitSummary
 from humor_core.evaluation.result import LEVEL

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from humor_core.base.errors import HumorError
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.previewing import Purpose, preview
+from humor_core.corpus.preview.previewing import Purpose, preview
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
 from tests.corpus.test_reading import SAME

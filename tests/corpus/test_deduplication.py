@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from humor_core.corpus.deduplication import Copy, choose
+from humor_core.corpus.duplicates.deduplication import Copy, choose
 
 
 def cluster(*labels, number=0, split="train", group=None):

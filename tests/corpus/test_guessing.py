@@ -7,9 +7,9 @@ import json
 import pytest
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus import previewing
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.previewing import Purpose
+from humor_core.corpus.preview import previewing
+from humor_core.corpus.preview.previewing import Purpose
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
 from tests.corpus.test_reading import SAME, workbook

@@ -1,6 +1,6 @@
 import pytest
 
-from humor_core.corpus.identity import identity
+from humor_core.corpus.duplicates.identity import identity
 
 
 @pytest.mark.parametrize(

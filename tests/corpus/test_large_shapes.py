@@ -11,8 +11,10 @@ import pyarrow.parquet
 import pytest
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus import cells, confined, delimited, pairing
+from humor_core.corpus import cells, pairing
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.formats import delimited
+from humor_core.corpus.preview import isolation
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
 
@@ -121,7 +123,7 @@ def test_clauses_end_where_the_plain_pattern_ends_them():
 @pytest.mark.parametrize(("limit", "message"), [("MAX_MEMORY_BYTES", "of memory"), ("MAX_SECONDS", "takes over 0 s")])
 def test_a_preview_is_stopped_at_its_limits(write, monkeypatch, limit, message):
     sources = [Source(write("text\nA joke\n"), "rows.csv")] * 2
-    monkeypatch.setattr(confined, limit, 0)
-    first, second = confined.previews(sources, ReadOptions())
+    monkeypatch.setattr(isolation, limit, 0)
+    first, second = isolation.previews(sources, ReadOptions())
     assert message in first.error
     assert "a file before it" in second.error

@@ -9,8 +9,8 @@ import pandas
 import pytest
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus import formats, table
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.formats import opening, table
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.reports import Skipped
 from humor_core.corpus.rows import Source
@@ -194,7 +194,7 @@ def test_limits_hold_for_what_is_unpacked(read, monkeypatch):
     for packed in (gzip.compress(b"text\n" + b"a\n" * 1000), zipped("text\n" + "a\n" * 1000)):
         with pytest.raises(HumorError, match="MB, unpacked"):
             read(packed)
-    for module in (table, formats):
+    for module in (table, opening):
         monkeypatch.setattr(module, "MAX_ROWS", 10)
     with pytest.raises(HumorError, match="more than 10 rows"):
         read("text\n" + "a\n" * 11)

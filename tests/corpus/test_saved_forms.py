@@ -8,9 +8,9 @@ import pytest
 import xlsxwriter
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus import json_files
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.previewing import preview
+from humor_core.corpus.formats import json_files
+from humor_core.corpus.preview.previewing import preview
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
 from tests.corpus.test_reading import workbook

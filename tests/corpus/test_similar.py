@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from humor_core.corpus import similar
+from humor_core.corpus.duplicates import near_duplicates
 
 ADDED = ["lol", "so", "true", "my", "dad", "told", "me", "this", "one", "today", "edit", "thanks", "classic", "sorry"]
 FORMULAS = [
@@ -42,14 +42,14 @@ def repost(text, chance):
 )
 def test_a_repost_is_found_in_any_script_and_a_shared_formula_is_not(text, copy):
     texts = [*FORMULAS, text, "我的猫昨天吃了三条鱼。", "😀", "🎉", copy]
-    assert similar.clusters(texts).tolist() == [*range(len(texts) - 1), len(FORMULAS)]
+    assert near_duplicates.clusters(texts).tolist() == [*range(len(texts) - 1), len(FORMULAS)]
 
 
 @pytest.mark.parametrize(
     ("texts", "firsts"), [([], []), (["a"], [0]), (["a", "b", "A"], [0, 1, 0]), (["?", "!"], [0, 1])]
 )
 def test_very_few_texts(texts, firsts):
-    assert similar.clusters(texts).tolist() == firsts
+    assert near_duplicates.clusters(texts).tolist() == firsts
 
 
 def random_texts(count, chance):
@@ -61,21 +61,26 @@ def test_the_search_finds_what_comparing_every_couple_finds():
     texts = [f"What do you call {text}" for text in random_texts(300, chance)]
     texts += [repost(text, chance) for text in texts[:60]]
     left, right = np.triu_indices(len(texts), 1)
-    copies = similar._are_copies(similar._Words.of(texts, similar.no_progress), left, right, similar.no_progress)
+    copies = near_duplicates._are_copies(
+        near_duplicates._Words.of(texts, near_duplicates.no_progress), left, right, near_duplicates.no_progress
+    )
     expected = np.arange(len(texts))
     expected[right[copies]] = left[copies]
-    assert similar.clusters(texts).tolist() == expected.tolist() == [*range(300), *range(60)]
+    assert near_duplicates.clusters(texts).tolist() == expected.tolist() == [*range(300), *range(60)]
 
 
 def test_a_joke_with_more_reposts_than_a_block_holds_is_one_cluster():
     chance = random.Random(0)
     joke = " ".join(f"j{at}" for at in range(25))
-    texts = [repost(joke, chance) for _ in range(4 * similar.BLOCK)] + random_texts(2000, chance)
-    assert sorted(set(similar.settled_clusters(texts).tolist())) == [0, *range(4 * similar.BLOCK, len(texts))]
+    texts = [repost(joke, chance) for _ in range(4 * near_duplicates.BLOCK)] + random_texts(2000, chance)
+    assert sorted(set(near_duplicates.settled_clusters(texts).tolist())) == [
+        0,
+        *range(4 * near_duplicates.BLOCK, len(texts)),
+    ]
 
 
 def test_reposts_planted_among_real_jokes_are_found(real_data):
     chance = random.Random(0)
     texts = chance.sample((real_data / "imports/Jokes16000.txt").read_text(encoding="utf-8").splitlines(), 2000)
-    firsts = similar.clusters(texts + [repost(text, chance) for text in texts[:100]])
+    firsts = near_duplicates.clusters(texts + [repost(text, chance) for text in texts[:100]])
     assert (firsts[:100] == firsts[2000:]).sum() >= 95

@@ -7,7 +7,7 @@ import pytest
 
 from humor_core.base.errors import HumorError
 from humor_core.base.texts import Text
-from humor_core.corpus import task_files
+from humor_core.corpus.benchmarks import task_files
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.rows import Source
 from humor_core.evaluation import tasks

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field, Json
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.base.records import Message, Record
 from humor_core.base.wording import for_api
-from humor_core.corpus import confined
+from humor_core.corpus.benchmarks.published import BENCHMARKS
 from humor_core.corpus.columns import ColumnOptions, ReadOptions
-from humor_core.corpus.layouts import Layout
-from humor_core.corpus.published import BENCHMARKS
+from humor_core.corpus.frame_layouts import Layout
+from humor_core.corpus.preview import isolation
 from humor_core.corpus.reports import DatasetSummary, FileReport
 from humor_core.lab import datasets
 from humor_core.lab.browsing import overview, views
@@ -149,7 +149,7 @@ def preview_files(form: Files) -> Any:
     with ExitStack() as stack:
         for upload in received:
             stack.callback(storage.remove, upload.stored)
-        found = confined.previews(uploads.sources(received, stack), form.options())
+        found = isolation.previews(uploads.sources(received, stack), form.options())
     files = [FilePreview(**vars(own) | {"examples": [row._asdict() for row in own.examples]}) for own in found]
     return Previews(files=files).as_json(for_api)
 

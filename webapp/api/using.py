@@ -13,8 +13,8 @@ from werkzeug.utils import secure_filename
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Record
-from humor_core.corpus import writing
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.formats import writing
 from humor_core.evaluation import tasks
 from humor_core.lab.experiments import playground, predicting, trained
 from humor_core.lab.store import console, db

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 
 from humor_core import specs
-from humor_core.corpus.published import BENCHMARKS
+from humor_core.corpus.benchmarks.published import BENCHMARKS
 from humor_core.evaluation.result import State
 from humor_core.lab import experiments
 from humor_core.lab.browsing import jobs

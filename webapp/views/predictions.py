@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus import unlabelled
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.previewing import Preview, Purpose
+from humor_core.corpus.preview.previewing import Preview, Purpose
 from humor_core.evaluation import tasks
 from humor_core.lab.experiments import predicting, results, trained
 from humor_core.lab.experiments.trained import Trained

@@ -7,7 +7,7 @@ from typing import Any
 from flask import Blueprint, abort, render_template, request
 
 from humor_core import specs
-from humor_core.corpus import writing
+from humor_core.corpus.formats import writing
 from humor_core.evaluation import comparing
 from humor_core.evaluation.result import Result
 from humor_core.lab import experiments

@@ -7,7 +7,7 @@ from typing import Any
 
 from flask import Blueprint, abort, render_template, request
 
-from humor_core.corpus import writing
+from humor_core.corpus.formats import writing
 from humor_core.lab.store import db
 from humor_core.lab.studies import exporting, importing
 from webapp import pages

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.columns import ColumnOptions
-from humor_core.corpus.previewing import Preview, Purpose
+from humor_core.corpus.preview.previewing import Preview, Purpose
 from humor_core.lab import datasets
 from humor_core.lab.datasets import destinations, importing
 from humor_core.lab.jobs import kinds, queue, repeats

@@ -7,7 +7,7 @@ from sqlalchemy import Select, column, literal_column, select, table
 from sqlalchemy.orm import Session
 
 from humor_core.base.records import Message, Record
-from humor_core.corpus.writing import plain
+from humor_core.corpus.formats.writing import plain
 from humor_core.evaluation.result import Provenance, State
 
 

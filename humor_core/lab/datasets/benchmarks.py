@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 from humor_core.base import downloads
 from humor_core.base.errors import HumorError, Unavailable, listed
 from humor_core.base.progress import Progress
-from humor_core.corpus import task_files
+from humor_core.corpus.benchmarks import task_files
+from humor_core.corpus.benchmarks.published import BENCHMARKS
 from humor_core.corpus.lineage import Origin, Pairing
-from humor_core.corpus.published import BENCHMARKS
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.reports import DatasetSummary
 from humor_core.corpus.rows import Source

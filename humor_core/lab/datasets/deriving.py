@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.progress import Progress
 from humor_core.base.records import Record
-from humor_core.corpus import deduplication, similar
 from humor_core.corpus.columns import ReadOptions
+from humor_core.corpus.duplicates import deduplication, near_duplicates
 from humor_core.corpus.lineage import Derivation, Origin
 from humor_core.corpus.reading import Reader
 from humor_core.lab import datasets
@@ -171,7 +171,7 @@ def _deduplicate(reader: Reader, wanted: Derive, progress: Progress) -> deduplic
     for example in reader:
         texts.append(example.text)
         copies.append(deduplication.Copy(0, example.split, example.group_id, example.label, example.rating))
-    firsts = similar.settled_clusters(texts, progress)
+    firsts = near_duplicates.settled_clusters(texts, progress)
     positions = np.flatnonzero(np.bincount(firsts)[firsts] > 1).tolist()
     dropped, report = deduplication.choose(
         [copies[at]._replace(cluster=int(firsts[at])) for at in positions],

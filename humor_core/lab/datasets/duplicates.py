@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress
 from humor_core.base.records import Record
-from humor_core.corpus import deduplication, similar
+from humor_core.corpus.duplicates import deduplication, near_duplicates
 from humor_core.corpus.reports import NearDuplicates
 from humor_core.lab import datasets
 from humor_core.lab.jobs import queue, repeats
@@ -88,7 +88,7 @@ def _find(session: Session, dataset: Dataset, progress: Progress) -> NearDuplica
     own = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
     query = select(Example.id, Example.split_id, Example.label, Example.text).where(own).order_by(Example.id)
     rows = session.connection().execute(query).all()
-    firsts = similar.clusters([row.text for row in rows], progress)
+    firsts = near_duplicates.clusters([row.text for row in rows], progress)
     clusters: dict[int, list[int]] = {}
     for at in np.flatnonzero(np.bincount(firsts)[firsts] > 1).tolist():
         clusters.setdefault(int(firsts[at]), []).append(at)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.progress import Progress
 from humor_core.base.records import digest, omitted
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.layouts import Layout
+from humor_core.corpus.frame_layouts import Layout
 from humor_core.corpus.lineage import Derivation, Origin
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.reports import FileReport, NearDuplicates, SplitSummary

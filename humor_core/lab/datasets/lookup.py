@@ -8,7 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
-from humor_core.corpus import lineage, writing
+from humor_core.corpus import lineage
+from humor_core.corpus.formats import writing
 from humor_core.corpus.lineage import AddedSplit, Origin
 from humor_core.corpus.reports import Counts, DatasetSummary, NearDuplicates, SplitSummary
 from humor_core.corpus.rows import EXPORT_COLUMNS

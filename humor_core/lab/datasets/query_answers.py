@@ -11,14 +11,15 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.progress import Progress
-from humor_core.corpus import nesting, rewording, writing
+from humor_core.corpus import rewording
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.columns import ReadOptions, find_roles
+from humor_core.corpus.formats import nesting, writing
+from humor_core.corpus.formats.table import Fields, Row, Table, check_rows
 from humor_core.corpus.reading import Reader, about
 from humor_core.corpus.reports import QUERY_FORMAT
 from humor_core.corpus.rewording import Wording
 from humor_core.corpus.rows import Source
-from humor_core.corpus.table import Fields, Row, Table, check_rows
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.store import console, db
 from humor_core.lab.store.settings import settings

@@ -10,7 +10,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus import writing
+from humor_core.corpus.formats import writing
 from humor_core.evaluation import folds, subsampling
 from humor_core.evaluation.plan import FitKey, Plan, PlannedFeature, PlannedSystem
 from humor_core.evaluation.predictions import Prediction, Predictions

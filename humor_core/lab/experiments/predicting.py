@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Message
 from humor_core.base.texts import Text
-from humor_core.corpus import unlabelled, writing
+from humor_core.corpus import unlabelled
 from humor_core.corpus.columns import ReadOptions, plain
+from humor_core.corpus.formats import writing
 from humor_core.evaluation import tasks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.predictions import Predictions

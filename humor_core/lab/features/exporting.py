@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from humor_core.corpus import writing
+from humor_core.corpus.formats import writing
 from humor_core.lab import datasets
 from humor_core.lab.datasets.lookup import export_layout
 from humor_core.lab.features import variants

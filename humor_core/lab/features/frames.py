@@ -14,8 +14,9 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress, no_progress
 from humor_core.base.texts import Text
-from humor_core.corpus import cells, similar
-from humor_core.corpus.identity import identity
+from humor_core.corpus import cells
+from humor_core.corpus.duplicates import near_duplicates
+from humor_core.corpus.duplicates.identity import identity
 from humor_core.evaluation import folds
 from humor_core.evaluation.summaries import Examples
 from humor_core.evaluation.targets.cells import group_keys
@@ -110,7 +111,7 @@ class Frame:
 
     def similar(self, progress: Progress = no_progress) -> np.ndarray:
         """Near copies of one another share a number."""
-        return similar.clusters([" ".join(text.pair) for text in self.texts], progress)
+        return near_duplicates.clusters([" ".join(text.pair) for text in self.texts], progress)
 
     def units(self, evaluation: Evaluation) -> np.ndarray:
         """The `groups`, joined through near copies too if the evaluation asks for that."""

@@ -13,8 +13,8 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Record, digest
 from humor_core.corpus import feature_files, vector_cells
+from humor_core.corpus.duplicates.identity import identity
 from humor_core.corpus.feature_files import FeatureColumns
-from humor_core.corpus.identity import identity
 from humor_core.corpus.reading import about
 from humor_core.evaluation import tasks
 from humor_core.lab import datasets

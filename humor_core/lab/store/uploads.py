@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from typing import IO
 
 from humor_core.base.records import Record
+from humor_core.corpus.formats.table import check_size
 from humor_core.corpus.reading import about
 from humor_core.corpus.rows import Source
-from humor_core.corpus.table import check_size
 from humor_core.lab.store import storage
 
 

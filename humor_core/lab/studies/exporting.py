@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import HumorError
 from humor_core.base.wording import for_api
-from humor_core.corpus import writing
+from humor_core.corpus.formats import writing
 from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments import fitting, results
 from humor_core.lab.jobs import queue

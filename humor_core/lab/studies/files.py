@@ -166,7 +166,7 @@ class Study:
         """With JSON parsed. A study from before a table was added has no rows of it."""
         import pyarrow.parquet  # slow to import, and rarely needed
 
-        from humor_core.corpus import parquet
+        from humor_core.corpus.formats import parquet
 
         if path_of(table) not in self.manifest.files:
             return

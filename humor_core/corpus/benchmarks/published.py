@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from humor_core.corpus import task_files
+from humor_core.corpus.benchmarks import task_files
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
 

@@ -16,7 +16,7 @@ import python_calamine
 from humor_core.base.errors import HumorError, listed
 from humor_core.corpus.cells import Rounded
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.table import Row, Table, WhichSheet, check_size, find_header, sample, with_header
+from humor_core.corpus.formats.table import Row, Table, WhichSheet, check_size, find_header, sample, with_header
 
 EXACT_DIGITS = 10**15
 """A spreadsheet's numbers lose digits from here on."""

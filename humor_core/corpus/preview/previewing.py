@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 from humor_core.base.errors import HumorError, shortened
 from humor_core.base.wording import for_page
-from humor_core.corpus import guessing, plain_text, writing
 from humor_core.corpus.cells import KEEP_AS_CLASSES, label_key
 from humor_core.corpus.columns import ReadOptions, find_roles
 from humor_core.corpus.contents import Content
-from humor_core.corpus.formats import open_table
+from humor_core.corpus.formats import plain_text, writing
+from humor_core.corpus.formats.opening import open_table
+from humor_core.corpus.formats.table import Cells, Fields, Table
+from humor_core.corpus.preview import guessing
 from humor_core.corpus.reading import HARMLESS, Fault, Reader, about, check_has_examples, warn_of_unused_positive
 from humor_core.corpus.reports import FileReport, Skipped
 from humor_core.corpus.rows import Example, RowParser, Source, content_of, whole_rows
-from humor_core.corpus.table import Cells, Fields, Table
 
 ROWS_READ = 100_000
 ROWS_SHOWN = 8

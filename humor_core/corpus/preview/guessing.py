@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from humor_core.corpus import nesting, unlabelled
+from humor_core.corpus import unlabelled
 from humor_core.corpus.cells import NO, NUMBER, YES, label_key
 from humor_core.corpus.columns import (
     ROLES,
@@ -18,8 +18,9 @@ from humor_core.corpus.columns import (
     plain,
 )
 from humor_core.corpus.contents import Content
+from humor_core.corpus.formats import nesting
+from humor_core.corpus.formats.table import Fields, Table, WhichSheet, are_names, is_sentence
 from humor_core.corpus.rows import COLUMNS_SAMPLED, EXPORT_COLUMNS, content_of, whole_rows
-from humor_core.corpus.table import Fields, Table, WhichSheet, are_names, is_sentence
 
 ROWS_SPANNED = 100_000
 FIRST_ROWS, STEP = 500, 97

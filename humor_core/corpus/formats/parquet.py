@@ -9,7 +9,7 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus.table import Fields, Row, Table, check_rows, check_size
+from humor_core.corpus.formats.table import Fields, Row, Table, check_rows, check_size
 
 BATCH_ROWS = 4096
 DELTA_BATCH_ROWS = 64

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from humor_core.corpus.columns import ROLES, ReadOptions
-from humor_core.corpus.table import SAMPLE_ROWS, Fields, Row, Table
+from humor_core.corpus.formats.table import SAMPLE_ROWS, Fields, Row, Table
 
 MAX_DEPTH = 8
 PATHS_OFFERED = 100

@@ -7,10 +7,10 @@ import zlib
 from pathlib import Path, PurePath
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.corpus import decoding, delimited, json_files, nesting, plain_text, workbooks
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.json_files import Stream
-from humor_core.corpus.table import MAX_BYTES, MAX_ROWS, Table, check_rows, check_size
+from humor_core.corpus.formats import decoding, delimited, json_files, nesting, plain_text, workbooks
+from humor_core.corpus.formats.json_files import Stream
+from humor_core.corpus.formats.table import MAX_BYTES, MAX_ROWS, Table, check_rows, check_size
 
 
 def open_table(path: Path, name: str, options: ReadOptions) -> Table:
@@ -23,7 +23,7 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Table:
     if options.format == "xlsx" or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         table = workbooks.read(data, options)
     elif options.format == "parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        from humor_core.corpus import parquet
+        from humor_core.corpus.formats import parquet
 
         table = parquet.read(data)
     else:

@@ -12,9 +12,9 @@ from typing import IO, TypeVar
 import psutil
 
 from humor_core.base.errors import HumorError
-from humor_core.corpus import previewing
 from humor_core.corpus.columns import ReadOptions
-from humor_core.corpus.previewing import AS_IMPORTED, Preview, Purpose
+from humor_core.corpus.preview import previewing
+from humor_core.corpus.preview.previewing import AS_IMPORTED, Preview, Purpose
 from humor_core.corpus.rows import Source
 
 Answer = TypeVar("Answer")

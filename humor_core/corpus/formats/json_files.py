@@ -10,7 +10,7 @@ from typing import IO, Any
 from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Raw
 from humor_core.corpus.columns import ReadOptions, header_evidence
-from humor_core.corpus.table import Fields, Row, Table, WhichSheet, check_rows
+from humor_core.corpus.formats.table import Fields, Row, Table, WhichSheet, check_rows
 
 Stream = Callable[[], IO[str]]
 Records = Iterator[tuple[int, Raw | str]]

@@ -19,7 +19,7 @@ from scipy.sparse.csgraph import connected_components
 from sparse_dot_topn import sp_matmul_topn
 
 from humor_core.base.progress import Progress, no_progress
-from humor_core.corpus.identity import identity
+from humor_core.corpus.duplicates.identity import identity
 
 REWORDED_OVERLAP, REWORDED_IN_ORDER, ENDING_WORDS = 0.7, 0.6, 2
 OVERLAP_WITH_ANOTHER_ENDING = 0.88

@@ -10,7 +10,7 @@ from itertools import islice
 
 from humor_core.corpus.columns import ReadOptions, header_evidence
 from humor_core.corpus.contents import Content
-from humor_core.corpus.table import (
+from humor_core.corpus.formats.table import (
     MAX_CELL_CHARACTERS,
     Row,
     Table,

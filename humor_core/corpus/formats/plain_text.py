@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
 
-from humor_core.corpus.table import Row, Table
+from humor_core.corpus.formats.table import Row, Table
 
 Lines = Callable[[], Iterable[str]]
 
