@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.measuring import real_pairs, timed
-from humor_core.features import wordnet
+from humor_core.features.lexical import wordnet
 from humor_core.features.similarity import Taxonomy
 from humor_core.lab.store.settings import settings
 from tests.twins import nltk_between

@@ -8,14 +8,14 @@ _HOMES = {
     "Feature": "humor_core.specs.catalog",
     "FeatureSystem": "humor_core.specs.systems",
     "HumorError": "humor_core.base.errors",
-    "IncongruityTransformer": "humor_core.features.transformer",
+    "IncongruityTransformer": "humor_core.features.sklearn_transformer",
     "Lab": "humor_core.client.lab",
     "Method": "humor_core.specs.catalog",
     "Model": "humor_core.methods.base",
-    "PairScore": "humor_core.features.scorer",
+    "PairScore": "humor_core.features.lm.scorer",
     "Prediction": "humor_core.evaluation.predictions",
     "Rows": "humor_core.methods.base",
-    "Scorer": "humor_core.features.scorer",
+    "Scorer": "humor_core.features.lm.scorer",
     "System": "humor_core.specs.systems",
 }
 _MODULES = {"hub": "humor_core.base.hub"}

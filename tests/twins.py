@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from humor_core.base import hub
-from humor_core.features.words import content_words
+from humor_core.features.lexical.words import content_words
 from humor_core.methods.bert.network import collate
 from humor_core.methods.bert.training import epoch_batches
 

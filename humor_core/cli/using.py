@@ -74,9 +74,9 @@ def predict(
 @output.as_json
 def evaluate(gold: Path, predictions: Path, task: str, wants_json: bool) -> None:
     """Score a submission by a task's rules, joining on id. It needs no servers."""
-    from humor_core.evaluation import tasks
+    from humor_core.evaluation import shared_tasks
 
-    scores = tasks.evaluate(task, gold, predictions)
+    scores = shared_tasks.evaluate(task, gold, predictions)
     if wants_json:
         output.print_json(scores)
     else:

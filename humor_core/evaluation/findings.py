@@ -8,7 +8,7 @@ from humor_core.evaluation import metrics
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.report import Report
 from humor_core.evaluation.result import LEVEL, Comparison, Support, Verdict
-from humor_core.evaluation.significance import holm
+from humor_core.evaluation.stats.significance import holm
 from humor_core.evaluation.summaries import FeatureSummary, RatingRelation, Separation, SeparationWithout
 from humor_core.specs import Claim
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import log
 
 from humor_core.base.texts import Pair
-from humor_core.features import wordnet
 from humor_core.features.context import Context, Values
-from humor_core.features.words import words
+from humor_core.features.lexical import wordnet
+from humor_core.features.lexical.words import words
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

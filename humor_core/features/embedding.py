@@ -8,7 +8,7 @@ from humor_core.base import hub
 from humor_core.base.loaded import Recent
 from humor_core.base.texts import Pair, Text
 from humor_core.features.context import Context, Values
-from humor_core.features.encoder import Encoder, Passage, Reading
+from humor_core.features.lm.encoder import Encoder, Passage, Reading
 
 _encoders: Recent[Encoder] = Recent()
 

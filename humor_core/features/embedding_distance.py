@@ -8,8 +8,8 @@ from humor_core.base import hub
 from humor_core.base.loaded import Recent
 from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
-from humor_core.features.encoder import Encoder, Passage, Reading
-from humor_core.features.sentence_models import Recipe
+from humor_core.features.lm.encoder import Encoder, Passage, Reading
+from humor_core.features.lm.sentence_models import Recipe
 
 MEAN_TOKENS = 256
 """The most that a plain mean reads."""

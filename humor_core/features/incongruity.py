@@ -8,8 +8,8 @@ from humor_core.base.errors import HumorError
 from humor_core.base.loaded import Recent
 from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
-from humor_core.features.explanation import ExplainedToken, Explanation
-from humor_core.features.scorer import PairScore, Scorer, expectations, score_pairs
+from humor_core.features.lm.explanation import ExplainedToken, Explanation
+from humor_core.features.lm.scorer import PairScore, Scorer, expectations, score_pairs
 
 _scorers: Recent[Scorer] = Recent()
 

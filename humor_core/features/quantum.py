@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from humor_core.base.texts import Pair
-from humor_core.features import vectors
 from humor_core.features.context import Context, Values
+from humor_core.features.lexical import vectors
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

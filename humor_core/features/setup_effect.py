@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
 from humor_core.features.incongruity import scorer_for
-from humor_core.features.scorer import score_pairs
+from humor_core.features.lm.scorer import score_pairs
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

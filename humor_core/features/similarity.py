@@ -14,9 +14,9 @@ import numpy as np
 
 from humor_core.base.progress import Progress, no_progress
 from humor_core.base.texts import Pair
-from humor_core.features import wordnet
 from humor_core.features.context import Context, Values
-from humor_core.features.words import content_words
+from humor_core.features.lexical import wordnet
+from humor_core.features.lexical.words import content_words
 
 ROOT = "*ROOT*"
 DEPTHS = {"n": 19, "v": 13}

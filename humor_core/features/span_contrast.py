@@ -12,7 +12,7 @@ import numpy as np
 from humor_core.base.texts import Pair, Text
 from humor_core.features.context import Context, Values
 from humor_core.features.incongruity import scorer_for
-from humor_core.features.scorer import summed_surprisals
+from humor_core.features.lm.scorer import summed_surprisals
 
 WINDOW_WORDS = 2
 _NEAR = re.compile(rf"\S*(?:\s+\S+){{0,{WINDOW_WORDS}}}")

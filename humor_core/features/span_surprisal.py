@@ -7,7 +7,7 @@ import numpy as np
 from humor_core.base.texts import Pair
 from humor_core.features.context import Context, Values
 from humor_core.features.incongruity import scorer_for
-from humor_core.features.scorer import summed_surprisals
+from humor_core.features.lm.scorer import summed_surprisals
 
 
 def compute(pairs: Sequence[Pair], context: Context) -> Values:

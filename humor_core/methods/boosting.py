@@ -7,8 +7,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.utils.class_weight import compute_sample_weight
 
 from humor_core.evaluation.predictions import Prediction
-from humor_core.methods import inner
-from humor_core.methods.inner import Grouped, SelfTuning
+from humor_core.methods import inner_folds
+from humor_core.methods.inner_folds import Grouped, SelfTuning
 from humor_core.specs import baselines
 
 MAX_TREES = 1000
@@ -53,7 +53,7 @@ class Boosting(SelfTuning[baselines.Boosting]):
         return total
 
     def describe(self) -> str | None:
-        return None if self.options.trees else f"trees = {inner.spanned(self.chosen('trees'))}"
+        return None if self.options.trees else f"trees = {inner_folds.spanned(self.chosen('trees'))}"
 
     def _fit(self, booster: Any, x: Grouped, y: np.ndarray, labels: np.ndarray | None) -> Forest:
         booster.set_params(
@@ -72,7 +72,7 @@ class Boosting(SelfTuning[baselines.Boosting]):
         least_gain = LEAST_GAIN * (y.var() if labels is None else 1)
         booster.set_params(max_iter=MAX_TREES, early_stopping=True, n_iter_no_change=PATIENCE, tol=least_gain)
         sizes, weights = [], None if labels is None else compute_sample_weight(self.class_weight, labels)
-        for mask in inner.held_out(x.groups, labels, self.run.seed, ENOUGH_ROWS):
+        for mask in inner_folds.held_out(x.groups, labels, self.run.seed, ENOUGH_ROWS):
             self.run.progress(None, "choosing the number of trees")
             weighed = None if weights is None else weights[mask]
             booster.fit(x.values[~mask], y[~mask], X_val=x.values[mask], y_val=y[mask], sample_weight_val=weighed)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from humor_core.evaluation.cuts import best_cut
+from humor_core.evaluation.cue_rules import best_cut
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Binary, Named
 from humor_core.features import surface
 from humor_core.methods.base import Model, Rows, TargetByTarget
-from humor_core.methods.linear import LinearModel
+from humor_core.methods.linear_weights import LinearModel
 from humor_core.specs.systems import System
 
 

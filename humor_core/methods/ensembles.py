@@ -9,7 +9,7 @@ from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.methods.base import Model, Rows
 from humor_core.methods.controls import scaled_cues
-from humor_core.methods.linear import LinearModel, Weights, fit_standardised
+from humor_core.methods.linear_weights import LinearModel, Weights, fit_standardised
 from humor_core.specs import methods
 
 

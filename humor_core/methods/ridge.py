@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import linear_model
 
 from humor_core.evaluation.predictions import Prediction
-from humor_core.methods.linear import LinearModel, Weights, fit_standardised, weights_of
+from humor_core.methods.linear_weights import LinearModel, Weights, fit_standardised, weights_of
 from humor_core.specs import methods
 
 

@@ -12,7 +12,7 @@ from humor_core.base.errors import HumorError
 from humor_core.evaluation import metrics
 from humor_core.evaluation.predictions import Predictions
 from humor_core.evaluation.trials import Trial, describe_settings
-from humor_core.methods import inner
+from humor_core.methods import inner_folds
 from humor_core.methods.base import Model, Rows, Run, Term
 from humor_core.specs import catalog, searching
 from humor_core.specs.systems import System
@@ -100,7 +100,7 @@ class Searched(Model[System]):
         first = self.run.targets[0]
         gold = rows.targets[first.name]
         enough = round(ENOUGH_ROWS / first.known(gold).mean())  # only rows with a value tell candidates apart
-        for mask in inner.held_out(rows.units, first.strata(gold), self.run.seed, enough):
+        for mask in inner_folds.held_out(rows.units, first.strata(gold), self.run.seed, enough):
             if not any(target.lack(rows.targets[target.name][~mask]) for target in self.run.targets):
                 yield mask
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from humor_core.evaluation.targets import Named, Target
 from humor_core.methods.base import Rows, Term
-from humor_core.methods.linear import LinearModel, Weights, weights_of
+from humor_core.methods.linear_weights import LinearModel, Weights, weights_of
 from humor_core.specs import methods
 
 VIEWS: dict[str, dict[str, Any]] = {

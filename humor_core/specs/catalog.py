@@ -191,7 +191,7 @@ BUILT_IN_METHODS = [
     _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm, kinds=ALL_KINDS),
     _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge, kinds=ALL_KINDS),
     _method(
-        "linear", "Logistic or ridge regression on features", "regression:Linear", options=b.Linear, kinds=ALL_KINDS
+        "linear", "Logistic or ridge regression on features", "linear:Linear", options=b.Linear, kinds=ALL_KINDS
     ),
     _method("boosting", "Gradient-boosted trees on features", "boosting:Boosting", options=b.Boosting, kinds=ALL_KINDS),
     _method(

@@ -10,7 +10,7 @@ from humor_core import Scorer
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
 from humor_core.base.pretrained import load_tokenizer, token_limit
-from humor_core.features.encoder import Encoder
+from humor_core.features.lm.encoder import Encoder
 from humor_core.methods.bert.network import Head, Tokens, infer, with_heads, with_saved_heads
 from tests import samples
 from tests.methods.test_contract import make, rows

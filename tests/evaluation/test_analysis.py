@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
-from humor_core.evaluation import analysis
-from humor_core.evaluation.cuts import best_cut
+from humor_core.evaluation.cue_rules import best_cut
+from humor_core.evaluation.stats import associations
 from humor_core.evaluation.summaries import Examples
 from humor_core.features import surface
 from humor_core.render import reports
@@ -16,8 +16,8 @@ def examples(labels, groups, ratings=None):
 
 def test_copies_of_a_text_count_once_in_a_features_test():
     values, labels = np.array([3.0, 5, 7, 6.2, 1, 2, 4, 6.5]), np.array([1] * 4 + [0] * 4)
-    once = analysis.separation(values, examples(labels, np.arange(8)))
-    copied = analysis.separation(values.repeat(10), examples(labels.repeat(10), np.arange(8).repeat(10)))
+    once = associations.separation(values, examples(labels, np.arange(8)))
+    copied = associations.separation(values.repeat(10), examples(labels.repeat(10), np.arange(8).repeat(10)))
     assert copied.auc == pytest.approx(roc_auc_score(labels, values))
     assert copied.p == once.p == pytest.approx(0.3429, abs=1e-4)
 
@@ -25,7 +25,7 @@ def test_copies_of_a_text_count_once_in_a_features_test():
 def test_larger_groups_in_one_class_do_not_make_a_skewed_feature_separate():
     labels, groups = np.repeat([1, 0], [200, 1000]), np.concatenate([np.arange(200), 200 + np.arange(1000) // 5])
     found = [
-        analysis.separation(np.random.default_rng(trial).lognormal(size=1200), examples(labels, groups)).p < 0.05
+        associations.separation(np.random.default_rng(trial).lognormal(size=1200), examples(labels, groups)).p < 0.05
         for trial in range(100)
     ]
     assert np.mean(found) < 0.15
@@ -33,17 +33,21 @@ def test_larger_groups_in_one_class_do_not_make_a_skewed_feature_separate():
 
 def test_copies_do_not_narrow_a_correlations_interval():
     values, ratings = np.random.default_rng(0).normal(size=(2, 12))
-    once = analysis.rating_relation(values, examples(np.ones(12), np.arange(12), ratings))
-    copied = analysis.rating_relation(values.repeat(9), examples(np.ones(108), np.arange(108) // 9, ratings.repeat(9)))
+    once = associations.rating_relation(values, examples(np.ones(12), np.arange(12), ratings))
+    copied = associations.rating_relation(
+        values.repeat(9), examples(np.ones(108), np.arange(108) // 9, ratings.repeat(9))
+    )
     assert (copied.p, copied.spearman.low) == pytest.approx((once.p, once.spearman.low))
 
 
 def test_among_many_noise_features_none_follows_the_rating():
     random = np.random.default_rng(0)
     rated = examples(np.ones(50), np.arange(50), random.normal(size=50))
-    alone = [analysis.describe_feature("noise", "noise", random.normal(size=50), rated) for _ in range(60)]
+    alone = [associations.describe_feature("noise", "noise", random.normal(size=50), rated) for _ in range(60)]
     assert min(own.rating.p for own in alone) < 0.05
-    assert all("no clear relation" in reports.of_rating("noise", own.rating) for own in analysis.as_one_family(alone))
+    assert all(
+        "no clear relation" in reports.of_rating("noise", own.rating) for own in associations.as_one_family(alone)
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

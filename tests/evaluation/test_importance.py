@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from humor_core.evaluation import importance
 from humor_core.evaluation.predictions import Prediction
+from humor_core.evaluation.stats import importance
 from humor_core.evaluation.targets import Binary, Number
 
 COLUMNS = {"useful": slice(0, 2), "noise": slice(2, 3), "unused": slice(3, 4)}

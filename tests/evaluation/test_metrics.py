@@ -4,7 +4,8 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from humor_core.base.errors import SpecError
-from humor_core.evaluation import analysis, folds, leaks, metrics
+from humor_core.evaluation import folds, leaks, metrics
+from humor_core.evaluation.stats import associations
 from humor_core.evaluation.summaries import Examples
 from humor_core.evaluation.targets import Binary, Number
 from humor_core.features import surface
@@ -72,6 +73,6 @@ def test_a_relation_that_only_reflects_length_vanishes_with_length_held_fixed():
     length = random.normal(size=2000)
     values, ratings = length + random.normal(size=(2, 2000))
     cues = np.repeat(length[:, None], len(surface.NAMES), axis=1)
-    relation = analysis.rating_relation(values, Examples(np.ones(2000), ratings, cues, np.arange(2000)))
+    relation = associations.rating_relation(values, Examples(np.ones(2000), ratings, cues, np.arange(2000)))
     assert relation.spearman.low > 0.4
     assert abs(relation.length_fixed.value) < 0.08

@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from humor_core.evaluation import raters
+from humor_core.evaluation.stats import raters
 from humor_core.evaluation.targets import Binary, Classes, Number
 
 RATING, LABEL = Number(name="rating"), Binary(name="label")

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from humor_core.evaluation import folds
-from humor_core.evaluation.resampling import Contest
-from humor_core.evaluation.significance import holm
+from humor_core.evaluation.stats.resampling import Contest
+from humor_core.evaluation.stats.significance import holm
 from humor_core.evaluation.targets import Binary, Number
 
 TRIALS = 300

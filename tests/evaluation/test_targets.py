@@ -14,7 +14,7 @@ from humor_core.base.errors import HumorError
 from humor_core.corpus import cells
 from humor_core.evaluation import folds, targets
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.ranking import pair_tally
+from humor_core.evaluation.stats.pair_ranking import pair_tally
 from humor_core.evaluation.targets import Binary, Classes, Number, Sets
 from humor_core.specs import Evaluation
 

@@ -10,15 +10,15 @@ from humor_core.base.texts import Text
 from humor_core.corpus.benchmarks import task_files
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.rows import Source
-from humor_core.evaluation import tasks
-from humor_core.evaluation.ranking import pair_tally
+from humor_core.evaluation import shared_tasks
+from humor_core.evaluation.stats.pair_ranking import pair_tally
 
 GOLD = "id,text,is_humor,funniness_average\n01,a,1,2\n02,b,0,NULL\n03,c,1,4\n"
 
 
 def test_semeval_scores_equal_the_official_ones(real_data):
     files = real_data / "semeval2021/gold-test-27446.csv", real_data / "submissions/semeval2021_submission.csv"
-    scores = tasks.evaluate("semeval2021", *files)
+    scores = shared_tasks.evaluate("semeval2021", *files)
     official = [0.932134096484, 0.56526220444, 0.542222222222, 0.527775518407]
     assert [scores[name] for name in ("f1", "rmse", "f1_controversy", "rmse_offense")] == pytest.approx(
         official, abs=1e-9
@@ -26,8 +26,8 @@ def test_semeval_scores_equal_the_official_ones(real_data):
 
 
 def test_a_zipped_submission_is_joined_on_id(write):
-    submission = tasks.submission("haha2019", ["03", "01", "02"], {"label": [0, 1, 0], "rating": [4, 2, 3]})
-    scores = tasks.evaluate("haha2019", write(GOLD), write(submission, "entry.zip"))
+    submission = shared_tasks.submission("haha2019", ["03", "01", "02"], {"label": [0, 1, 0], "rating": [4, 2, 3]})
+    scores = shared_tasks.evaluate("haha2019", write(GOLD), write(submission, "entry.zip"))
     assert (scores["f1"], scores["rmse"], scores["rmse_zero_filled"]) == pytest.approx((2 / 3, 0, 3**0.5))
 
 
@@ -42,7 +42,7 @@ def test_a_zipped_submission_is_joined_on_id(write):
 )
 def test_faulty_ids_are_named(write, rows, message):
     with pytest.raises(HumorError, match=message):
-        tasks.evaluate("haha2019", write(GOLD), write("id,is_humor\n" + rows, "entry.csv"))
+        shared_tasks.evaluate("haha2019", write(GOLD), write("id,is_humor\n" + rows, "entry.csv"))
 
 
 def rows_of(path):
@@ -56,7 +56,7 @@ def test_humicroedits_official_baselines(real_data, write):
     for subtask, answer, metric, official in ((1, mean, "rmse", 0.5747), (2, 1, "accuracy", 0.4905)):
         gold = folder / f"task-{subtask}/test_with_label.csv"
         entry = write([{"id": row["id"], "pred": answer} for row in rows_of(gold)])
-        assert tasks.evaluate(f"humicroedit-{subtask}", gold, entry)[metric] == pytest.approx(official, abs=5e-5)
+        assert shared_tasks.evaluate(f"humicroedit-{subtask}", gold, entry)[metric] == pytest.approx(official, abs=5e-5)
 
 
 def test_pair_accuracy_within_headlines_is_humicroedits_second_subtask(real_data, write):
@@ -69,10 +69,12 @@ def test_pair_accuracy_within_headlines_is_humicroedits_second_subtask(real_data
     right, pairs = pair_tally(np.array([own.rating for own in headlines]), np.array(rated(headlines)), groups).sum(
         axis=0
     )
-    questions = tasks.read_questions("humicroedit-2", Source(second, second.name), ReadOptions())
-    entry = write(tasks.submission("humicroedit-2", questions.ids, {"rating": rated(questions.examples)}), "entry.zip")
+    questions = shared_tasks.read_questions("humicroedit-2", Source(second, second.name), ReadOptions())
+    entry = write(
+        shared_tasks.submission("humicroedit-2", questions.ids, {"rating": rated(questions.examples)}), "entry.zip"
+    )
     assert pairs == 2628
-    assert tasks.evaluate("humicroedit-2", second, entry)["accuracy"] == pytest.approx(right / pairs, abs=1e-3)
+    assert shared_tasks.evaluate("humicroedit-2", second, entry)["accuracy"] == pytest.approx(right / pairs, abs=1e-3)
 
 
 def test_a_headline_is_read_with_its_edit_marked(write):
@@ -97,8 +99,13 @@ def test_haha_2021_tells_no_target_from_no_annotation(write):
 
 
 def test_haha_2021_scores_classes_on_the_annotated_rows_alone(write):
-    said = {tasks.MECHANISM: ["irony", "irony", "parody"], tasks.TARGETS: [["age", "men"], ["men"], ["health"]]}
-    scores = tasks.evaluate("haha2021", write(HAHA_2021), write(tasks.submission("haha2021", "123", said), "entry.zip"))
+    said = {
+        shared_tasks.MECHANISM: ["irony", "irony", "parody"],
+        shared_tasks.TARGETS: [["age", "men"], ["men"], ["health"]],
+    }
+    scores = shared_tasks.evaluate(
+        "haha2021", write(HAHA_2021), write(shared_tasks.submission("haha2021", "123", said), "entry.zip")
+    )
     assert (scores["f1_macro_mechanism"], scores["f1_macro_target"]) == pytest.approx((1 / 3, 5 / 6))
     with pytest.raises(HumorError, match="one class for the ids '2'"):
-        tasks.evaluate("haha2021", write(HAHA_2021), write("id,humor_mechanism\n1,irony\n2,\n3,\n", "entry.csv"))
+        shared_tasks.evaluate("haha2021", write(HAHA_2021), write("id,humor_mechanism\n1,irony\n2,\n3,\n", "entry.csv"))

@@ -1,7 +1,7 @@
 import pytest
 
 from humor_core import Scorer
-from humor_core.features import wordnet
+from humor_core.features.lexical import wordnet
 from humor_core.lab.store.settings import settings
 
 

@@ -8,8 +8,9 @@ import pytest
 
 from humor_core.base.errors import HumorError
 from humor_core.base.texts import Text
-from humor_core.features import alliteration, ambiguity, glove, quantum, vectors
+from humor_core.features import alliteration, ambiguity, glove, quantum
 from humor_core.features.context import Context
+from humor_core.features.lexical import vectors
 from humor_core.features.similarity import Taxonomy
 from humor_core.lab.store.settings import settings
 from humor_core.specs import catalog

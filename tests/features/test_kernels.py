@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="Triton is not i
 COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
-from humor_core.features.kernels import _sums
+from humor_core.features.lm.kernels import _sums
 
 for logits in ("*fp32", "*fp16", "*bf16"):
     signature = dict(logits=logits, sums="*fp32", rows="i32", columns="i32", stride="i32", BLOCK="constexpr")

@@ -10,9 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig
 
 from humor_core import HumorError, IncongruityTransformer, PairScore, Scorer
-from humor_core.features.causal import AnyCausalModel, score_ids
-from humor_core.features.gpt2 import PackedGpt2
 from humor_core.features.incongruity import last_word_surprisal
+from humor_core.features.lm.causal import AnyCausalModel, score_ids
+from humor_core.features.lm.gpt2 import PackedGpt2
 from tests.samples import SMALL_BERT
 
 LIBRARIAN = ("I asked the librarian for a book about deadlines.", "She said it was due yesterday.")

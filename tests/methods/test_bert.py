@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
-from humor_core.features.products import CpuLinear
+from humor_core.features.lm.matmul import CpuLinear
 from humor_core.methods.bert.layers import CpuDropout
 from humor_core.methods.bert.network import (
     Head,

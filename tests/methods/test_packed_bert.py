@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
-from humor_core.features import packed_bert
+from humor_core.features.lm import packed_bert
 from humor_core.methods.bert.network import Tokens, collate, logits, quickened
 from tests.twins import without_dropout
 

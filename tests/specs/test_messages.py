@@ -6,7 +6,7 @@ import pytest
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, SpecError
-from humor_core.features import vectors
+from humor_core.features.lexical import vectors
 from tests.samples import SPLITS, TFIDF, bert, spec, svm
 
 

@@ -15,7 +15,7 @@ from humor_core.base.errors import HumorError, listed
 from humor_core.base.records import Record
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import writing
-from humor_core.evaluation import tasks
+from humor_core.evaluation import shared_tasks
 from humor_core.lab.experiments import playground, predicting, trained
 from humor_core.lab.store import console, db
 from humor_core.specs.options import GPT2, Options
@@ -24,7 +24,7 @@ from webapp.api import common
 
 routes = common.blueprint("using", "Predicting, scoring a pair or a submission, trained models, and SQL")
 
-OUTPUTS = ["csv", "spreadsheet.csv", "xlsx", "jsonl", *tasks.COLUMNS]
+OUTPUTS = ["csv", "spreadsheet.csv", "xlsx", "jsonl", *shared_tasks.COLUMNS]
 SYSTEM = "Default: the last system that is no control"
 
 
@@ -53,7 +53,7 @@ class Question(Options):
 
 
 class Submission(schemas.Form):
-    task: str = Field(json_schema_extra={"enum": [*tasks.COLUMNS]})
+    task: str = Field(json_schema_extra={"enum": [*shared_tasks.COLUMNS]})
     gold: FileStorage
     predictions: FileStorage
 
@@ -125,15 +125,15 @@ def score_pair(body: Question, header: schemas.Once) -> Any:
 @routes.post("/evaluations", responses={200: TaskScores})
 def evaluate(form: Submission) -> Any:
     """Score a submission by a shared task's rules, joining on id."""
-    if form.task not in tasks.COLUMNS:
-        raise HumorError(f"There is no task {form.task!r}. Choose from: {listed(tasks.COLUMNS)}.")
+    if form.task not in shared_tasks.COLUMNS:
+        raise HumorError(f"There is no task {form.task!r}. Choose from: {listed(shared_tasks.COLUMNS)}.")
     with tempfile.TemporaryDirectory() as scratch:
         paths = []
         for field in ("gold", "predictions"):
             file = request.files.get(field) or abort(400, f"Send a file as the form field `{field}`.")
             paths.append(Path(scratch, f"{field}-{secure_filename(file.filename or '')[-100:]}"))
             file.save(paths[-1])
-        return TaskScores(scores=tasks.evaluate(form.task, paths[0], paths[1])).as_json()
+        return TaskScores(scores=shared_tasks.evaluate(form.task, paths[0], paths[1])).as_json()
 
 
 @routes.post("/sql", responses={200: common.FILE})

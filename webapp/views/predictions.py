@@ -9,7 +9,7 @@ from humor_core.base.errors import HumorError, listed
 from humor_core.corpus import unlabelled
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.preview.previewing import Preview, Purpose
-from humor_core.evaluation import tasks
+from humor_core.evaluation import shared_tasks
 from humor_core.lab.experiments import predicting, results, trained
 from humor_core.lab.experiments.trained import Trained
 from humor_core.lab.jobs import queue, repeats
@@ -80,7 +80,7 @@ def _predict(experiment_id: int, form: UploadForm) -> int | None:
 
 def _read(form: UploadForm) -> Reading | None:
     options, output = unlabelled.for_texts(form.options()), form.fields["output"]
-    column = tasks.column_of_headlines(output, options)
+    column = shared_tasks.column_of_headlines(output, options)
     shown = unlabelled.for_texts(ReadOptions(text=column)) if column else options
     for preview in form.previews(shown, Purpose(guess=not column, to_predict=True)):
         return Reading(preview, options if column else preview.options)
@@ -89,7 +89,7 @@ def _read(form: UploadForm) -> Reading | None:
 
 def _system(session: Session, experiment_id: int, form: UploadForm, preview: Preview) -> Trained | None:
     """Why it could not answer this file is noted among the form's problems."""
-    if preview.report and form.fields["output"] in tasks.COLUMNS and "id" not in preview.roles:
+    if preview.report and form.fields["output"] in shared_tasks.COLUMNS and "id" not in preview.roles:
         form.problems["id"] = "A submission needs the task's ids. Choose their column."
     try:
         system = trained.find(session, experiment_id, form.fields.get("system"))

@@ -8,7 +8,7 @@ import numpy as np
 from humor_core.base.records import omitted
 from humor_core.evaluation.metrics import correlation_of, correlation_tally, ranks
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.ranking import pair_tally
+from humor_core.evaluation.stats.pair_ranking import pair_tally
 from humor_core.evaluation.targets.base import Columns, Learner, Target
 from humor_core.evaluation.targets.cells import group_keys
 from humor_core.specs import Evaluation

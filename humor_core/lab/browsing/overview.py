@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.loaded import Recent
 from humor_core.corpus.reports import DatasetSummary
-from humor_core.evaluation import analysis
+from humor_core.evaluation.stats import associations
 from humor_core.evaluation.summaries import FeatureSummary, Histogram, Shortcut
 from humor_core.features import surface
 from humor_core.lab import datasets
@@ -40,7 +40,7 @@ class Sample:
 
     def lengths(self) -> Histogram:
         """In words."""
-        return analysis.histogram(self.frame.cues[:, surface.NAMES.index("words")], self.frame.numbers("label"))
+        return associations.histogram(self.frame.cues[:, surface.NAMES.index("words")], self.frame.numbers("label"))
 
 
 @dataclass
@@ -62,7 +62,7 @@ def sample(session: Session, dataset: Dataset) -> Sample:
 
     def load() -> Sample:
         frame = Frame.sample(session, split_ids, SAMPLE_ROWS)
-        return Sample(frame, analysis.shortcuts(frame.cues, frame.numbers("label")))
+        return Sample(frame, associations.shortcuts(frame.cues, frame.numbers("label")))
 
     return _samples.get((*split_ids, dataset.created_at), load)
 
@@ -93,8 +93,8 @@ def feature_jobs(session: Session, dataset: Dataset, since: int | None) -> list[
 
 def describe_features(session: Session, dataset: Dataset) -> list[FeatureSummary]:
     frame = sample(session, dataset).frame
-    return analysis.as_one_family(
-        analysis.describe_feature(variant.feature, name, frame.feature(session, variant.id)[:, 0], frame.against())
+    return associations.as_one_family(
+        associations.describe_feature(variant.feature, name, frame.feature(session, variant.id)[:, 0], frame.against())
         for name, variant in scalar_variants(session, dataset).items()
     )
 
@@ -135,7 +135,7 @@ def places(session: Session, name: str, question: Question, answer: Answer) -> P
         if feature in stored:
             values = frame.feature(session, stored[feature].id)[:, 0]
             if (known := alike & ~np.isnan(values)).any():
-                histogram = analysis.histogram(values[known], frame.numbers("label")[known])
+                histogram = associations.histogram(values[known], frame.numbers("label")[known])
                 found.append(Place(feature, value, histogram, float(np.mean(values[known] < value)), int(known.sum())))
     sampled = datasets.describe(session, dataset).examples > len(frame.ids)
     return Placing(name, is_pair, int(alike.sum()), sampled, found)

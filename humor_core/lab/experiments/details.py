@@ -9,10 +9,11 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from humor_core.evaluation import importance, metrics
-from humor_core.evaluation.importance import Loss
+from humor_core.evaluation import metrics
 from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan
 from humor_core.evaluation.predictions import Predictions
+from humor_core.evaluation.stats import importance
+from humor_core.evaluation.stats.importance import Loss
 from humor_core.evaluation.trials import Choice, Trial
 from humor_core.lab import experiments
 from humor_core.lab.experiments import rows

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, SpecError, listed
-from humor_core.evaluation import tasks
+from humor_core.evaluation import shared_tasks
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.targets import Named, Target
 from humor_core.lab.experiments.partitioning import Division
@@ -23,7 +23,7 @@ class Column:
     values: Sequence[Any]
 
     def numbers(self, name: str) -> np.ndarray:
-        return tasks.numeric(self.name, list(self.values))
+        return shared_tasks.numeric(self.name, list(self.values))
 
     def cells(self, name: str) -> list[Any]:
         return list(self.values)

@@ -13,7 +13,7 @@ from humor_core.base.records import Message, Record, omitted
 from humor_core.base.texts import Text
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.spans import Marker
-from humor_core.features.explanation import Explanation
+from humor_core.features.lm.explanation import Explanation
 from humor_core.lab.experiments import trained
 from humor_core.lab.features import computing
 from humor_core.lab.features.pins import check_hub_name

@@ -12,7 +12,7 @@ from humor_core.base.texts import Text
 from humor_core.corpus import unlabelled
 from humor_core.corpus.columns import ReadOptions, plain
 from humor_core.corpus.formats import writing
-from humor_core.evaluation import tasks
+from humor_core.evaluation import shared_tasks
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.predictions import Predictions
 from humor_core.evaluation.targets.base import Plain
@@ -66,16 +66,18 @@ def task_of(session: Session, experiment_id: int) -> str:
     """The shared task whose data an experiment was trained on."""
     if (
         dataset := datasets.by_id(session, experiments.get(session, experiment_id).dataset_id).name
-    ) not in tasks.COLUMNS:
-        raise HumorError(f"A zip file is a task's submission. Say which with ‹task›: {' or '.join(tasks.COLUMNS)}.")
+    ) not in shared_tasks.COLUMNS:
+        raise HumorError(
+            f"A zip file is a task's submission. Say which with ‹task›: {' or '.join(shared_tasks.COLUMNS)}."
+        )
     return dataset
 
 
 def run(attempt: Attempt, wanted: Predict) -> None:
     with ExitStack() as stack:
         (source,) = uploads.sources([wanted.upload], stack)
-        if wanted.output in tasks.COLUMNS:
-            file = tasks.read_questions(wanted.output, source, wanted.options)
+        if wanted.output in shared_tasks.COLUMNS:
+            file = shared_tasks.read_questions(wanted.output, source, wanted.options)
         else:
             file = unlabelled.read(source, wanted.options)
     examples = file.examples
@@ -98,8 +100,8 @@ def run(attempt: Attempt, wanted: Predict) -> None:
         notes.append(
             f"{len(empty):,} rows have no text or lack a feature, and so have no prediction: {listed(empty, 5)}."
         )
-    if wanted.output in tasks.COLUMNS:
-        name, content = "submission.zip", tasks.submission(wanted.output, ids, columns)
+    if wanted.output in shared_tasks.COLUMNS:
+        name, content = "submission.zip", shared_tasks.submission(wanted.output, ids, columns)
     else:
         header = _header(["id", "text", *columns], file.others)
         rows = zip(ids, (example.text for example in examples), *columns.values(), *file.others.values(), strict=True)
@@ -112,7 +114,7 @@ def run(attempt: Attempt, wanted: Predict) -> None:
 
 def _header(own: Sequence[str], others: Iterable[str]) -> list[str]:
     """A file's column becomes `input.NAME` where a reader, or `humor evaluate`, could take it for one of ours."""
-    reserved = {plain(name) for name in (*own, *tasks.SCORED_COLUMNS)}
+    reserved = {plain(name) for name in (*own, *shared_tasks.SCORED_COLUMNS)}
     return writing.distinct([*own, *(f"input.{name}" if plain(name) in reserved else name for name in others)])
 
 

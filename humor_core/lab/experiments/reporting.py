@@ -11,10 +11,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress, no_progress
-from humor_core.evaluation import metrics, raters, slices
+from humor_core.evaluation import metrics, slices
 from humor_core.evaluation.plan import Plan, PlannedFeature
 from humor_core.evaluation.report import Difference, Report, TargetEvidence
-from humor_core.evaluation.resampling import Contest
+from humor_core.evaluation.stats import raters
+from humor_core.evaluation.stats.resampling import Contest
 from humor_core.evaluation.summaries import FeatureSummary
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
@@ -266,11 +267,13 @@ def _commonest(descriptions: list[str | None]) -> str | None:
 
 
 def _features(material: Material) -> list[FeatureSummary]:
-    from humor_core.evaluation import analysis  # SciPy is slow to import, and submitting needs only this module's kind
+    from humor_core.evaluation.stats import (
+        associations,  # SciPy is slow to import, and submitting needs only this module's kind
+    )
 
     examples = material.frame.against().take(material.at_home)
-    return analysis.as_one_family(
-        analysis.describe_feature(own.feature.use.name, own.name, own.values[material.at_home, 0], examples)
+    return associations.as_one_family(
+        associations.describe_feature(own.feature.use.name, own.name, own.values[material.at_home, 0], examples)
         for own in material.inputs
         if own.values.shape[1] == 1
     )
@@ -311,7 +314,7 @@ def _coverage_notes(material: Material, attempt: Attempt) -> Iterator[str]:
             uses[feature.resource].append(own.feature.use)
     if not uses:
         return
-    from humor_core.features import coverage  # NLTK is slow to import
+    from humor_core.features.lexical import coverage  # NLTK is slow to import
 
     texts = [text.text for text in material.frame.texts]
     for resource, own_uses in () if coverage.looks_english(texts) else uses.items():

@@ -16,7 +16,7 @@ from humor_core.corpus import feature_files, vector_cells
 from humor_core.corpus.duplicates.identity import identity
 from humor_core.corpus.feature_files import FeatureColumns
 from humor_core.corpus.reading import about
-from humor_core.evaluation import tasks
+from humor_core.evaluation import shared_tasks
 from humor_core.lab import datasets
 from humor_core.lab.features import exporting, variants
 from humor_core.lab.jobs import queue
@@ -93,7 +93,9 @@ def run(attempt: Attempt, wanted: FeatureFile) -> None:
 
 def numbers_of(name: str, cells: list[Any]) -> np.ndarray:
     """(rows,), or (rows, numbers) for a column of lists."""
-    return vector_cells.as_vectors(name, cells) if vector_cells.holds_vectors(cells) else tasks.numeric(name, cells)
+    return (
+        vector_cells.as_vectors(name, cells) if vector_cells.holds_vectors(cells) else shared_tasks.numeric(name, cells)
+    )
 
 
 def _in_order(numbers: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -121,7 +123,7 @@ def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[lis
     splits = {row.split_id for row, own in zip(rows, ids, strict=True) if own in given}
     covered = [at for at, row in enumerate(rows) if row.split_id in splits or not splits]
     order = np.full(len(rows), -1)
-    order[covered] = tasks.align([ids[at] for at in covered], file.ids)
+    order[covered] = shared_tasks.align([ids[at] for at in covered], file.ids)
     # Any two datasets of one size have the same row numbers.
     if file.texts and column == "place":
         same = sum(identity(file.texts[order[at]]) == identity(rows[at].text) for at in covered)

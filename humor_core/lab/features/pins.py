@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from humor_core.base import downloads, hub
 from humor_core.base.errors import HumorError, Unavailable
 from humor_core.base.progress import Progress
-from humor_core.features import vectors
+from humor_core.features.lexical import vectors
 from humor_core.lab.features import variants
 from humor_core.lab.store import storage
 from humor_core.lab.store.settings import settings

@@ -9,7 +9,7 @@ from huggingface_hub import try_to_load_from_cache
 
 from humor_core.base.errors import HumorError
 from humor_core.base.records import Record
-from humor_core.features import wordnet
+from humor_core.features.lexical import wordnet
 from humor_core.lab.jobs import broker, workers
 from humor_core.lab.stack import holds
 from humor_core.lab.store import db, logins, room, schema, storage

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from humor_core.features.products import use_quickest_products
+from humor_core.features.lm.matmul import use_quickest_products
 
 
 class Float32Linear(nn.Linear):

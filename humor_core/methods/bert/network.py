@@ -13,8 +13,8 @@ from torch.nn import functional
 from transformers import AutoModelForSequenceClassification
 
 from humor_core.base.pretrained import is_pooler, load_model
-from humor_core.features import packed_bert
-from humor_core.features.packed_bert import BERT_FAMILY
+from humor_core.features.lm import packed_bert
+from humor_core.features.lm.packed_bert import BERT_FAMILY
 from humor_core.methods.bert.layers import Float32Linear, use_cpu_layers
 
 Batch = dict[str, Tensor]

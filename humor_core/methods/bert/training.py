@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from humor_core.base.errors import HumorError
-from humor_core.features.packed_bert import BERT_FAMILY
+from humor_core.features.lm.packed_bert import BERT_FAMILY
 from humor_core.methods.bert.graphs import GraphedBackward
 from humor_core.methods.bert.layers import SeenWords
 from humor_core.methods.bert.network import (

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress, no_progress
-from humor_core.features.products import use_quickest_products
+from humor_core.features.lm.matmul import use_quickest_products
 
 PAD = -1
 

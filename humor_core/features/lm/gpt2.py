@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from humor_core.features.causal import PAD, chunk_sums, entropy_and_normaliser
+from humor_core.features.lm.causal import PAD, chunk_sums, entropy_and_normaliser
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 4096, 65536
 
@@ -83,7 +83,7 @@ class PackedGpt2:
         ]
         on_gpu = self.device.type == "cuda"
         self.batch_tokens = GPU_BATCH_TOKENS if on_gpu else CPU_BATCH_TOKENS
-        self.reduce = resolve_name("humor_core.features.kernels:chunk_sums") if triton else chunk_sums
+        self.reduce = resolve_name("humor_core.features.lm.kernels:chunk_sums") if triton else chunk_sums
         # GPT-2's logits average about -117, where floats are coarse. Centring leaves the softmax as it is.
         self.output = model.lm_head.weight.detach().to(self.device)
         self.centre = self.output.mean(dim=0)

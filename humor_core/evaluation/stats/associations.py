@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import stats
 
-from humor_core.evaluation.cuts import best_cut
+from humor_core.evaluation.cue_rules import best_cut
 from humor_core.evaluation.metrics import correlation
-from humor_core.evaluation.significance import holm
+from humor_core.evaluation.stats.significance import holm
 from humor_core.evaluation.summaries import (
     ClassCounts,
     Correlation,

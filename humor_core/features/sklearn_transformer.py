@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from humor_core.base.errors import HumorError
 from humor_core.base.loaded import Recent
 from humor_core.features.incongruity import summarise
-from humor_core.features.scorer import Scorer
+from humor_core.features.lm.scorer import Scorer
 
 # Cross-validation clones the transformer for each fold. The clones share one model.
 _scorers: Recent[Scorer] = Recent()

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from humor_core.features import alliteration, vectors, wordnet
+from humor_core.features import alliteration
 from humor_core.features.context import Context
-from humor_core.features.words import ENGLISH_STOP_WORDS, words
+from humor_core.features.lexical import vectors, wordnet
+from humor_core.features.lexical.words import ENGLISH_STOP_WORDS, words
 
 LOW = 0.75
 SAMPLE = 200

@@ -17,8 +17,8 @@ from humor_core.base.errors import HumorError
 from humor_core.base.pretrained import load_causal, load_config, load_tokenizer, position_limit
 from humor_core.base.progress import Progress, no_progress
 from humor_core.base.texts import Pair
-from humor_core.features.causal import AnyCausalModel, Network, score_ids
-from humor_core.features.gpt2 import PackedGpt2
+from humor_core.features.lm.causal import AnyCausalModel, Network, score_ids
+from humor_core.features.lm.gpt2 import PackedGpt2
 
 PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 UNSTATED_CONTEXT = 2048

@@ -7,8 +7,8 @@ import numpy as np
 
 from humor_core.evaluation import metrics
 from humor_core.evaluation.predictions import Predictions
-from humor_core.evaluation.resampling import RESAMPLES
-from humor_core.evaluation.significance import Estimate, Evidence
+from humor_core.evaluation.stats.resampling import RESAMPLES
+from humor_core.evaluation.stats.significance import Estimate, Evidence
 from humor_core.evaluation.targets import Target
 
 REPEATS = 10

@@ -14,9 +14,9 @@ from humor_core.base import pretrained
 from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
 from humor_core.base.progress import Progress, no_progress
-from humor_core.features import packed_bert, sentence_models
-from humor_core.features.products import use_quickest_products
-from humor_core.features.sentence_models import POOLINGS, Recipe
+from humor_core.features.lm import packed_bert, sentence_models
+from humor_core.features.lm.matmul import use_quickest_products
+from humor_core.features.lm.sentence_models import POOLINGS, Recipe
 
 MAX_TOKENS = 8192
 

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from humor_core.evaluation.metrics import bounds
 from humor_core.evaluation.report import Difference
 from humor_core.evaluation.result import LEVEL
-from humor_core.evaluation.significance import Evidence
+from humor_core.evaluation.stats.significance import Evidence
 from humor_core.evaluation.targets import Target
 
 RESAMPLES = 1000

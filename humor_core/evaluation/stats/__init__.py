@@ -1,0 +1,1 @@
+"""Statistics: intervals, tests, agreement, importance, and how features relate to labels."""

@@ -1,0 +1,1 @@
+"""Words, and the English resources that know them: WordNet, CMUdict and word vectors."""

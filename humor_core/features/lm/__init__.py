@@ -1,0 +1,1 @@
+"""All that runs a language model or an encoder."""

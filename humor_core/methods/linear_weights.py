@@ -1,0 +1,47 @@
+"""Linear models, kept as plain weights."""
+
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from humor_core.evaluation.predictions import Prediction
+from humor_core.methods.base import Options, TargetByTarget
+
+
+class Weights(TypedDict):
+    """A plain dictionary, because saved models hold it."""
+
+    weights: np.ndarray
+    bias: float
+    threshold: NotRequired[float]
+    C: NotRequired[float]
+    alpha: NotRequired[float]
+
+
+class LinearModel(TargetByTarget[Options]):
+    """By default logistic regression for a class and ridge regression for a number, on standardised inputs."""
+
+    def fit_classifier(self, x: Any, y: np.ndarray) -> Weights:
+        return fit_standardised(LogisticRegression(max_iter=1000), x, y)
+
+    def classify(self, learned: Weights, x: Any) -> Prediction:
+        return Prediction.of_log_odds(self.regress(learned, x), learned.get("threshold", 0.0))
+
+    def fit_regressor(self, x: Any, y: np.ndarray) -> Weights:
+        return fit_standardised(Ridge(), x, y)
+
+    def regress(self, learned: Weights, x: Any) -> np.ndarray:
+        return x @ learned["weights"] + learned["bias"]
+
+
+def weights_of(estimator: Any) -> Weights:
+    return {"weights": np.ravel(estimator.coef_), "bias": float(np.ravel(estimator.intercept_)[0])}
+
+
+def fit_standardised(estimator: Any, x: np.ndarray, y: np.ndarray) -> Weights:
+    """Fit on inputs scaled by these rows' mean and spread, and return weights for the inputs as they were."""
+    mean, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+    fitted = weights_of(estimator.fit((x - mean) / spread, y))
+    weights = fitted["weights"] / spread
+    return {"weights": weights, "bias": float(fitted["bias"] - mean @ weights)}
