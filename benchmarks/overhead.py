@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.measuring import median_seconds, real_data, timed
 from humor_core import specs
 from humor_core.features.context import Context
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.store.settings import settings
 from humor_core.specs import catalog
 from tests.labs import Lab
@@ -27,7 +27,7 @@ def alone(rows):
     """The same features and SVM folds as a script would do them, on all cores, from pairs that are ready."""
     from sklearn.svm import SVC
 
-    systems = [s for s in specs.parse(specs.read_toml(recipes.spec_text("xie2021"))).systems if s.method == "svm"]
+    systems = [s for s in specs.parse(specs.read_toml(recipes.toml_of("xie2021"))).systems if s.method == "svm"]
     pairs, values = [(row.setup, row.punchline) for row in rows], {}
     for name in (use.name for system in systems for use in system.features):
         if name not in values:

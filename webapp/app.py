@@ -13,8 +13,8 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
 from humor_core.base.wording import for_api
 from humor_core.corpus.formats.table import MAX_BYTES
-from humor_core.lab.experiments.deleting import InUse
 from humor_core.lab.jobs.requests import KeyReused
+from humor_core.lab.manage.deleting import InUse
 from humor_core.lab.store import db, room
 from humor_core.render import comparisons, reports, tables
 from webapp import access, api, charts, pages, schemas

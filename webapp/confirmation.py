@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 
 from flask import render_template, request
 
-from humor_core.lab.experiments.deleting import Scope, ScopeChanged
+from humor_core.lab.manage.deleting import Scope, ScopeChanged
 
 
 class Confirmation(TypedDict):

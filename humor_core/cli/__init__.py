@@ -13,7 +13,7 @@ import click
 from humor_core.base.errors import HumorError
 from humor_core.base.platforms import require_unix
 from humor_core.base.wording import for_command
-from humor_core.cli import database, datasets, experiments, features, papers, stack, studies, using
+from humor_core.cli import database, datasets, experiments, features, papers, predictions, stack, studies
 
 
 class Root(click.Group):
@@ -41,7 +41,7 @@ def humor() -> None:
     """A lab for humor recognition. Start with `humor up --demo`."""
 
 
-for module in (stack, datasets, features, experiments, using, database):
+for module in (stack, datasets, features, experiments, predictions, database):
     for command in module.COMMANDS:
         humor.add_command(command)
 for command in (*papers.COMMANDS, *studies.COMMANDS):

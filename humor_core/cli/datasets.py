@@ -141,7 +141,7 @@ def import_(
 def fetch(benchmark: str, data: Path | None, wants_json: bool) -> None:
     """Download and import a public benchmark."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import recipes
+    from humor_core.lab.experiments.submit import recipes
 
     uploads = benchmark_uploads(benchmark, data)
     with waiting.lab("cpu") as lab:
@@ -302,7 +302,7 @@ def export(name: str, kind: str | None, path: Path | None, **added: bool) -> Non
 def rename(name: str, new: str) -> None:
     """Rename a dataset, also in the experiments that use it."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import renaming
+    from humor_core.lab.manage import renaming
 
     with waiting.lab() as lab:
         lab.do(lambda session: renaming.rename_dataset(session, name, new))
@@ -318,7 +318,7 @@ def delete(name: str, split: str | None, feature: str | None, cascade: bool) -> 
     """Delete a dataset, or one of its splits or imported features."""
     from humor_core.cli import waiting
     from humor_core.lab import datasets
-    from humor_core.lab.experiments import deleting
+    from humor_core.lab.manage import deleting
 
     with waiting.lab() as lab:
         part = deleting.Part(lab.do(lambda session: datasets.get(session, name).id), split, feature)

@@ -50,7 +50,7 @@ def run(spec: Path, settings: Sequence[str], vectors: Path | None, no_wait: bool
     except UnicodeDecodeError as error:
         raise HumorError(f"{spec} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import submission
+    from humor_core.lab.experiments.submit import submission
 
     with waiting.lab() as lab:
         experiment_id = lab.request_experiment(lambda session: submission.submit(session, raw, paths=True).id)
@@ -71,9 +71,9 @@ def reproduce(
 ) -> None:
     """Run a shipped recipe from the raw data, beside the published figures."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import recipes
+    from humor_core.lab.experiments.submit import recipes
 
-    raw = adjusted(recipes.spec_text(recipe), settings, vectors)
+    raw = adjusted(recipes.toml_of(recipe), settings, vectors)
     uploads = benchmark_uploads(recipes.RECIPES[recipe].source, data)
     with waiting.lab(*([] if no_wait else ["cpu", "gpu"])) as lab:
         conclude(lab, submit_recipe(lab, recipe, raw, uploads), no_wait, wants_json)
@@ -90,14 +90,14 @@ def demo(wants_json: bool) -> None:
 
 
 def run_demo(lab: "Lab", wants_json: bool = False) -> None:
-    from humor_core.lab.experiments import recipes
+    from humor_core.lab.experiments.submit import recipes
 
-    conclude(lab, submit_recipe(lab, "demo", adjusted(recipes.spec_text("demo"), (), None), []), False, wants_json)
+    conclude(lab, submit_recipe(lab, "demo", adjusted(recipes.toml_of("demo"), (), None), []), False, wants_json)
 
 
 def submit_recipe(lab: "Lab", name: str, raw: "Raw", uploads: list["Upload"]) -> int:
     from humor_core.lab import datasets
-    from humor_core.lab.experiments import recipes
+    from humor_core.lab.experiments.submit import recipes
     from humor_core.render import reports
 
     prepared = lab.job(recipes.RECIPE, lambda session: recipes.request(session, name, raw, uploads, paths=True))
@@ -111,8 +111,8 @@ def submit_recipe(lab: "Lab", name: str, raw: "Raw", uploads: list["Upload"]) ->
 def conclude(lab: "Lab", experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Wait unless told not to, print the result, and fail if it did."""
     from humor_core.lab import experiments
-    from humor_core.lab.experiments import results
     from humor_core.lab.jobs import progress, workers
+    from humor_core.lab.results import results
 
     output.remark(f"Experiment {experiment_id} is queued.")
     for notice in lab.do(lambda session: experiments.plan_of(experiments.get(session, experiment_id)).notices):
@@ -167,7 +167,7 @@ def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool)
     """Show an experiment's table and findings."""
     from humor_core.cli import waiting
     from humor_core.corpus.formats import writing
-    from humor_core.lab.experiments import results
+    from humor_core.lab.results import results
     from humor_core.render import tables
 
     with waiting.lab() as lab:
@@ -188,7 +188,7 @@ def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
     """Show each system's metric on each dataset that it was tested on."""
     from humor_core.cli import result_text, waiting
     from humor_core.evaluation import comparing
-    from humor_core.lab.experiments import results
+    from humor_core.lab.results import results
 
     with waiting.lab() as lab:
         found = lab.do(lambda session: [results.result(session, experiment_id) for experiment_id in ids])
@@ -212,7 +212,7 @@ def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
 def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: bool) -> None:
     """Show each system's metric by surface cue, length and column."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import results
+    from humor_core.lab.results import results
 
     with waiting.lab() as lab:
         levels = lab.do(lambda session: results.slice_table(session, experiment_id, by, metric))
@@ -240,7 +240,7 @@ def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: b
 def export(experiment_id: int, path: Path | None, with_data: bool) -> None:
     """Write one archive with the pinned spec, provenance, folds, predictions and tables."""
     from humor_core.cli import waiting
-    from humor_core.lab.browsing import archive
+    from humor_core.lab.results import archive
     from humor_core.lab.studies import exporting
 
     path = path or Path(f"experiment-{experiment_id}.zip")
@@ -261,14 +261,14 @@ def export_model(experiment_id: int, folder: Path, system: str | None) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise click.UsageError(f"{folder} is not empty. Give a new folder.")
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import trained
+    from humor_core.lab.experiments.predict import saved_models
 
     with waiting.lab() as lab:
         refits = lab.request_jobs(
-            lambda session: trained.ensure_models(session, trained.find(session, experiment_id, system))
+            lambda session: saved_models.ensure_models(session, saved_models.find(session, experiment_id, system))
         )
         lab.finish(refits)
-        lab.do(lambda session: trained.export_model(trained.find(session, experiment_id, system), folder))
+        lab.do(lambda session: saved_models.export_model(saved_models.find(session, experiment_id, system), folder))
     output.say(str(folder))
 
 
@@ -291,7 +291,7 @@ def cancel(experiment_id: int) -> None:
 def retry(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Run again what failed or was cancelled."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import submission
+    from humor_core.lab.experiments.submit import submission
 
     def queue_again(session: "Session") -> int:
         submission.retry(session, experiment_id)
@@ -307,7 +307,7 @@ def retry(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
 def rename(experiment_id: int, name: str) -> None:
     """Rename an experiment."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import renaming
+    from humor_core.lab.manage import renaming
 
     with waiting.lab() as lab:
         lab.do(lambda session: renaming.rename_experiment(session, experiment_id, name))
@@ -320,7 +320,7 @@ def rename(experiment_id: int, name: str) -> None:
 def delete(experiment_id: int, cascade: bool) -> None:
     """Delete an experiment with its results and models."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import deleting
+    from humor_core.lab.manage import deleting
 
     with waiting.lab() as lab:
         gone = lab.do(lambda session: deleting.delete_experiment(session, experiment_id, cascade=cascade))

@@ -30,7 +30,7 @@ def table(
 ) -> None:
     """Write a LaTeX table for a paper, of one or more experiments."""
     from humor_core.cli import waiting
-    from humor_core.lab.browsing import papers
+    from humor_core.lab.results import papers
     from humor_core.render import latex
 
     layout = latex.Layout.model_validate({"metrics": metrics, "systems": systems, "digits": digits, "spread": spread})
@@ -48,8 +48,7 @@ def table(
 def figures(experiment_id: int, folder: Path, systems: Sequence[str], kind: str) -> None:
     """Write an experiment's charts into a folder, as figures for a paper."""
     from humor_core.cli import waiting
-    from humor_core.lab.browsing import papers
-    from humor_core.lab.experiments import results
+    from humor_core.lab.results import papers, results
     from humor_core.render.figures import draw
 
     with waiting.lab() as lab:

@@ -15,7 +15,7 @@ from humor_core.cli.experiments import conclude, id_argument, no_wait_option, pr
 def import_(file: Path, name: str | None, wants_json: bool) -> None:
     """Open a study that `export --with-data` wrote, with no training, and print its table."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import results
+    from humor_core.lab.results import results
     from humor_core.lab.studies import importing
 
     with file.open("rb") as content:
@@ -34,7 +34,7 @@ def import_(file: Path, name: str | None, wants_json: bool) -> None:
 def rerun(experiment_id: int, no_wait: bool, wants_json: bool) -> None:
     """Run an experiment's pinned spec again, as a new experiment."""
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import submission
+    from humor_core.lab.experiments.submit import submission
 
     with waiting.lab() as lab:
         conclude(

@@ -190,9 +190,7 @@ ALL_KINDS = ("binary", "number", "classes", "sets")
 BUILT_IN_METHODS = [
     _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm, kinds=ALL_KINDS),
     _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge, kinds=ALL_KINDS),
-    _method(
-        "linear", "Logistic or ridge regression on features", "linear:Linear", options=b.Linear, kinds=ALL_KINDS
-    ),
+    _method("linear", "Logistic or ridge regression on features", "linear:Linear", options=b.Linear, kinds=ALL_KINDS),
     _method("boosting", "Gradient-boosted trees on features", "boosting:Boosting", options=b.Boosting, kinds=ALL_KINDS),
     _method(
         "tfidf", "Linear models on TF-IDF of characters and words", "tfidf:Tfidf", options=m.Tfidf, kinds=ALL_KINDS

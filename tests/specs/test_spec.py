@@ -2,13 +2,13 @@ import pytest
 
 from humor_core import specs
 from humor_core.base.errors import SpecError
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 from tests.samples import SPLITS, TFIDF, bert, spec, svm
 
 
 @pytest.mark.parametrize("name", recipes.RECIPES)
 def test_a_shipped_recipe_is_valid_and_survives_toml(name):
-    parsed = specs.parse(specs.read_toml(recipes.spec_text(name)))
+    parsed = specs.parse(specs.read_toml(recipes.toml_of(name)))
     assert specs.parse(specs.read_toml(parsed.as_toml())) == parsed
 
 

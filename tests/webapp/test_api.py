@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import jsonschema
 import pytest
 
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 from humor_core.specs import catalog
 from tests import samples
 from tests.samples import TFIDF, spec
@@ -145,7 +145,7 @@ def test_the_document_has_each_methods_and_features_options(document):
         for entry in entries:
             assert set(entry.options.model_fields) <= set(schemas[f"{kind}.{entry.name}"]["properties"])
     for name in recipes.RECIPES:
-        assert faults(document, "Spec", tomllib.loads(recipes.spec_text(name))) == []
+        assert faults(document, "Spec", tomllib.loads(recipes.toml_of(name))) == []
     assert faults(document, "Spec", spec("a", samples.bert(epochs="many")))
     assert faults(document, "Spec", spec("a", samples.svm({"name": "surprisal", "modle": "x"})))
 

@@ -6,7 +6,7 @@ import pytest
 import tomli_w
 
 from humor_core import specs
-from humor_core.lab.experiments import recipes, written
+from humor_core.lab.experiments.submit import recipes, spec_text
 from humor_core.lab.store import db
 from humor_core.specs import catalog
 from tests import samples
@@ -252,7 +252,7 @@ def test_a_clone_starts_from_what_was_written(lab, texts, few, original):
 
 def test_an_experiment_that_kept_only_its_pinned_spec_is_cloned_as_if_written(lab, original):
     pinned = lab.sql("select spec from lab.experiments where experiment = %s", original)[0].spec
-    raw = written.unpinned(pinned, ["train"])
+    raw = spec_text.unpinned(pinned, ["train"])
     assert raw["systems"] == [
         {key: own for key, own in samples.bert().items() if key != "epochs"},
         svm("letters", sweep={"C": [0.1, 1]}),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from humor_core import specs
 from humor_core.base.errors import SpecError
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 from humor_core.specs import catalog, parsing
 from tests.forms import ADDRESS, Form
 
@@ -162,4 +162,4 @@ def test_any_valid_spec_survives(lab, texts, raw):
 
 @pytest.mark.parametrize("name", recipes.RECIPES)
 def test_a_shipped_recipe_survives(lab, name):
-    assert_survives(lab, specs.read_toml(recipes.spec_text(name)))
+    assert_survives(lab, specs.read_toml(recipes.toml_of(name)))

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from humor_core.lab.datasets import destinations
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.store import db
 from tests import samples
 from tests.corpus.test_guessing import LABELS, LINES, OWN_NAMES, spelt, table

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field, JsonValue
 
 from humor_core.base.records import Record
 from humor_core.lab import experiments
-from humor_core.lab.browsing import papers, views
-from humor_core.lab.experiments import results
+from humor_core.lab.browsing import views
+from humor_core.lab.results import papers, results
 from humor_core.lab.store import db
 from humor_core.render import latex
 from webapp import pages, schemas

@@ -18,8 +18,9 @@ from humor_core.corpus.reports import DatasetSummary, FileReport
 from humor_core.lab import datasets
 from humor_core.lab.browsing import overview, views
 from humor_core.lab.datasets import deriving, duplicates, importing, pairing
-from humor_core.lab.experiments import deleting, recipes, renaming
+from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.features import exporting
+from humor_core.lab.manage import deleting, renaming
 from humor_core.lab.store import db, storage, uploads
 from humor_core.specs.options import Name, Options
 from webapp import pages, schemas

@@ -12,8 +12,10 @@ from humor_core.base.wording import for_api
 from humor_core.evaluation.result import Result, State
 from humor_core.lab import experiments
 from humor_core.lab.browsing import views
-from humor_core.lab.experiments import deleting, recipes, renaming, results, submission
+from humor_core.lab.experiments.submit import recipes, submission
 from humor_core.lab.jobs import progress, requests
+from humor_core.lab.manage import deleting, renaming
+from humor_core.lab.results import results
 from humor_core.lab.store import db
 from humor_core.specs import catalog
 from webapp import pages, schemas
@@ -153,7 +155,7 @@ def delete_experiment(path: schemas.IdPath, query: schemas.Deletion) -> Any:
 def list_recipes(query: schemas.Paging) -> Any:
     """List the shipped recipes with their specs."""
     found = [
-        Recipe(name=name, title=own.title, summary=own.summary, spec=recipes.spec_text(name))
+        Recipe(name=name, title=own.title, summary=own.summary, spec=recipes.toml_of(name))
         for name, own in recipes.RECIPES.items()
     ]
     return common.page(found[query.offset :], query)
@@ -162,6 +164,6 @@ def list_recipes(query: schemas.Paging) -> Any:
 @routes.post("/recipes/<name>", responses={202: schemas.Job})
 def run_recipe(path: RecipePath, form: RecipeRun, header: schemas.Once) -> Any:
     """Queue a recipe's data and then its spec. The job's result names the experiment."""
-    raw = specs.read_toml(form.spec or recipes.spec_text(path.name))
+    raw = specs.read_toml(form.spec or recipes.toml_of(path.name))
     given = pages.receive(request.files.getlist("file"))
     return common.queued(header, lambda session: recipes.request(session, path.name, raw, given))

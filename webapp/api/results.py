@@ -10,8 +10,8 @@ from humor_core.base.wording import for_api
 from humor_core.evaluation import comparing
 from humor_core.evaluation.result import SliceLevel
 from humor_core.lab import experiments
-from humor_core.lab.browsing import mistakes, views
-from humor_core.lab.experiments import results
+from humor_core.lab.browsing import views
+from humor_core.lab.results import mistakes, results
 from humor_core.lab.store import db
 from webapp import schemas
 from webapp.api import common

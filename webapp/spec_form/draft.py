@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from humor_core.base.records import Raw
-from humor_core.lab.experiments.offering import Offer
+from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.specs import catalog, parsing
 from humor_core.specs.systems import System
 from webapp.spec_form.widgets import as_list, entries_of

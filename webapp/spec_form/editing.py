@@ -8,7 +8,7 @@ from itertools import count
 from humor_core import specs
 from humor_core.base.errors import SpecError, listed
 from humor_core.base.records import Raw
-from humor_core.lab.experiments.offering import Offer
+from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.specs import catalog, parsing
 from humor_core.specs.spec import DEFAULT_FOLDS
 from humor_core.specs.systems import Ensemble, FeatureSystem

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from humor_core import specs
-from humor_core.lab.experiments.offering import Offer, OfferedTarget
+from humor_core.lab.experiments.submit.form_choices import Offer, OfferedTarget
 from humor_core.specs.spec import DEFAULT_FOLDS
 from webapp.spec_form import editing, fields, systems, widgets, words
 from webapp.spec_form.draft import Draft

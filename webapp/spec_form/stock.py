@@ -6,8 +6,8 @@ from sqlalchemy.orm import Session
 
 from humor_core.corpus.reports import DatasetSummary
 from humor_core.lab import datasets
-from humor_core.lab.experiments import offering, recipes
-from humor_core.lab.experiments.offering import Offer
+from humor_core.lab.experiments.submit import form_choices, recipes
+from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import workers
 from humor_core.specs import catalog
@@ -27,7 +27,7 @@ class Stock:
     def load(cls, session: Session, dataset: str) -> "Stock":
         described = datasets.describe_all(session)
         return cls(
-            offering.of(session, dataset),
+            form_choices.of(session, dataset),
             described,
             [name for name in recipes.by_dataset() if name not in [own.name for own in described]],
             pins.vector_files(session),

@@ -10,9 +10,9 @@ from humor_core.corpus.pairing import RULES
 from humor_core.lab import datasets
 from humor_core.lab.browsing import examples, overview
 from humor_core.lab.datasets import deriving, duplicates, pairing
-from humor_core.lab.experiments import deleting, renaming
 from humor_core.lab.features import computing, exporting, imported, pins
 from humor_core.lab.jobs import progress, workers
+from humor_core.lab.manage import deleting, renaming
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset
 from humor_core.specs import catalog, validated

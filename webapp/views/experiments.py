@@ -12,9 +12,10 @@ from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError
 from humor_core.base.records import digest
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import checking, deleting, estimating, offering, recipes, renaming, submission, written
-from humor_core.lab.experiments.offering import Offer
+from humor_core.lab.experiments.submit import estimating, form_choices, recipes, spec_text, submission, validation
+from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.lab.features import pins
+from humor_core.lab.manage import deleting, renaming
 from humor_core.lab.store import db
 from humor_core.specs import parsing
 from humor_core.specs.spec import MAX_CLAIMS
@@ -40,12 +41,12 @@ def index() -> Any:
 def new() -> Any:
     with db.transaction() as session:
         if clone := request.args.get("clone", type=int):
-            draft = Draft(written.of(session, experiments.get(session, clone)))
+            draft = Draft(spec_text.of(session, experiments.get(session, clone)))
         elif preset := request.args.get("preset"):
-            draft = Draft(specs.read_toml(recipes.spec_text(preset)))
+            draft = Draft(specs.read_toml(recipes.toml_of(preset)))
         else:
             known = [own.name for own in datasets.describe_all(session)] or list(recipes.by_dataset())
-            draft = editing.first(offering.of(session, request.args.get("dataset") or known[0]))
+            draft = editing.first(form_choices.of(session, request.args.get("dataset") or known[0]))
     return _form(draft)
 
 
@@ -55,7 +56,7 @@ def edit() -> Any:
     action, _, argument = request.form.get("action", "queue").partition(":")
     with db.transaction() as session:
         draft = reading.read(request.form, partial(Stock.load, session))
-        _press(draft, action, argument, offering.of(session, draft.dataset))
+        _press(draft, action, argument, form_choices.of(session, draft.dataset))
     upload_problem = _take_vectors(draft)
     if action == "download" and not draft.untaken:
         return pages.download("spec.toml", iter([draft.toml.encode()]))
@@ -90,7 +91,7 @@ def _press(draft: Draft, action: str, argument: str, offer: Offer) -> None:
     elif action == "unclaim" and position is not None:
         editing.remove_claim(draft, position)
     elif action == "preset":
-        editing.replace(draft, specs.read_toml(recipes.spec_text(argument)))
+        editing.replace(draft, specs.read_toml(recipes.toml_of(argument)))
     elif action == "undo":
         reading.undo(draft)
 
@@ -114,7 +115,7 @@ def _queue(draft: Draft, *, anyway: bool) -> Any:
     # The key covers the spec too, so that going back, changing it and submitting again is no double click.
     key = key and f"{key}:{digest(draft.spec_text)}"
     with db.transaction() as session:
-        checked = checking.check(session, raw, against_data=False)
+        checked = validation.check(session, raw, against_data=False)
         if checked.problems and not (anyway and checked.only_unavailable):
             raise SpecError(checked.problems)
         if datasets.find(session, draft.dataset) is None and (recipe := recipes.by_dataset().get(draft.dataset)):
@@ -134,7 +135,7 @@ def _form(
     """A `thorough` check also asks the hub and divides the data. It goes on with each change until all is well."""
     with db.transaction() as session:
         stock = Stock.load(session, draft.dataset)
-        checked = checking.check(session, draft.raw) if thorough else checking.quickly(draft.raw)
+        checked = validation.check(session, draft.raw) if thorough else validation.quickly(draft.raw)
         form, controls = layout.build(draft, stock), list(draft.controls(stock.offer).values())
         problems = checked.problems or refused
         return render_template(

@@ -10,7 +10,7 @@ from humor_core.corpus.benchmarks.published import BENCHMARKS
 from humor_core.evaluation.result import State
 from humor_core.lab import experiments
 from humor_core.lab.browsing import jobs
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import broker, kinds, progress, queue, workers
 from humor_core.lab.store import db, room, schema, storage
@@ -51,7 +51,7 @@ def index() -> Any:
 
 @views.post("/recipes/<name>")
 def start_recipe(name: str) -> Any:
-    raw, uploads = specs.read_toml(recipes.spec_text(name)), pages.receive(request.files.getlist("files"))
+    raw, uploads = specs.read_toml(recipes.toml_of(name)), pages.receive(request.files.getlist("files"))
     with db.transaction() as session:
         if (vectors := request.files.get("vectors")) and vectors.filename:
             raw = specs.override(

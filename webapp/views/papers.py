@@ -6,8 +6,7 @@ from flask import Blueprint, abort, render_template, request
 
 from humor_core.base.errors import HumorError
 from humor_core.lab import experiments
-from humor_core.lab.browsing import analyses, papers
-from humor_core.lab.experiments import results
+from humor_core.lab.results import analyses, papers, results
 from humor_core.lab.store import db
 from humor_core.render import latex
 from humor_core.specs import validated

@@ -7,8 +7,8 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from humor_core.base.errors import HumorError, NotFound
 from humor_core.lab import datasets
 from humor_core.lab.browsing import overview
-from humor_core.lab.experiments import playground
-from humor_core.lab.experiments.playground import PLAYGROUND, Question
+from humor_core.lab.experiments.predict import playground
+from humor_core.lab.experiments.predict.playground import PLAYGROUND, Question
 from humor_core.lab.jobs import progress, queue
 from humor_core.lab.store import db
 from humor_core.specs.options import GPT2

@@ -10,9 +10,10 @@ from humor_core.corpus import unlabelled
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.preview.previewing import Preview, Purpose
 from humor_core.evaluation import shared_tasks
-from humor_core.lab.experiments import predicting, results, trained
-from humor_core.lab.experiments.trained import Trained
+from humor_core.lab.experiments.predict import predicting, saved_models
+from humor_core.lab.experiments.predict.saved_models import Trained
 from humor_core.lab.jobs import queue, repeats
+from humor_core.lab.results import results
 from humor_core.lab.store import db
 from webapp import pages
 from webapp.upload_form import UploadForm, fresh, onward
@@ -92,7 +93,7 @@ def _system(session: Session, experiment_id: int, form: UploadForm, preview: Pre
     if preview.report and form.fields["output"] in shared_tasks.COLUMNS and "id" not in preview.roles:
         form.problems["id"] = "A submission needs the task's ids. Choose their column."
     try:
-        system = trained.find(session, experiment_id, form.fields.get("system"))
+        system = saved_models.find(session, experiment_id, form.fields.get("system"))
     except HumorError as error:
         form.problems["system"] = str(error)
         return None

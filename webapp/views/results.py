@@ -11,9 +11,8 @@ from humor_core.corpus.formats import writing
 from humor_core.evaluation import comparing
 from humor_core.evaluation.result import Result
 from humor_core.lab import experiments
-from humor_core.lab.browsing import archive, curves, mistakes
-from humor_core.lab.experiments import results
 from humor_core.lab.jobs import progress
+from humor_core.lab.results import archive, mistakes, results, training_curves
 from humor_core.lab.store import db
 from humor_core.render import comparisons, tables
 from webapp import charts, pages
@@ -32,7 +31,7 @@ def show(experiment_id: int) -> Any:
         outlook = progress.of_experiment(session, experiments.get(session, experiment_id).id)
         result = results.result(session, experiment_id, request.args.get("reference") or None)
         features = results.report_of(experiments.get(session, experiment_id)).features
-        training = curves.of_experiment(session, experiment_id)
+        training = training_curves.of_experiment(session, experiment_id)
     plots = [charts.dot_plot(result.systems, metric) for metric in result.main_metrics]
     return render_template(
         "experiment.html",

@@ -1,1 +1,1 @@
-"""Reading for people: examples, mistakes, the views in pages, and archives."""
+"""Listing examples, jobs and the rows of the views, page by page."""

@@ -12,7 +12,7 @@ from humor_core.evaluation.stats import associations
 from humor_core.evaluation.summaries import FeatureSummary, Histogram, Shortcut
 from humor_core.features import surface
 from humor_core.lab import datasets
-from humor_core.lab.experiments.playground import Answer, Question
+from humor_core.lab.experiments.predict.playground import Answer, Question
 from humor_core.lab.features import variants
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.jobs import queue

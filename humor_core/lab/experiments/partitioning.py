@@ -12,7 +12,7 @@ from humor_core.base.errors import NotFound, SpecError, listed
 from humor_core.evaluation import folds
 from humor_core.evaluation.targets import AnyTarget
 from humor_core.lab import datasets
-from humor_core.lab.experiments import targeting
+from humor_core.lab.experiments import target_kinds
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store.tables import Dataset, Split
 from humor_core.render import reports
@@ -44,14 +44,14 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarr
         everything = everything.in_order(order)
     everything.together = evaluation.compare_within
     own = everything.take(everything.dataset_ids == dataset.id)
-    kinds = targeting.settle(spec, everything, own)
+    kinds = target_kinds.settle(spec, everything, own)
     scored = np.any([target.known(target.encode(everything)) for target in kinds], axis=0)
     if spec.zero_fills and "rating" in spec.targets:
         scored |= everything.numbers("label") == 0
     frame = everything.take(scored)
     at_home = frame.dataset_ids == dataset.id
     home = frame.take(at_home)  # its groups owe nothing to the other datasets, so neither do its test rows
-    strata, split_names = targeting.strata(kinds, home), home.column("split")
+    strata, split_names = target_kinds.strata(kinds, home), home.column("split")
     units = home.units(evaluation)
     parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
@@ -63,7 +63,7 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarr
         raise SpecError(problems)
 
     notes = division.notes
-    notes += targeting.notes(spec, kinds, frame, at_home, list(parts.values()))
+    notes += target_kinds.notes(spec, kinds, frame, at_home, list(parts.values()))
     if not scored.all():
         notes.append(f"{(~scored).sum():,} examples have no value for {' or '.join(spec.targets)}, and are left out.")
     if evaluation.folds and len(own_splits) > 1:

@@ -21,12 +21,12 @@ KINDS = {
     "features": "humor_core.lab.features.computing:COMPUTE",
     "import_features": "humor_core.lab.features.imported:IMPORT_FEATURES",
     "import_study": "humor_core.lab.studies.importing:IMPORT_STUDY",
-    "prepare": "humor_core.lab.experiments.preparing:PREPARE",
-    "fit": "humor_core.lab.experiments.fitting:FIT",
-    "report": "humor_core.lab.experiments.reporting:REPORT",
-    "recipe": "humor_core.lab.experiments.recipes:RECIPE",
-    "predict": "humor_core.lab.experiments.predicting:PREDICT",
-    "playground": "humor_core.lab.experiments.playground:PLAYGROUND",
+    "prepare": "humor_core.lab.experiments.run.preparing:PREPARE",
+    "fit": "humor_core.lab.experiments.run.fitting:FIT",
+    "report": "humor_core.lab.experiments.run.reporting:REPORT",
+    "recipe": "humor_core.lab.experiments.submit.recipes:RECIPE",
+    "predict": "humor_core.lab.experiments.predict.predicting:PREDICT",
+    "playground": "humor_core.lab.experiments.predict.playground:PLAYGROUND",
 }
 """By the name that is stored with each job, so a name never changes."""
 

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.lab.store import db, logins
 
-AFTER_MIGRATIONS = "humor_core.lab.experiments.upgrading:bring_all_up_to_date"
+AFTER_MIGRATIONS = "humor_core.lab.experiments.run.upgrading:bring_all_up_to_date"
 """It computes what a migration cannot, with this release's code."""
 
 

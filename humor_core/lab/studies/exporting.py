@@ -14,8 +14,9 @@ from humor_core.base.errors import HumorError
 from humor_core.base.wording import for_api
 from humor_core.corpus.formats import writing
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import fitting, results
+from humor_core.lab.experiments.run import fitting
 from humor_core.lab.jobs import queue
+from humor_core.lab.results import results
 from humor_core.lab.store import db, storage
 from humor_core.lab.store.tables import Dataset, Example, Experiment, ImportedValue, Score, Split, Variant, VectorFile
 from humor_core.lab.studies import files, names

@@ -14,11 +14,12 @@ from humor_core.corpus.reading import about
 from humor_core.evaluation.result import Imported
 from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import duplicates
-from humor_core.lab.experiments import fitting, results, upgrading
+from humor_core.lab.experiments.run import fitting, upgrading
 from humor_core.lab.features import variants
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
+from humor_core.lab.results import results
 from humor_core.lab.store import db, scratch, storage
 from humor_core.lab.store.tables import Experiment, ExperimentJob
 from humor_core.lab.store.uploads import Upload

@@ -3,7 +3,7 @@
 import pytest
 
 from humor_core.lab.backups import restoring, saving
-from humor_core.lab.experiments.preparing import PREPARE
+from humor_core.lab.experiments.run.preparing import PREPARE
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.kinds import Payload
 from humor_core.lab.stack import servers

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from humor_core import specs
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 
 
 def test_the_demo_runs_both_papers_methods_and_finds_the_shortcut_that_the_sample_declares(lab, demo):
@@ -30,7 +30,7 @@ def test_stored_features_answer_in_sql_and_agree_with_their_tokens(humor, demo):
 
 
 def test_a_second_run_computes_no_feature_and_scores_the_same(lab, demo):
-    spec = specs.read_toml(recipes.spec_text("demo"))
+    spec = specs.read_toml(recipes.toml_of("demo"))
     again = lab.run(spec | {"systems": spec["systems"][:3]})["experiment"]
     assert {job.kind for job in lab.jobs(again)} == {"prepare", "fit", "report"}
     for second, first in zip(lab.outcome(again), lab.outcome(demo["experiment"]), strict=True):

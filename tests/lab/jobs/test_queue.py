@@ -6,8 +6,8 @@ from humor_core.base.progress import no_progress
 from humor_core.corpus.lineage import Origin
 from humor_core.corpus.rows import Example
 from humor_core.lab.datasets import storing
-from humor_core.lab.experiments import submission
-from humor_core.lab.experiments.preparing import PREPARE
+from humor_core.lab.experiments.run.preparing import PREPARE
+from humor_core.lab.experiments.submit import submission
 from humor_core.lab.jobs import progress, queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
 from humor_core.lab.jobs.kinds import Outcome, Payload

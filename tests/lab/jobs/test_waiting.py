@@ -1,4 +1,4 @@
-from humor_core.lab.experiments.preparing import PREPARE
+from humor_core.lab.experiments.run.preparing import PREPARE
 from humor_core.lab.jobs import progress, queue, workers
 from humor_core.lab.jobs.kinds import Payload
 from humor_core.lab.store import db, schema

@@ -19,7 +19,8 @@ from humor_core.corpus.rows import Example
 from humor_core.evaluation.plan import ALL_DATA, Plan, PlannedSystem
 from humor_core.evaluation.predictions import Predictions
 from humor_core.lab import experiments
-from humor_core.lab.experiments import answers, fitting, outside
+from humor_core.lab.experiments import given_predictions
+from humor_core.lab.experiments.run import fitting, prompt_answers
 from humor_core.lab.features import computing, imported
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -105,9 +106,9 @@ class Trained:
         for target, source in zip(self.plan.targets_of(self.system), self.system.outside, strict=False):
             name = source.use.name.removeprefix("extra.")
             if source.use.is_column:
-                found[target.name] = target.encode(outside.Column(name, self._cells(name, examples)))
+                found[target.name] = target.encode(given_predictions.Column(name, self._cells(name, examples)))
             else:
-                found[target.name] = outside.of_numbers(target, name, self._column(name, examples))
+                found[target.name] = given_predictions.of_numbers(target, name, self._column(name, examples))
         return found
 
     def _cells(self, name: str, examples: Sequence[Example]) -> list[Any]:
@@ -127,8 +128,8 @@ class Trained:
             self.seed,
             device=attempt.device,
             progress=attempt.progress,
-            answers=answers.StoredAnswers(),
-            server=answers.server(),
+            answers=prompt_answers.StoredAnswers(),
+            server=prompt_answers.server(),
         )
         if path not in models:
             attempt.progress(None, f"loading {self.system.name}")

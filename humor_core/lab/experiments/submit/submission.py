@@ -13,8 +13,10 @@ from humor_core.base.records import Raw, digest
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.result import Sources
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import fitting, graph, members, notices, outside, partitioning, planning, rows, written
+from humor_core.lab.experiments import given_predictions, members, partitioning, rows
 from humor_core.lab.experiments.partitioning import Division
+from humor_core.lab.experiments.run import fitting
+from humor_core.lab.experiments.submit import job_graph, notices, planning, spec_text
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.jobs import queue
 from humor_core.lab.store import db
@@ -63,7 +65,7 @@ def submit(
     for system in plan.systems:
         if system.name not in causes:
             planning.settle_variants(session, system, dataset)
-    outside.check(session, plan, division)
+    given_predictions.check(session, plan, division)
     plan.notices = [line for system in plan.systems for line in notices.of_system(session, plan, system, division)]
     left_out = np.array([example for used in earlier for example in used.excluded], dtype=int)
     experiment = Experiment(
@@ -71,7 +73,7 @@ def submit(
         request_key=request_key,
         dataset_id=dataset.id,
         spec=experiments.without_names(spec.as_raw()),
-        written_spec=as_written or written.as_text(raw),
+        written_spec=as_written or spec_text.as_text(raw),
         plan=plan.as_json(),
         split_ids=split_ids,
         member_ids=member_ids,
@@ -87,7 +89,7 @@ def submit(
                 experiment_id=experiment.id, seed=seed, example_ids=division.frame.ids.tolist(), parts=parts.tolist()
             )
         )
-    graph.build(session, experiment, plan, causes)
+    job_graph.build(session, experiment, plan, causes)
     return experiment
 
 
@@ -99,7 +101,7 @@ def rerun(session: Session, experiment_id: int, *, paths: bool = False, request_
         experiments.spec_of(session, experiment_id),
         paths=paths or "imported" not in earlier.provenance,
         request_key=request_key,
-        as_written=written.as_text(written.of(session, earlier)),
+        as_written=spec_text.as_text(spec_text.of(session, earlier)),
         repeats=earlier,
     )
 
@@ -130,7 +132,7 @@ def retry(session: Session, experiment_id: int) -> None:
     plan.systems = [repinned.get(system.name, system) for system in plan.systems]
     experiment.plan, experiment.cancelled_at = plan.as_json(), None
     experiment.spec = experiment.spec | {"systems": [system.entry for system in plan.systems]}
-    graph.revive(session, experiment, list(repinned.values()), causes)
+    job_graph.revive(session, experiment, list(repinned.values()), causes)
 
 
 def _failed_with_no_result(session: Session, experiment_id: int, plan: Plan) -> list[PlannedSystem]:

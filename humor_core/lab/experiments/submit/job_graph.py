@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import SpecError
 from humor_core.evaluation.plan import FitKey, Plan, PlannedSystem
 from humor_core.lab import experiments
-from humor_core.lab.experiments import fitting
-from humor_core.lab.experiments.preparing import PREPARE
-from humor_core.lab.experiments.reporting import REPORT
+from humor_core.lab.experiments.run import fitting
+from humor_core.lab.experiments.run.preparing import PREPARE
+from humor_core.lab.experiments.run.reporting import REPORT
 from humor_core.lab.features import computing
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload

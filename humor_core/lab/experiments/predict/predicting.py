@@ -17,7 +17,7 @@ from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.predictions import Predictions
 from humor_core.evaluation.targets.base import Plain
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import trained
+from humor_core.lab.experiments.predict import saved_models
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
@@ -49,14 +49,14 @@ class Predicted(Outcome):
 
 
 def request(session: Session, experiment_id: int, wanted: Predict) -> int:
-    system = trained.find(session, experiment_id, wanted.system)
+    system = saved_models.find(session, experiment_id, wanted.system)
     options = unlabelled.for_texts(wanted.options)
     return queue.ensure(
         session,
         PREDICT,
         f"Predict with {system.system.name}",
         wanted.model_copy(update={"system": system.system.name, "options": options}),
-        needs=trained.ensure_models(session, system),
+        needs=saved_models.ensure_models(session, system),
         queue=system.queue,
         experiment_id=experiment_id,
     )
@@ -82,7 +82,7 @@ def run(attempt: Attempt, wanted: Predict) -> None:
             file = unlabelled.read(source, wanted.options)
     examples = file.examples
     with db.transaction() as session:
-        system = trained.find(session, attempt.experiment_id, wanted.system)
+        system = saved_models.find(session, attempt.experiment_id, wanted.system)
     with_text = [example for example in examples if example.text]
     if not with_text:
         raise HumorError(f"{wanted.upload.name}: It has no texts.")

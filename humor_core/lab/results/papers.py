@@ -7,8 +7,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.evaluation.result import Result
 from humor_core.lab import experiments
-from humor_core.lab.browsing import analyses
-from humor_core.lab.experiments import results
+from humor_core.lab.results import analyses, results
 from humor_core.render import charts
 
 MAX_EXPERIMENTS = 12

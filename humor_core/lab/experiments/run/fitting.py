@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.records import omitted
 from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan
-from humor_core.lab.experiments import answers, details
-from humor_core.lab.experiments.fold import Fold
+from humor_core.lab.experiments.run import fit_details, prompt_answers
+from humor_core.lab.experiments.run.fold import Fold
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Work
@@ -100,8 +100,8 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
             checkpoint=attempt.checkpoint,
             resume_from=attempt.last_checkpoint(stack),
             evaluation=fold.plan.evaluation,
-            answers=answers.StoredAnswers(),
-            server=answers.server(),
+            answers=prompt_answers.StoredAnswers(),
+            server=prompt_answers.server(),
         )
         model = build(fold.options, surroundings)
         model.fit(fold.to_learn(fold.training), fold.to_learn(fold.usable_dev) if fold.sees_dev else None)
@@ -114,7 +114,7 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
         description=model.describe(),
         training_rows=int(fold.training.sum()),
     )
-    found = details.of_fit(fold, model, predictions)
+    found = fit_details.of_fit(fold, model, predictions)
     if key.fold == fold.plan.fold_for_use:
         with storage.writing(attempt.folder) as folder:
             model.save(folder)

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import SpecError
 from humor_core.base.hub import full_name
-from humor_core.lab.experiments.offering import Offer
+from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.lab.features import variants
 from humor_core.lab.features.computing import SHARD_ROWS
 from humor_core.lab.jobs import workers

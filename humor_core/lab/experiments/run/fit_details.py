@@ -17,7 +17,7 @@ from humor_core.evaluation.stats.importance import Loss
 from humor_core.evaluation.trials import Choice, Trial
 from humor_core.lab import experiments
 from humor_core.lab.experiments import rows
-from humor_core.lab.experiments.fold import Fold
+from humor_core.lab.experiments.run.fold import Fold
 from humor_core.lab.store import db, tables
 from humor_core.methods.base import Model, Term
 from humor_core.methods.searching import Searched

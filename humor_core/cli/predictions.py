@@ -42,7 +42,7 @@ def predict(
         raise click.UsageError("A submission is a zip file. Give --output FILE.zip.")
     reading = read_options(**options)
     from humor_core.cli import waiting
-    from humor_core.lab.experiments import predicting
+    from humor_core.lab.experiments.predict import predicting
     from humor_core.lab.store import storage
 
     if task:

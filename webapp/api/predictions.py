@@ -16,7 +16,7 @@ from humor_core.base.records import Record
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.formats import writing
 from humor_core.evaluation import shared_tasks
-from humor_core.lab.experiments import playground, predicting, trained
+from humor_core.lab.experiments.predict import playground, predicting, saved_models
 from humor_core.lab.store import console, db
 from humor_core.specs.options import GPT2, Options
 from webapp import pages, queries, schemas
@@ -91,7 +91,7 @@ def predict(path: schemas.IdPath, form: PredictionRequest, header: schemas.Once)
 def prepare_model(path: schemas.IdPath, query: SystemQuery) -> Any:
     """Queue the refit, on all its data, that a cross-validated system needs before its model can be downloaded."""
     with db.transaction() as session:
-        refits = trained.ensure_models(session, trained.find(session, path.id, query.system))
+        refits = saved_models.ensure_models(session, saved_models.find(session, path.id, query.system))
     return schemas.Jobs(jobs=sorted(refits)).as_json(), 202
 
 
@@ -99,13 +99,13 @@ def prepare_model(path: schemas.IdPath, query: SystemQuery) -> Any:
 def export_model(path: schemas.IdPath, query: SystemQuery) -> Any:
     """Download a trained model's folder as a zip file."""
     with db.transaction() as session:
-        system = trained.find(session, path.id, query.system)
+        system = saved_models.find(session, path.id, query.system)
     if system.model_path is None:
         abort(409, "This system has no saved model yet. POST to this address, and wait for the jobs that it names.")
 
     def pieces() -> Iterator[bytes]:
         with tempfile.TemporaryDirectory() as scratch:
-            trained.export_model(system, Path(scratch, "model"))
+            saved_models.export_model(system, Path(scratch, "model"))
             with Path(shutil.make_archive(f"{scratch}/packed", "zip", Path(scratch, "model"))).open("rb") as file:
                 yield from writing.contents(file)
 
@@ -118,7 +118,7 @@ def score_pair(body: Question, header: schemas.Once) -> Any:
     question = playground.Question(**body.model_dump(exclude={"experiment", "system"}))
     if body.experiment is not None:
         with db.transaction() as session:
-            question.judge = body.experiment, trained.find(session, body.experiment, body.system).system.name
+            question.judge = body.experiment, saved_models.find(session, body.experiment, body.system).system.name
     return common.queued(header, lambda session: playground.request(session, question))
 
 

@@ -13,7 +13,7 @@ from humor_core.base.loaded import Recent
 from humor_core.evaluation import targets
 from humor_core.evaluation.targets.cells import group_keys
 from humor_core.lab import datasets
-from humor_core.lab.experiments import recipes
+from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Variant
@@ -86,7 +86,7 @@ def of(session: Session, name: str) -> Offer:
 
 
 def _of_recipe(recipe: str) -> Offer:
-    spec = specs.parse(specs.read_toml(recipes.spec_text(recipe)))
+    spec = specs.parse(specs.read_toml(recipes.toml_of(recipe)))
     splits = dict.fromkeys(spec.evaluation.named_splits, 0)
     return Offer(spec.dataset, splits, {name: OfferedTarget(name) for name in spec.targets})
 

@@ -14,7 +14,7 @@ from humor_core.base.texts import Text
 from humor_core.corpus.cells import BadRow
 from humor_core.corpus.spans import Marker
 from humor_core.features.lm.explanation import Explanation
-from humor_core.lab.experiments import trained
+from humor_core.lab.experiments.predict import saved_models
 from humor_core.lab.features import computing
 from humor_core.lab.features.pins import check_hub_name
 from humor_core.lab.jobs import queue
@@ -105,7 +105,7 @@ def request(session: Session, question: Question) -> int:
         raise HumorError(f"The marked words and their alternative may have up to {MAX_CHARACTERS:,} characters.")
     question.as_text()
     check_hub_name(question.model)
-    needs = trained.ensure_models(session, trained.find(session, *question.judge)) if question.judge else ()
+    needs = saved_models.ensure_models(session, saved_models.find(session, *question.judge)) if question.judge else ()
     return queue.ensure(session, PLAYGROUND, "Score a pair", question, needs=needs, tolerant=True)
 
 
@@ -132,7 +132,7 @@ def run(attempt: Attempt, question: Question) -> None:
 
 def _verdict(judge: Judge, text: Text, attempt: Attempt) -> dict[str, Verdict]:
     with db.transaction() as session:
-        system = trained.find(session, *judge)
+        system = saved_models.find(session, *judge)
     verdicts = {}
     for name, own in system.predict([text], attempt).items():
         target = system.plan.target(name)

@@ -16,7 +16,7 @@ from humor_core.evaluation.plan import FitKey, Plan, PlannedFeature, PlannedSyst
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
-from humor_core.lab.experiments import members, outside, rows
+from humor_core.lab.experiments import given_predictions, members, rows
 from humor_core.lab.features import variants
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store import db
@@ -63,7 +63,7 @@ class Fold:
             inputs=np.hstack([np.empty((len(frame.ids), 0)), *values]),
             columns={name: slice(*own) for name, own in zip(names, pairwise(ends), strict=True)},
             outputs_of_members=outputs,
-            outside=outside.of_system(session, frame, plan, system),
+            outside=given_predictions.of_system(session, frame, plan, system),
         )
 
     @cached_property

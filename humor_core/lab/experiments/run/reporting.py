@@ -19,8 +19,9 @@ from humor_core.evaluation.stats.resampling import Contest
 from humor_core.evaluation.summaries import FeatureSummary
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
-from humor_core.lab.experiments import details, rows
-from humor_core.lab.experiments.fold import name_of
+from humor_core.lab.experiments import rows
+from humor_core.lab.experiments.run import fit_details
+from humor_core.lab.experiments.run.fold import name_of
 from humor_core.lab.features import computing
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.jobs.attempts import Attempt
@@ -140,7 +141,7 @@ def run(attempt: Attempt, _: Payload) -> None:
     with attempt.finishing() as session:
         experiments.get(session, attempt.experiment_id).report = report.as_json()
         store_slice_scores(session, attempt.experiment_id, slice_rows)
-        details.store_importances(session, attempt.experiment_id, material.plan)
+        fit_details.store_importances(session, attempt.experiment_id, material.plan)
 
 
 def store_slice_scores(session: Session, experiment_id: int, slice_rows: Iterable[tuple[Any, ...]]) -> None:

@@ -13,7 +13,8 @@ from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.report import Report
 from humor_core.evaluation.result import Figures, Provenance, Result, SliceLevel, SystemRow
 from humor_core.lab import datasets, experiments
-from humor_core.lab.experiments import details, fitting, leaking
+from humor_core.lab.experiments import leak_counts
+from humor_core.lab.experiments.run import fit_details, fitting
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment
 from humor_core.render import findings as sentences
@@ -33,12 +34,12 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
         session, "select state, provenance from lab.experiments where experiment = :id", id=experiment_id
     ).one()
     session.expire(experiment, ["leaks", "notes", "excluded", "report"])
-    leaks, names = leaking.stored(experiment), datasets.names_by_id(session)
+    leaks, names = leak_counts.stored(experiment), datasets.names_by_id(session)
     provenance, report = Provenance.model_validate(overview.provenance), report_of(experiment)
     provenance.origin = lineage.with_current_names(provenance.origin, names[plan.dataset_id], names)
     findings = Findings(plan, report)
     standings = findings.standings(reference)
-    gaps = details.gaps(session, experiment_id)
+    gaps = fit_details.gaps(session, experiment_id)
     systems = _rows(session, experiment_id, plan, report, gaps, names)
     if not quotes:
         provenance.origin = lineage.without_queries(provenance.origin)
@@ -91,10 +92,10 @@ def _rows(
     experiment_id: int,
     plan: Plan,
     report: Report,
-    gaps: Mapping[str, details.Gaps],
+    gaps: Mapping[str, fit_details.Gaps],
     dataset_names: Mapping[int, str],
 ) -> list[SystemRow]:
-    choices = details.choices(session, experiment_id)
+    choices = fit_details.choices(session, experiment_id)
     figures = _figures(session, experiment_id, plan, report)
     done = experiments.runs_done(session, experiment_id)
     errors = {key.system: job.error for key, job in fitting.jobs_of(session, experiment_id).items() if job.error}

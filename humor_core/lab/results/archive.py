@@ -8,7 +8,7 @@ from humor_core import specs
 from humor_core.base.wording import for_api
 from humor_core.corpus.formats import writing
 from humor_core.lab import experiments
-from humor_core.lab.experiments import results
+from humor_core.lab.results import results
 from humor_core.lab.store import db
 from humor_core.render import tables
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from humor_core.lab import experiments
-from humor_core.lab.experiments import leaking, rows
+from humor_core.lab.experiments import leak_counts, rows
 from humor_core.lab.features.computing import COMPUTE
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload
@@ -30,7 +30,7 @@ def run(attempt: Attempt, _: Payload) -> None:
         experiment.excluded = excluded = [*experiment.excluded, *frame.ids[lacking].tolist()]
         attempt.progress(None, "looking for leaks")
         db.allow_slow_work(session)
-        measured = leaking.measure(session, experiment, attempt.progress)
+        measured = leak_counts.measure(session, experiment, attempt.progress)
     with attempt.finishing() as session:
         experiment = experiments.get(session, experiment.id)
         experiment.excluded = excluded

@@ -9,7 +9,8 @@ from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, Unavailable
 from humor_core.base.records import Raw
 from humor_core.lab import datasets
-from humor_core.lab.experiments import members, outside, partitioning, planning, recipes, rows
+from humor_core.lab.experiments import given_predictions, members, partitioning, rows
+from humor_core.lab.experiments.submit import planning, recipes
 from humor_core.lab.features import variants
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.store import db
@@ -99,4 +100,4 @@ def _check_data(session: Session, spec: specs.Spec, dataset: Dataset, *, is_whol
         members.check(session, plan, division)
         for source in (own for system in plan.systems for own in system.outside if not own.use.is_column):
             source.variant = variants.imported(session, source.use, dataset).id
-        outside.check(session, plan, division)
+        given_predictions.check(session, plan, division)

@@ -16,7 +16,7 @@ from humor_core.corpus.lineage import Pairing
 from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import benchmarks
 from humor_core.lab.datasets.benchmarks import SAMPLE
-from humor_core.lab.experiments import submission, written
+from humor_core.lab.experiments.submit import spec_text, submission
 from humor_core.lab.features.pins import LocalFiles
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -79,7 +79,7 @@ class Prepared(Outcome):
         return Summary([[note] for note in self.notes], dataset_id=self.dataset_id, experiment=self.experiment)
 
 
-def spec_text(name: str) -> str:
+def toml_of(name: str) -> str:
     if name not in RECIPES:
         raise NotFound(f"There is no recipe {name!r}. Choose from: {', '.join(RECIPES)}.")
     return (files("humor_core") / "recipes" / f"{name}.toml").read_text(encoding="utf-8")
@@ -87,21 +87,21 @@ def spec_text(name: str) -> str:
 
 def by_dataset() -> dict[str, str]:
     """For each dataset that a recipe can make, such a recipe."""
-    return {specs.read_toml(spec_text(name))["dataset"]: name for name in RECIPES}
+    return {specs.read_toml(toml_of(name))["dataset"]: name for name in RECIPES}
 
 
 def request(
     session: Session, name: str, raw: Raw, given: Sequence[Upload] = (), *, key: str | None = None, paths: bool = False
 ) -> int:
     """Queue the recipe's data and then its spec. Returns the job's id."""
-    shipped = specs.read_toml(spec_text(name))["dataset"]
+    shipped = specs.read_toml(toml_of(name))["dataset"]
     spec, local = specs.parse(raw), LocalFiles(session, paths=paths)
     spec.systems = [system.pinned(local) for system in spec.systems]
     own_data = spec.dataset != shipped
     if own_data and given:
         raise HumorError("Give either the benchmark's files (‹data›), or a dataset of your own (‹dataset›).")
     source = None if own_data else RECIPES[name].source
-    wanted = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=written.as_text(raw))
+    wanted = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=spec_text.as_text(raw))
     named = [*([spec.dataset] if own_data else []), *(entry.partition(":")[0] for entry in spec.evaluation.test_on)]
     wanted.dataset_ids = {given: dataset.id for given in named if (dataset := datasets.find(session, given))}
     queue.lock_graph(session)

@@ -6,8 +6,9 @@ from sqlalchemy.orm import Session
 
 from humor_core.evaluation import report
 from humor_core.lab import experiments
-from humor_core.lab.experiments import leaking, reporting, rows
-from humor_core.lab.experiments.fold import Fold
+from humor_core.lab.experiments import leak_counts, rows
+from humor_core.lab.experiments.run import reporting
+from humor_core.lab.experiments.run.fold import Fold
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment, Fit, Score
 
@@ -23,7 +24,7 @@ def bring_all_up_to_date(session: Session) -> None:
 def bring_up_to_date(session: Session, experiment: Experiment) -> None:
     # A migration leaves the leaks empty. Those of a new experiment are null until its examples have been chosen.
     if experiment.leaks == {}:
-        experiment.leaks, experiment.near_copies = leaking.measure(session, experiment)
+        experiment.leaks, experiment.near_copies = leak_counts.measure(session, experiment)
     _restore_scores(session, experiment)
     if experiment.report is not None and (version := experiment.report.get("version", 1)) < report.VERSION:
         material = reporting.Material.load(session, experiment)

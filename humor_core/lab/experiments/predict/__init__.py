@@ -1,0 +1,1 @@
+"""Predicting new texts with a finished system."""

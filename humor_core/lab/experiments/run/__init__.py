@@ -1,0 +1,1 @@
+"""The jobs that prepare, fit and report an experiment."""

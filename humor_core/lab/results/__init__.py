@@ -1,0 +1,1 @@
+"""Reading what experiments have found: results, comparisons, mistakes, analyses and exports."""
