@@ -1,5 +1,6 @@
 """Putting the app together."""
 
+import uuid
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
 from humor_core.base.wording import for_api
 from humor_core.corpus.formats.table import MAX_BYTES
-from humor_core.lab.jobs.requests import KeyReused
+from humor_core.lab.jobs.repeats import KeyReused
 from humor_core.lab.manage.deleting import InUse
 from humor_core.lab.store import db, room
 from humor_core.render import comparisons, reports, tables
@@ -59,6 +60,7 @@ def create_app() -> Flask:
         p_value=reports.p_value,
         tables=tables,
         here=pages.here,
+        new_key=lambda: uuid.uuid4().hex,
         max_megabytes=MAX_BYTES // 10**6,
     )
     app.jinja_env.filters.update(

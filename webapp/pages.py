@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from flask import Response, abort, redirect, request, url_for
+from flask import Response, abort, request
 from werkzeug.datastructures import FileStorage
 
 from humor_core.base.wording import for_page
@@ -61,10 +61,6 @@ def receive(files: Iterable[FileStorage]) -> list[uploads.Upload]:
 
 def one_upload() -> uploads.Upload:
     return next(iter(receive(request.files.getlist("file")[:1])), None) or abort(400, "Choose a file first.")
-
-
-def to_job(job_id: int) -> Any:
-    return redirect(url_for("home.job", job_id=job_id))
 
 
 def row_format() -> str:

@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 from flask import Response, abort, current_app, flash, redirect, request, url_for
 from itsdangerous import BadSignature, URLSafeSerializer
 from pydantic import ValidationError
+from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, shortened
 from humor_core.corpus.columns import ROLES, ColumnOptions, ReadOptions, option_values
 from humor_core.corpus.preview import isolation
 from humor_core.corpus.preview.previewing import Preview, Purpose
+from humor_core.lab.jobs import repeats
 from humor_core.lab.store import uploads as stored
+from humor_core.lab.store.tables import Job
 from humor_core.lab.store.uploads import Upload
 from webapp import access, pages
 
@@ -159,6 +162,15 @@ class UploadForm:
     def address(self, endpoint: str, **arguments: Any) -> str:
         values: dict[str, Any] = self.fields | arguments
         return url_for(endpoint, files=self.token, **values)
+
+    def as_request(self) -> repeats.Request:
+        """The request to read these files, which is the same whatever the form's fields are."""
+        return repeats.Request(self.uploads[0].stored, renewable=True)
+
+    def job(self, session: Session) -> Job | None:
+        """The job that has read these files, or is about to."""
+        job = repeats.earlier_work(session, self.as_request(), Job)
+        return job if job and job.state not in repeats.GIVEN_UP else None
 
     def options(self) -> ReadOptions:
         """Without the values that are not valid, which are noted among the `problems`."""

@@ -24,7 +24,7 @@ def test_import_pair_and_delete(lab):
     preview = lab.request("POST", "/upload", files={"file": ("clicked.csv", samples.as_csv(samples.rows(20)))})
     form = dict(parse_qsl(urlsplit(preview.url).query)) | {"action": "import"}
     assert the_one_job(lab, "/upload/preview", form)["state"] == "done"
-    pairs = {"name": "clicked-pairs", "rule": "last-sentence"}
+    pairs = {"name": "clicked-pairs", "rule": "last-sentence", "key": "k"}
     assert the_one_job(lab, "/datasets/clicked/pairs", pairs)["state"] == "done"
     assert lab.sql("select examples from lab.datasets where dataset like 'clicked%%'") == [(20,), (20,)]
 
@@ -33,3 +33,11 @@ def test_import_pair_and_delete(lab):
         assert [answer.status_code for answer in click_twice(lab, path, {})] == [200, 200]
     assert not lab.sql("select from lab.datasets where dataset = 'clicked'")
     assert "deleted since" in lab.request("POST", "/upload/preview", data=form).text
+
+
+def test_a_form_is_a_new_request_once_its_dataset_is_deleted_or_its_fields_change(lab):
+    form = {"name": "made-twice", "q": "select 'Why not?' as text", "key": "k"}
+    first = the_one_job(lab, "/derive", form)
+    lab.api("DELETE", "/datasets/made-twice")
+    again, changed = (the_one_job(lab, "/derive", form | {"name": name}) for name in ("made-twice", "made-anew"))
+    assert len({first["job"], again["job"], changed["job"]}) == 3

@@ -1,6 +1,5 @@
 """What the API's routes share: checks on a request, pages of rows, jobs, and doing a thing only once."""
 
-import hashlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, get_origin, get_type_hints
@@ -10,12 +9,13 @@ from flask_openapi3 import APIBlueprint, Tag
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
-from humor_core.base.records import Record, digest
+from humor_core.base.records import Record
 from humor_core.base.wording import for_api
 from humor_core.lab.browsing import views
-from humor_core.lab.jobs import kinds, progress, queue, requests
+from humor_core.lab.jobs import kinds, progress, queue, repeats
 from humor_core.lab.store import db
-from webapp import pages, schemas
+from humor_core.lab.store.tables import Job
+from webapp import pages, queueing, schemas
 
 PREFIX = "/api/v1"
 MAX_DEPTH = 32
@@ -111,23 +111,16 @@ def _why_queued(outlook: progress.Outlook) -> list[str]:
     return [*outlook.waiting, *(f"It needs a job that is still running: {own}" for own in outlook.running)]
 
 
-def queued(header: schemas.Once, make: Callable[[Session], int]) -> Any:
-    """The answer to a request for a job, which `make` queues unless this request has come before."""
-    this = identified(header)
+def queued(header: schemas.Once, queue_job: Callable[[Session], int]) -> Any:
+    """The answer to a request for a job, which is queued unless this request has come before."""
+    return job(queue_once(header, Job, queue_job)), 202
+
+
+def queue_once(header: schemas.Once, table: type[repeats.Work], queue_work: Callable[[Session], int]) -> int:
+    """The id of the job or experiment that belongs to the request's Idempotency-Key."""
+    this_request = repeats.Request(header.key, queueing.content_digest()) if header.key else None
     with db.transaction() as session:
-        job_id = requests.job_once(session, this, lambda: make(session))
-    return job(job_id), 202
-
-
-def identified(header: schemas.Once) -> requests.Request | None:
-    if not header.key:
-        return None
-    files = []
-    for field, file in request.files.items(multi=True):
-        file.stream.seek(0)
-        files.append((field, file.filename, hashlib.file_digest(file.stream, "sha256").hexdigest()))  # type: ignore[call-overload]
-    content = digest(request.path, request.get_json(silent=True), request.form.to_dict(flat=False), files)
-    return requests.Request(header.key, content)
+        return repeats.once(session, this_request, table, lambda: queue_work(session))
 
 
 def progress_of(outlook: progress.Outlook) -> Any:

@@ -13,10 +13,11 @@ from humor_core.evaluation.result import Result, State
 from humor_core.lab import experiments
 from humor_core.lab.browsing import views
 from humor_core.lab.experiments.submit import recipes, submission
-from humor_core.lab.jobs import progress, requests
+from humor_core.lab.jobs import progress
 from humor_core.lab.manage import deleting, renaming
 from humor_core.lab.results import results
 from humor_core.lab.store import db
+from humor_core.lab.store.tables import Experiment
 from humor_core.specs import catalog
 from webapp import pages, schemas
 from webapp.api import common
@@ -91,10 +92,8 @@ def list_experiments(query: ExperimentQuery) -> Any:
 @routes.post("/experiments", responses={202: Result})
 def submit_experiment(body: Spec, header: schemas.Once) -> Any:
     """Queue an experiment."""
-    raw, this = body.model_dump(exclude_none=True), common.identified(header)
-    with db.transaction() as session:
-        experiment_id = requests.experiment_once(session, this, lambda: submission.submit(session, raw).id)
-    return _result(experiment_id), 202
+    raw = body.model_dump(exclude_none=True)
+    return _result(common.queue_once(header, Experiment, lambda session: submission.submit(session, raw).id)), 202
 
 
 @routes.get("/experiments/<int:id>", responses={200: Result})
@@ -137,10 +136,7 @@ def retry_experiment(path: schemas.IdPath) -> Any:
 @routes.post("/experiments/<int:id>/rerun", responses={202: Result})
 def rerun_experiment(path: schemas.IdPath, header: schemas.Once) -> Any:
     """Queue a new experiment with this one's pinned spec."""
-    this = common.identified(header)
-    with db.transaction() as session:
-        experiment_id = requests.experiment_once(session, this, lambda: submission.rerun(session, path.id).id)
-    return _result(experiment_id), 202
+    return _result(common.queue_once(header, Experiment, lambda session: submission.rerun(session, path.id).id)), 202
 
 
 @routes.delete("/experiments/<int:id>", responses={204: None})

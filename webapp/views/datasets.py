@@ -16,7 +16,7 @@ from humor_core.lab.manage import deleting, renaming
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset
 from humor_core.specs import catalog, validated
-from webapp import charts, confirmation, pages
+from webapp import charts, confirmation, pages, queueing
 
 views = Blueprint("datasets", __name__)
 
@@ -120,18 +120,22 @@ def compute(name: str) -> Any:
 
 @views.post("/datasets/<name>/feature-files")
 def import_features(name: str) -> Any:
-    with db.transaction() as session:
-        return pages.to_job(imported.request(session, _dataset_of_form(session, name).name, pages.one_upload()))
+    return queueing.job_page(
+        lambda session: imported.request(session, _dataset_of_form(session, name).name, pages.one_upload())
+    )
 
 
 @views.post("/datasets/<name>/pairs")
 def pair(name: str) -> Any:
     form = request.form
     given = {"name": form.get("name", "").strip(), "rule": form.get("rule"), "seed": form.get("seed") or 0}
-    with db.transaction() as session:
+
+    def queue_pairing(session: Session) -> int:
         source = _dataset_of_form(session, name).name
-        wanted = validated(pairing.Pair, given | {"source": source, "balance": "balance" in form}, "")
-        return pages.to_job(pairing.request_once(session, wanted))
+        options = given | {"source": source, "balance": "balance" in form}
+        return pairing.request(session, validated(pairing.Pair, options, ""))
+
+    return queueing.job_page(queue_pairing)
 
 
 @views.get("/datasets/<name>/export")
@@ -145,28 +149,28 @@ def export(name: str) -> Any:
 
 @views.post("/derive")
 def derive() -> Any:
-    with db.transaction() as session:
-        return _derive(session, request.form.get("q", "").replace("\r\n", "\n"))
+    return queueing.job_page(lambda session: _derive(session, request.form.get("q", "").replace("\r\n", "\n")))
 
 
 @views.post("/datasets/<name>/deduplicate")
 def deduplicate(name: str) -> Any:
-    with db.transaction() as session:
-        return _derive(session, deriving.whole_dataset(_dataset_of_form(session, name).name))
+    return queueing.job_page(
+        lambda session: _derive(session, deriving.whole_dataset(_dataset_of_form(session, name).name))
+    )
 
 
-def _derive(session: Session, query: str) -> Any:
+def _derive(session: Session, query: str) -> int:
     choices = {key: key in request.form for key in ("deduplicate", "drop_conflicts", "dry_run")}
     wanted = validated(deriving.Derive, {"name": request.form.get("name", "").strip(), "query": query, **choices}, "")
-    return pages.to_job(deriving.request_once(session, wanted))
+    return deriving.request(session, wanted)
 
 
 @views.route("/datasets/<name>/duplicates", methods=["GET", "POST"])
 def show_duplicates(name: str) -> Any:
     only = next((own for own in get_args(duplicates.Only) if own == request.args.get("only")), None)
+    if request.method == "POST":
+        return queueing.job_page(lambda session: duplicates.request(session, _dataset_of_form(session, name).name))
     with db.transaction() as session:
-        if request.method == "POST":
-            return pages.to_job(duplicates.request(session, _dataset_of_form(session, name).name))
         dataset = datasets.get(session, name)
         found = duplicates.clusters(
             session, dataset, only, PAGE_CLUSTERS + 1, (pages.page_number() - 1) * PAGE_CLUSTERS

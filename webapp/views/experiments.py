@@ -10,16 +10,17 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError
-from humor_core.base.records import digest
 from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments.submit import estimating, form_choices, recipes, spec_text, submission, validation
 from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.lab.features import pins
+from humor_core.lab.jobs import repeats
 from humor_core.lab.manage import deleting, renaming
 from humor_core.lab.store import db
+from humor_core.lab.store.tables import Experiment, Job
 from humor_core.specs import parsing
 from humor_core.specs.spec import MAX_CLAIMS
-from webapp import confirmation, pages
+from webapp import confirmation, pages, queueing
 from webapp.spec_form import editing, layout, reading, systems
 from webapp.spec_form.draft import Draft
 from webapp.spec_form.stock import Stock
@@ -111,17 +112,17 @@ def _take_vectors(draft: Draft) -> str | None:
 
 def _queue(draft: Draft, *, anyway: bool) -> Any:
     """With `anyway`, a system whose model or resource cannot be had fails, and the others run."""
-    raw, key = draft.raw, request.form.get("key", "")[:32] or None
-    # The key covers the spec too, so that going back, changing it and submitting again is no double click.
-    key = key and f"{key}:{digest(draft.spec_text)}"
+    raw, this_request = draft.raw, queueing.form_request(draft.spec_text)
     with db.transaction() as session:
         checked = validation.check(session, raw, against_data=False)
         if checked.problems and not (anyway and checked.only_unavailable):
             raise SpecError(checked.problems)
         if datasets.find(session, draft.dataset) is None and (recipe := recipes.by_dataset().get(draft.dataset)):
-            return pages.to_job(recipes.request(session, recipe, raw, key=key))
-        experiment = submission.submit(session, raw, request_key=key)
-    return redirect(url_for("results.show", experiment_id=experiment.id))
+            return queueing.to_job(
+                repeats.once(session, this_request, Job, lambda: recipes.request(session, recipe, raw))
+            )
+        submitted = repeats.once(session, this_request, Experiment, lambda: submission.submit(session, raw).id)
+    return redirect(url_for("results.show", experiment_id=submitted))
 
 
 def _form(
@@ -166,10 +167,10 @@ def rerun(experiment_id: int) -> Any:
         if request.method != "POST":
             experiment = experiments.get(session, experiment_id)
             shown = {"experiment_id": experiment_id, "name": experiment.name, "plan": experiments.plan_of(experiment)}
-            return render_template("rerun.html", **shown, key=uuid.uuid4().hex)
-        key = f"rerun:{experiment_id}:{request.form.get('key', uuid.uuid4().hex)[:32]}"
-        again = submission.rerun(session, experiment_id, request_key=key)
-    return redirect(url_for("results.show", experiment_id=again.id))
+            return render_template("rerun.html", **shown)
+        this_request = queueing.form_request()
+        again = repeats.once(session, this_request, Experiment, lambda: submission.rerun(session, experiment_id).id)
+    return redirect(url_for("results.show", experiment_id=again))
 
 
 @views.post("/experiments/<int:experiment_id>/<any(cancel, retry):action>")

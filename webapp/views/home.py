@@ -1,6 +1,5 @@
 """The home page, the shipped recipes, and the jobs."""
 
-import uuid
 from typing import Any, get_args
 
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
@@ -14,7 +13,7 @@ from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import broker, kinds, progress, queue, workers
 from humor_core.lab.store import db, room, schema, storage
-from webapp import pages
+from webapp import pages, queueing
 from webapp.views.uploads import preview_url
 
 views = Blueprint("home", __name__)
@@ -45,7 +44,6 @@ def index() -> Any:
             ],
             recipes=recipes.RECIPES,
             benchmarks=BENCHMARKS,
-            key=uuid.uuid4().hex,
         )
 
 
@@ -57,8 +55,7 @@ def start_recipe(name: str) -> Any:
             raw = specs.override(
                 raw, [f"systems.*.vectors={pins.add_vectors(session, vectors.stream, vectors.filename)}"]
             )
-        key = f"recipe:{name}:{len(uploads)}:{request.form.get('key', uuid.uuid4().hex)[:32]}"
-        return pages.to_job(recipes.request(session, name, raw, uploads, key=key))
+    return queueing.job_page(lambda session: recipes.request(session, name, raw, uploads))
 
 
 @views.get("/jobs")
@@ -108,7 +105,7 @@ def cancel_job(job_id: int) -> Any:
     with db.transaction() as session:
         if needed_by := jobs.cancel(session, job_id):
             flash(f"The job goes on for experiment {' and '.join(map(str, needed_by))}. Cancel that to stop it.")
-    return pages.to_job(job_id)
+    return queueing.to_job(job_id)
 
 
 @views.get("/jobs/<int:job_id>/file")

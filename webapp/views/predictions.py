@@ -12,10 +12,11 @@ from humor_core.corpus.preview.previewing import Preview, Purpose
 from humor_core.evaluation import shared_tasks
 from humor_core.lab.experiments.predict import predicting, saved_models
 from humor_core.lab.experiments.predict.saved_models import Trained
-from humor_core.lab.jobs import queue, repeats
+from humor_core.lab.jobs import repeats
 from humor_core.lab.results import results
 from humor_core.lab.store import db
-from webapp import pages
+from humor_core.lab.store.tables import Job
+from webapp import pages, queueing
 from webapp.upload_form import UploadForm, fresh, onward
 
 OUTPUTS = {
@@ -49,11 +50,11 @@ def respond(experiment_id: int) -> Any:
         form.fields["output"] = "csv"
     if request.method == "POST":
         if request.form.get("action") == "predict" and (job_id := _predict(experiment_id, form)):
-            return pages.to_job(job_id)
+            return queueing.to_job(job_id)
         return redirect(form.address("results.predict", experiment_id=experiment_id), 303)
     reading = _read(form)
     with db.transaction() as session:
-        job = repeats.job_reading(session, predicting.PREDICT, form.uploads[0])
+        job = form.job(session)
         if job or not reading:
             return fresh(render_template("uploaded.html", form=form, job=job, result=result))
         system = _system(session, experiment_id, form, reading.preview)
@@ -62,12 +63,10 @@ def respond(experiment_id: int) -> Any:
 
 
 def _predict(experiment_id: int, form: UploadForm) -> int | None:
-    """The job, or None if the preview has something to say. A second click finds the first one's job."""
+    """Queue the prediction once, and return its job's id. None if the preview has a problem to show."""
     reading = _read(form)
-    with db.transaction() as session:
-        queue.lock_graph(session)
-        if job := repeats.job_reading(session, predicting.PREDICT, form.uploads[0]):
-            return job.id
+
+    def queue_prediction() -> int | None:
         if not reading or reading.preview.is_refused:
             return None
         system = _system(session, experiment_id, form, reading.preview)
@@ -77,6 +76,9 @@ def _predict(experiment_id: int, form: UploadForm) -> int | None:
             system=system.system.name, options=reading.options, upload=form.uploads[0], output=form.fields["output"]
         )
         return predicting.request(session, experiment_id, wanted)
+
+    with db.transaction() as session:
+        return repeats.once(session, form.as_request(), Job, queue_prediction)
 
 
 def _read(form: UploadForm) -> Reading | None:

@@ -8,9 +8,8 @@ from typing import Any
 from flask import Blueprint, abort, render_template, request
 
 from humor_core.corpus.formats import writing
-from humor_core.lab.store import db
 from humor_core.lab.studies import exporting, importing
-from webapp import pages
+from webapp import pages, queueing
 
 views = Blueprint("studies", __name__)
 
@@ -30,8 +29,7 @@ def upload() -> Any:
     if request.method != "POST":
         return render_template("study.html")
     wanted = received(request.form.get("name", "").strip())
-    with db.transaction() as session:
-        return pages.to_job(importing.request(session, wanted))
+    return queueing.job_page(lambda session: importing.request(session, wanted))
 
 
 def received(name: str | None) -> importing.StudyFile:

@@ -13,10 +13,10 @@ from humor_core.corpus.columns import ColumnOptions
 from humor_core.corpus.preview.previewing import Preview, Purpose
 from humor_core.lab import datasets
 from humor_core.lab.datasets import destinations, importing
-from humor_core.lab.jobs import kinds, queue, repeats
+from humor_core.lab.jobs import kinds, repeats
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Job
-from webapp import pages
+from webapp import pages, queueing
 from webapp.upload_form import UploadForm, fields_of, fresh, onward
 
 views = Blueprint("uploads", __name__)
@@ -66,7 +66,7 @@ def preview() -> Any:
     form = UploadForm.of_request()
     previews = form.previews(form.options(), Purpose(guess=True))
     with db.transaction() as session:
-        job = repeats.job_reading(session, importing.IMPORT, form.uploads[0])
+        job = form.job(session)
         if job or not previews:
             return fresh(render_template("uploaded.html", form=form, job=job, dataset=job and _made_by(session, job)))
         destination, others = _destination(session, form, previews), destinations.names(session)
@@ -82,7 +82,7 @@ def submit() -> Any:
         with db.transaction() as session:
             _follow_dataset(session, form)
     elif request.form.get("action") == "import" and (job_id := _import(form)):
-        return pages.to_job(job_id)
+        return queueing.to_job(job_id)
     return redirect(form.address("uploads.preview"), 303)
 
 
@@ -92,26 +92,26 @@ def bad_rows() -> Any:
 
 
 def _import(form: UploadForm) -> int | None:
-    """The job, or None if the preview has something to say. A second click finds the first one's job."""
+    """Queue the import once, and return its job's id. None if the preview has a problem to show."""
     previews = form.previews(form.options(), Purpose(guess=True))
-    with db.transaction() as session:
-        queue.lock_graph(session)
-        if job := repeats.job_reading(session, importing.IMPORT, form.uploads[0]):
-            return job.id if job.state != "done" or _made_by(session, job) else None
-        if not previews or any(own.is_refused for own in previews):
+
+    def queue_import() -> int | None:
+        if not previews or any(preview.is_refused for preview in previews):
             return None
         destination = _destination(session, form, previews)
         if form.problems:
             return None
-        options = previews[0].options.model_copy(update={"split": destination.split})
-        wanted = importing.Import(
+        payload = importing.Import(
             dataset=destination.dataset,
             dataset_id=destination.dataset_id,
             uploads=form.uploads,
-            options=options,
+            options=previews[0].options.model_copy(update={"split": destination.split}),
             new=destination.is_new,
         )
-        return importing.request(session, wanted)
+        return importing.request(session, payload)
+
+    with db.transaction() as session:
+        return repeats.once(session, form.as_request(), Job, queue_import)
 
 
 def _made_by(session: Session, job: Job) -> str | None:

@@ -20,7 +20,7 @@ from humor_core.lab import datasets
 from humor_core.lab.datasets import origins, query_answers, storing
 from humor_core.lab.datasets.importing import Stored
 from humor_core.lab.datasets.query_answers import Answer
-from humor_core.lab.jobs import queue, repeats
+from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Payload, Summary
 from humor_core.lab.store import db, scratch
@@ -81,14 +81,6 @@ def request(session: Session, wanted: Derive) -> int:
     split_ids = list(session.scalars(select(Split.id).where(Split.dataset_id.in_(quoted))))
     payload = QueuedDerive(**dict(wanted), dataset_names=names, split_ids=split_ids)
     return queue.ensure(session, DERIVE, f"{'Try' if wanted.dry_run else 'Derive'} {wanted.name}", payload)
-
-
-def request_once(session: Session, wanted: Derive) -> int:
-    """For a button, which may be pressed twice."""
-    if "\0" in wanted.name + wanted.query:
-        return request(session, wanted)
-    same = repeats.same_job(session, DERIVE, wanted, stands=lambda: datasets.find(session, wanted.name))
-    return same or request(session, wanted)
 
 
 def run(attempt: Attempt, wanted: QueuedDerive) -> None:

@@ -12,7 +12,7 @@ from humor_core.base.records import Record
 from humor_core.corpus.duplicates import deduplication, near_duplicates
 from humor_core.corpus.reports import NearDuplicates
 from humor_core.lab import datasets
-from humor_core.lab.jobs import queue, repeats
+from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
 from humor_core.lab.store import db
@@ -58,8 +58,7 @@ class Cluster(Record):
 
 def request(session: Session, name: str) -> int:
     wanted = Search(dataset_id=datasets.get(session, name).id)
-    title = f"Find near-duplicates in {name}"
-    return repeats.same_job(session, SEARCH, wanted) or queue.ensure(session, SEARCH, title, wanted)
+    return queue.ensure(session, SEARCH, f"Find near-duplicates in {name}", wanted)
 
 
 def run(attempt: Attempt, wanted: Search) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress
-from humor_core.base.records import digest, omitted
+from humor_core.base.records import omitted
 from humor_core.corpus.columns import ReadOptions
 from humor_core.corpus.frame_layouts import Layout
 from humor_core.corpus.lineage import Derivation, Origin
@@ -83,13 +83,11 @@ class Stored(Outcome):
 
 
 def request(session: Session, wanted: Import) -> int:
-    """Returns the job's id. The same request for the same uploads is the same job."""
+    """Queue an import, and return its job's id."""
     datasets.check_name(wanted.dataset)
     if not wanted.new and wanted.dataset_id is None and (dataset := datasets.find(session, wanted.dataset)):
         wanted = wanted.model_copy(update={"dataset_id": dataset.id})
-    queue.lock_graph(session)
-    key = f"import:{digest(wanted.as_json())}"
-    return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted, key=key, standalone=True)
+    return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted)
 
 
 def run(attempt: Attempt, wanted: Import) -> None:

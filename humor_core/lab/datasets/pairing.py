@@ -18,7 +18,7 @@ from humor_core.corpus.rows import Example
 from humor_core.lab import datasets
 from humor_core.lab.datasets import origins, storing
 from humor_core.lab.datasets.importing import Stored
-from humor_core.lab.jobs import queue, repeats
+from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Payload
 from humor_core.lab.store import db
@@ -47,12 +47,6 @@ def request(session: Session, wanted: Pairing) -> int:
     payload = pinned(session, wanted)
     _source_splits(session, payload)
     return queue.ensure(session, PAIR, f"Pair {wanted.source}", payload)
-
-
-def request_once(session: Session, wanted: Pairing) -> int:
-    """For a button, which may be pressed twice."""
-    same = repeats.same_job(session, PAIR, pinned(session, wanted), stands=lambda: datasets.find(session, wanted.name))
-    return same or request(session, wanted)
 
 
 def run(attempt: Attempt, wanted: Pair) -> None:

@@ -110,6 +110,7 @@ def test_near_duplicates_are_shown_and_can_be_dropped(lab, humor):
         "name": "distinct",
         "q": "select * from lab.examples where dataset = 're''posts' order by 1",
         "deduplicate": "on",
+        "key": "k",
     }
     first, second = (lab.request("POST", "/derive", data=form).url for _ in range(2))
     assert first == second

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from pydantic import JsonValue
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound
-from humor_core.base.records import Raw, digest, omitted
+from humor_core.base.records import Raw, omitted
 from humor_core.corpus.lineage import Pairing
-from humor_core.lab import datasets, experiments
+from humor_core.lab import datasets
 from humor_core.lab.datasets import benchmarks
 from humor_core.lab.datasets.benchmarks import SAMPLE
 from humor_core.lab.experiments.submit import spec_text, submission
@@ -22,7 +21,6 @@ from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
 from humor_core.lab.store import uploads
-from humor_core.lab.store.tables import Experiment, Job
 from humor_core.lab.store.uploads import Upload
 
 XIE_PAIRS = Pairing(source="semeval2021", name="semeval2021-pairs", splits=["train"])
@@ -90,9 +88,7 @@ def by_dataset() -> dict[str, str]:
     return {specs.read_toml(toml_of(name))["dataset"]: name for name in RECIPES}
 
 
-def request(
-    session: Session, name: str, raw: Raw, given: Sequence[Upload] = (), *, key: str | None = None, paths: bool = False
-) -> int:
+def request(session: Session, name: str, raw: Raw, given: Sequence[Upload] = (), *, paths: bool = False) -> int:
     """Queue the recipe's data and then its spec. Returns the job's id."""
     shipped = specs.read_toml(toml_of(name))["dataset"]
     spec, local = specs.parse(raw), LocalFiles(session, paths=paths)
@@ -104,19 +100,7 @@ def request(
     wanted = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=spec_text.as_text(raw))
     named = [*([spec.dataset] if own_data else []), *(entry.partition(":")[0] for entry in spec.evaluation.test_on)]
     wanted.dataset_ids = {given: dataset.id for given in named if (dataset := datasets.find(session, given))}
-    queue.lock_graph(session)
-    while key and _was_given_up(session, key):
-        key = digest(key)
-    return queue.ensure(session, RECIPE, f"Prepare {name}", wanted, key=key, standalone=True)
-
-
-def _was_given_up(session: Session, key: str) -> bool:
-    """Whether the request with this key made an experiment that has since been cancelled, has failed or is gone."""
-    job = session.scalar(select(Job).filter_by(key=key))
-    if not (job and (outcome := RECIPE.outcome_of(job)) and outcome.experiment):
-        return False
-    is_gone = session.get(Experiment, outcome.experiment) is None
-    return is_gone or experiments.state(session, outcome.experiment) in ("cancelled", "failed")
+    return queue.ensure(session, RECIPE, f"Prepare {name}", wanted)
 
 
 def request_fetch(session: Session, benchmark: str, given: Sequence[Upload] = ()) -> int:

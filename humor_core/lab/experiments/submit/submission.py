@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError
-from humor_core.base.records import Raw, digest
+from humor_core.base.records import Raw
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.result import Sources
 from humor_core.lab import datasets, experiments
@@ -30,11 +30,10 @@ def submit(
     raw: Raw,
     *,
     paths: bool = False,
-    request_key: str | None = None,
     as_written: str | None = None,
     repeats: Experiment | None = None,
 ) -> Experiment:
-    """A second submission with the same `request_key` returns the first one's experiment, unless that was given up.
+    """Validate and pin a spec, and queue its experiment.
 
     `as_written` is the TOML from which `raw` came, if something has already been pinned or expanded in it. `repeats` is
     the experiment whose spec it is.
@@ -54,10 +53,6 @@ def submit(
         raise SpecError({f"systems.{real[0].name}": causes[real[0].name]})
 
     queue.lock_graph(session)
-    while request_key and (first := session.scalar(select(Experiment).filter_by(request_key=request_key))):
-        if experiments.state(session, first.id) not in ("cancelled", "failed"):
-            return first
-        request_key = digest(request_key, first.id)
     split_ids, member_ids = [split.id for split in division.splits], [used.id for used in earlier]
     for table, ids in ((Split, split_ids), (Experiment, member_ids)):
         if len(session.scalars(select(table.id).where(table.id.in_(ids))).all()) < len(ids):
@@ -70,7 +65,6 @@ def submit(
     left_out = np.array([example for used in earlier for example in used.excluded], dtype=int)
     experiment = Experiment(
         name=spec.name,
-        request_key=request_key,
         dataset_id=dataset.id,
         spec=experiments.without_names(spec.as_raw()),
         written_spec=as_written or spec_text.as_text(raw),
@@ -93,14 +87,13 @@ def submit(
     return experiment
 
 
-def rerun(session: Session, experiment_id: int, *, paths: bool = False, request_key: str | None = None) -> Experiment:
+def rerun(session: Session, experiment_id: int, *, paths: bool = False) -> Experiment:
     """A new experiment with the same pins. A path that this lab has accepted once is accepted again."""
     earlier = experiments.get(session, experiment_id)
     return submit(
         session,
         experiments.spec_of(session, experiment_id),
         paths=paths or "imported" not in earlier.provenance,
-        request_key=request_key,
         as_written=spec_text.as_text(spec_text.of(session, earlier)),
         repeats=earlier,
     )
