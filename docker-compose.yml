@@ -1,4 +1,4 @@
-# See docs/deploy.md for the four secrets that this needs.
+# See docs/how-to/deploy.md for the four secrets that this needs.
 name: humor-lab
 
 x-app: &app

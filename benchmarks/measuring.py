@@ -15,7 +15,7 @@ import psutil
 
 def real_data():
     if not (folder := os.environ.get("HUMOR_TEST_DATA")):
-        sys.exit("Set HUMOR_TEST_DATA to the folder of real datasets that docs/development.md describes.")
+        sys.exit("Set HUMOR_TEST_DATA to the folder of real datasets that docs/how-to/development.md describes.")
     return Path(folder)
 
 

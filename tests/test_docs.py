@@ -26,7 +26,7 @@ from humor_core.specs import catalog
 from tests import samples
 from tests.labs import ROOT, run_next_job
 
-PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")}
+PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "docs").rglob("*.md")}
 
 
 def blocks(name, language, heading=None):
@@ -89,11 +89,17 @@ def test_the_api_page_lists_every_export():
 
 
 def test_links_lead_to_files_and_headings():
-    for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for path in (*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")):
         for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
             target = path.parent / file if file else path
             assert target.exists(), (path, file)
             assert not anchor or anchor in anchors(target), (path, file, anchor)
+
+
+def test_the_index_links_every_page_and_no_two_share_a_name():
+    pages = [path.relative_to(ROOT / "docs") for path in (ROOT / "docs").rglob("*.md")]
+    assert [page.name for page in pages if f"]({page})" not in PAGES["README"]] == ["README.md"]
+    assert len(pages) == len(PAGES)
 
 
 def test_the_architecture_names_modules_that_exist():
@@ -156,10 +162,10 @@ def test_help_and_the_package_root_load_nothing_heavy():
 def test_the_how_to_goes_from_a_spreadsheet_to_an_answer(lab, tmp_path):
     rows = [{"Joke": row["text"], "Rating": 4 - row["rating"]} for row in samples.rows(300, seed=4) if row["label"]]
     pandas.DataFrame(rows).to_excel(tmp_path / "one-liners.xlsx", index=False)
-    (tmp_path / "brevity.py").write_text(blocks("how-to", "python")[0])
-    (tmp_path / "brevity.toml").write_text(blocks("how-to", "toml")[0])
+    (tmp_path / "brevity.py").write_text(blocks("your-feature", "python")[0])
+    (tmp_path / "brevity.toml").write_text(blocks("your-feature", "toml")[0])
     environment = lab.environment | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
-    script = "".join(blocks("how-to", "sh"))
+    script = "".join(blocks("your-feature", "sh"))
     answer = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=environment, text=True)
     assert "- Supported: Brevity predicts the rating" in answer
     assert "- Supported: It tells more" not in answer

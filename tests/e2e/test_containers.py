@@ -25,7 +25,7 @@ def experiment(containers, dataset):
 
 
 def shell(containers, script, *options, given=b""):
-    """In a new container of the lab's image, as docs/deploy.md does it."""
+    """In a new container of the lab's image, as docs/how-to/deploy.md does it."""
     return containers.compose("run", "--rm", "-T", *options, "--entrypoint", "sh", "migrate", "-c", script, given=given)
 
 

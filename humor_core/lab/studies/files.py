@@ -1,4 +1,4 @@
-"""A study's file: a zip of one manifest, a Parquet file for each table, and word vectors. docs/studies.md has it all.
+"""A study's file: a zip of one manifest, a Parquet file for each table, and word vectors. See docs/how-to/studies.md.
 
 A table's file has the columns that the lab's own table has, so a column that a migration adds travels by itself.
 Only the references to datasets differ, as `studies.names` describes.

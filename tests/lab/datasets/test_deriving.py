@@ -7,7 +7,7 @@ import pytest
 from tests import samples
 from tests.labs import ROOT
 
-PAGE = (ROOT / "docs" / "deriving.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "how-to" / "deriving.md").read_text(encoding="utf-8")
 JOKES = [
     {"id": "a", "text": "My ladder left me, and I have been down ever since.", "label": 1, "split": "train"},
     {"id": "b", "text": "The council meets on the first Monday of the month.", "label": 0, "split": "train"},
