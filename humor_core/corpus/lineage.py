@@ -41,6 +41,8 @@ class Derivation(Record):
     options: dict[str, JsonValue] = Field({}, description="How its columns were read, where that is not the default")
     sources: list[str] = []
     source_ids: list[int | None] = Field([], description="In the order of `sources`")
+    sources_guessed: bool | None = omitted()
+    """Whether the query did not show its sources, so that they are the datasets that had the same texts."""
     names_in_query: dict[str, str] = Field({}, description="For each source that has been renamed, its name then")
     near_duplicates_dropped: int | None = Field(None, description="Null unless they were to be dropped")
     deduplication: Deduplication | None = omitted()

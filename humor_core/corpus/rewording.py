@@ -15,6 +15,7 @@ DISAGREEMENT = (
     "its text is not its set-up and punchline. Leave out one or the other, or choose with ‹text›, "
     "or with ‹setup› and ‹punchline›"
 )
+ANOTHER_TEXT = "its new text has little in common with its set-up and punchline. Leave those two out of the query"
 COMPARED_CHARACTERS = 300
 CUTS_TRIED = 60
 LEAST_SHARED = 0.7
@@ -72,10 +73,19 @@ def moved_span(span: tuple[int, int], old_text: str, new_text: str) -> tuple[int
     if new_text[:end] == old_text[:end] and not new_text[end : end + 1].isalnum():
         return span
     old_starts, new_starts = starts_of(words, old_text), starts_of(words, new_text)
-    if len(old_starts) != len(new_starts) or start not in old_starts:
+    if new_text.endswith(old_text[start:]):
+        new_start = start + len(new_text) - len(old_text)
+    elif len(old_starts) == len(new_starts) and start in old_starts:
+        new_start = new_starts[old_starts.index(start)]
+    else:
         return None
-    start = new_starts[old_starts.index(start)]
-    return start, start + len(words)
+    moved = new_start, new_start + len(words)
+    return None if _is_in_a_word(moved, new_text) and not _is_in_a_word(span, old_text) else moved
+
+
+def _is_in_a_word(span: tuple[int, int], text: str) -> bool:
+    start, end = span
+    return text[max(start - 1, 0) : start].isalnum() or text[end : end + 1].isalnum()
 
 
 def _gap_of(pair: Wording) -> str:
@@ -103,7 +113,7 @@ def _likeliest_cut(text: str, pair: Wording) -> int:
     setup, punchline = pair.parts
     old, new = (wording[:COMPARED_CHARACTERS].casefold() for wording in (pair.joined(), text))
     if LCSseq.similarity(old, new) < LEAST_SHARED * min(len(old), len(new)):
-        raise BadRow(DISAGREEMENT)
+        raise BadRow(ANOTHER_TEXT)
 
     def edits(place: int) -> int:
         before, after = text[max(place - COMPARED_CHARACTERS, 0) : place], text[place : place + COMPARED_CHARACTERS]

@@ -1,6 +1,7 @@
 """Reports on files, splits and features in words, the same on the command line and on a page."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from humor_core.base.errors import listed
 from humor_core.corpus.duplicates.deduplication import Deduplication
@@ -66,6 +67,8 @@ def of_derivation(derivation: Derivation) -> str:
         for source in derivation.sources
     ]
     parts = [f"Derived from {', '.join(sources)} by a query" if sources else "Made by a query"]
+    if derivation.sources_guessed:
+        parts = [f"Made by a query, whose texts are also in {', '.join(sources)}"]
     parts += [f"with ‹{key}› {value!r}" for key, value in derivation.options.items()]
     if derivation.near_duplicates_dropped is not None:
         parts.append(f"dropping {_counted(derivation.near_duplicates_dropped, 'near-duplicate')}")
@@ -82,33 +85,49 @@ def of_deduplication(deduplication: Deduplication | None) -> Iterator[str]:
         yield f"The split {loss.split} loses {loss.dropped:,} of its {_counted(loss.examples, 'example')}."
     conflicts = f"The labels conflict in {_counted(deduplication.conflicting, 'cluster')}."
     if not deduplication.conflicting:
-        yield "No labels conflict."
+        yield "No labels conflict, but for those of twins." if deduplication.twins else "No labels conflict."
     elif deduplication.conflicts_dropped:
         yield f"{conflicts} No example of such a cluster is kept."
     else:
         ties = f" The vote is tied in {_counted(deduplication.tied, 'cluster')}, and there the first label stands."
         yield f"{conflicts} The example that is kept has the majority's label.{ties if deduplication.tied else ''}"
     if deduplication.twins:
-        yield f"In {_counted(deduplication.twins, 'cluster')}, a joke and a non-joke share a group, and both are kept."
+        twins = _counted(deduplication.twins, "other cluster")
+        yield f"In {twins}, a joke and a non-joke share a group. They are meant to differ in label, so both are kept."
 
 
 def _counted(count: int, noun: str) -> str:
     return f"one {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def steps(name: str, origin: Origin) -> Iterator[tuple[str, str | None]]:
-    """How a dataset was made from others, oldest step first: each one's sentence, and its query if it has one."""
+class StepText(NamedTuple):
+    sentence: str
+    query: str | None = None
+    query_is_current: bool = False
+    """Whether each of the query's sources still has the name that the query calls it by."""
+
+
+def steps(name: str, origin: Origin) -> Iterator[StepText]:
+    """How a dataset was made from others, oldest step first."""
+    present = {step.dataset_id for step in origin.earlier or () if step.dataset_id and not step.deleted}
     for making in origin.makings:
         step = making if isinstance(making, Step) else None
-        label = name if step is None else f"{step.dataset} (since deleted)" if step.deleted else step.dataset
-        if making.derivation:
-            yield f"{label}: {of_derivation(making.derivation)}", making.derivation.query
+        label = _label_of(step) if step else name
+        if derivation := making.derivation:
+            is_current = present.issuperset(derivation.source_ids) and not derivation.names_in_query
+            yield StepText(f"{label}: {of_derivation(derivation)}", derivation.query, is_current)
         elif making.pairing:
-            yield f"{label}: Paired from {making.pairing.source!r} by the rule {making.pairing.rule}.", None
+            yield StepText(f"{label}: Paired from {making.pairing.source!r} by the rule {making.pairing.rule}.")
         elif step and step.files:
-            yield f"{label}: Imported from {_of_hashes(step.files)}.", None
+            yield StepText(f"{label}: Imported from {_of_hashes(step.files)}.")
         for added in making.added_splits or ():
-            yield f"{label}: The split {added.split} was added later, from {_of_hashes(added.files)}.", None
+            yield StepText(f"{label}: The split {added.split} was added later, from {_of_hashes(added.files)}.")
+
+
+def _label_of(step: Step) -> str:
+    if step.deleted:
+        return f"{step.dataset} (since deleted)"
+    return step.dataset if step.dataset_id else f"{step.dataset} (not known to be in this lab)"
 
 
 def _of_hashes(files: Iterable[FileHash]) -> str:
@@ -116,7 +135,7 @@ def _of_hashes(files: Iterable[FileHash]) -> str:
 
 
 def of_origin(name: str, origin: Origin) -> Iterator[list[str]]:
-    return ([sentence, *(query or "").strip("\n").splitlines()] for sentence, query in steps(name, origin))
+    return ([sentence, *(query or "").strip("\n").splitlines()] for sentence, query, _ in steps(name, origin))
 
 
 def of_mixed_pairs(with_setup: int, examples: int) -> Iterator[str]:

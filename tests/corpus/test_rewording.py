@@ -28,10 +28,14 @@ def test_a_line_break_between_the_parts_is_kept():
 
 
 @pytest.mark.parametrize(
-    "change", [{"text": "Why a duck? It quacks", "punchline": "It swims"}, {"text": "The council meets on Monday."}]
+    ("change", "cause"),
+    [
+        ({"text": "Why a duck? It quacks", "punchline": "It swims"}, "is not its set-up and punchline"),
+        ({"text": "The council meets on Monday."}, "has little in common"),
+    ],
 )
-def test_two_wordings_that_disagree_are_refused(change):
-    with pytest.raises(BadRow, match="its text is not its set-up and punchline"):
+def test_two_wordings_that_disagree_are_refused(change, cause):
+    with pytest.raises(BadRow, match=cause):
         follow_change(PAIR._replace(**change), PAIR)
 
 
@@ -45,7 +49,14 @@ def test_a_text_agrees_with_its_parts_if_only_signs_are_added(text, agrees):
 
 @pytest.mark.parametrize(
     ("new_text", "span"),
-    [("lol a duck", (6, 10)), ("a duck quacks", (2, 6)), ("lol a goose quacks", None), ("a duck duck", None)],
+    [
+        ("lol a duck", (6, 10)),
+        ("a duck quacks", (2, 6)),
+        ("lol a goose quacks", None),
+        ("a duck duck", None),
+        ("duck, a duck quacks", (8, 12)),
+        ("a duckling quacks", None),
+    ],
 )
 def test_marked_words_move_with_the_text_or_lose_their_mark(new_text, span):
     assert moved_span((6, 10), "lol a duck quacks", new_text) == span

@@ -82,7 +82,8 @@ class LabMachine(RuleBasedStateMachine):
     def pair(self, data, name):
         source = self.draw_dataset(data)
         path = f"/datasets/{self.name_of(source)}/pairs"
-        self.queue(path, {"name": name, "rule": "last-sentence"}, Request("pair", name, [source]))
+        known = {(source, split) for split in self.model.datasets[source].splits}
+        self.queue(path, {"name": name, "rule": "last-sentence"}, Request("pair", name, [source], known_splits=known))
 
     def queue(self, path, body, request):
         answer = self.lab.request("POST", f"/api/v1{path}", json=body)

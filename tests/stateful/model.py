@@ -55,7 +55,7 @@ class Request:
     rows: list[dict] = field(default_factory=list)
     study: Study | None = None
     known_splits: set[tuple[int, str]] = field(default_factory=set)
-    """Those that a derive's sources had when it was queued."""
+    """Those that the sources of a derive or a pairing had when it was queued."""
     lost_a_split: bool = False
 
 
@@ -98,6 +98,7 @@ class Model:
             rows = [row for source in request.dataset_ids for row in self.datasets[source].rows]
             if request.kind == "pair":
                 splits = self.datasets[request.dataset_ids[0]].splits
+                rows = [row for row in rows if (request.dataset_ids[0], row.split) in request.known_splits]
                 rows.sort(key=lambda row: splits.index(row.split))
             else:
                 rows.sort(key=lambda row: row.order)
@@ -112,7 +113,7 @@ class Model:
         dataset.added_splits = [split for split in dataset.added_splits if split not in splits]
         self.experiments = {key: kept for key, kept in self.experiments.items() if not kept.splits & gone}
         for request in self.requests.values():
-            if request.kind == "derive" and any((dataset_id, split) in request.known_splits for split in splits):
+            if any((dataset_id, split) in request.known_splits for split in splits):
                 request.lost_a_split = True
         if not dataset.rows:
             del self.datasets[dataset_id]

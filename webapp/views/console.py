@@ -6,6 +6,8 @@ from typing import Any
 from flask import Blueprint, render_template, request
 
 from humor_core.base.errors import HumorError
+from humor_core.lab import datasets
+from humor_core.lab.datasets import deriving
 from humor_core.lab.store import console, db
 from webapp import pages, queries
 
@@ -46,10 +48,11 @@ def index() -> Any:
             error = problem
     seconds = time.monotonic() - started
     with db.transaction() as session:
-        schema = console.views(session)
+        schema, names = console.views(session), datasets.names_by_id(session)
     return render_template(
         "console.html",
         query=query,
+        quoted_datasets=deriving.quoted_datasets(query, names),
         columns=columns,
         numeric=[kind in ("int64", "float64") for kind in types],
         formats=FORMATS,

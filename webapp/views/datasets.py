@@ -1,5 +1,6 @@
 """Datasets, their features and their examples."""
 
+import re
 from typing import Any, get_args
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
@@ -160,6 +161,12 @@ def deduplicate(name: str) -> Any:
 
 
 def _derive(session: Session, query: str) -> int:
+    shown = {
+        int(found[1]): name
+        for key, name in request.form.items()
+        if (found := re.fullmatch(r"dataset_([0-9]{1,9})", key))
+    }
+    deriving.check_names_unchanged(session, query, shown)
     choices = {key: key in request.form for key in ("deduplicate", "drop_conflicts", "dry_run")}
     wanted = validated(deriving.Derive, {"name": request.form.get("name", "").strip(), "query": query, **choices}, "")
     return deriving.request(session, wanted)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from humor_core.base.errors import HumorError, listed, shortened
+from humor_core.base.errors import HumorError, listed
 
 DUMP, REVISION, CHECKSUMS = "database.dump", "revision", "checksums.json"
 STORAGE, CHECKPOINTS = "storage", "checkpoints"
@@ -57,9 +57,7 @@ def unpack(source: Path, into: Path) -> str:
     try:
         checksums = _extract(source, into)
     except (tarfile.TarError, EOFError, ValueError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
-        raise Damaged(
-            f"it is cut short, or cannot be read as a tar file ({shortened(' '.join(str(error).split()), 100)})"
-        ) from error
+        raise Damaged("it is cut short or damaged, or is another kind of file") from error
     if missing := {REVISION, DUMP} - checksums.keys():
         raise Damaged(f"it lacks {listed(sorted(missing))}")
     revision = (into / REVISION).read_text(errors="replace")

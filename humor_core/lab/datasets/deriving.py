@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from pydantic import Field
@@ -63,7 +63,9 @@ class Derived(Stored):
     def summary(self) -> Summary:
         summary = super().summary()
         return (
-            Summary([["This was a dry run, and nothing was stored."], *summary.paragraphs]) if self.dry_run else summary
+            Summary([["This was a dry run, which changed nothing. A real one would report:"], *summary.paragraphs])
+            if self.dry_run
+            else summary
         )
 
 
@@ -72,18 +74,33 @@ def whole_dataset(name: str) -> str:
     return f"select * from lab.examples where dataset = {_quoted(name)} order by example_id"
 
 
+def quoted_datasets(query: str, names: Mapping[int, str]) -> dict[int, str]:
+    """Those of the datasets, by id, whose names stand in quotes in the query."""
+    return {dataset_id: name for dataset_id, name in names.items() if _quoted(name) in query}
+
+
+def check_names_unchanged(session: Session, query: str, earlier_names: Mapping[int, str]) -> None:
+    """Refuse a query that was tried when a name in it stood for another dataset than it does now."""
+    if changed := quoted_datasets(query, earlier_names).items() - datasets.names_by_id(session).items():
+        raise HumorError(
+            f"The dataset {listed(name for _, name in changed)} has been renamed or deleted since the query ran. "
+            "Nothing was stored. Run the query again, check its rows, and then save it."
+        )
+
+
 def request(session: Session, wanted: Derive) -> int:
     datasets.check_new_name(session, wanted.name)
     if not wanted.query.strip() or "\0" in wanted.query:
         raise HumorError("Give one SELECT query, such as: select * from lab.examples where dataset = 'jokes'")
     names = datasets.names_by_id(session)
-    quoted = [dataset_id for dataset_id, name in names.items() if _quoted(name) in wanted.query]
+    quoted = quoted_datasets(wanted.query, names)
     split_ids = list(session.scalars(select(Split.id).where(Split.dataset_id.in_(quoted))))
     payload = QueuedDerive(**dict(wanted), dataset_names=names, split_ids=split_ids)
     return queue.ensure(session, DERIVE, f"{'Try' if wanted.dry_run else 'Derive'} {wanted.name}", payload)
 
 
 def run(attempt: Attempt, wanted: QueuedDerive) -> None:
+    db.patiently(lambda session: _check_splits_exist(session, wanted))
     names = db.patiently(lambda session: _names_for_query(session, wanted))
     with scratch.folder() as folder:
         answer = query_answers.ask(wanted.query, folder / "answer", attempt, names)
@@ -101,7 +118,10 @@ def run(attempt: Attempt, wanted: QueuedDerive) -> None:
             splits = storing.add_splits(session, dataset, examples, attempt.progress)
             (report,) = reader.reports
             report.stored -= len(dropped)
-            sources = _sources(session, source_ids or _holders_of_texts(session, splits))
+            if not source_ids:
+                source_ids = _holders_of_texts(session, splits) & wanted.dataset_names.keys()
+                derivation.sources_guessed = bool(source_ids) or None
+            sources = _sources(session, source_ids)
             derivation.source_ids = [source.id for source in sources]
             derivation.sources = [names.get(source.id, source.name) for source in sources]
             if len(answer.example_ids) == report.read and "example_id" not in report.roles.values():
@@ -124,13 +144,17 @@ def _names_for_query(session: Session, wanted: QueuedDerive) -> dict[int, str]:
     return names | wanted.dataset_names
 
 
-def _source_ids(session: Session, wanted: QueuedDerive, answer: Answer, names: dict[int, str]) -> set[int]:
-    """The datasets that the rows say they are from, and those that the query compares a column `dataset` with."""
+def _check_splits_exist(session: Session, wanted: QueuedDerive) -> None:
     if len(session.scalars(select(Split.id).where(Split.id.in_(wanted.split_ids))).all()) < len(wanted.split_ids):
         raise HumorError(
             "A dataset that the query names, or a split of it, has been deleted since the query was given. "
             "Nothing was stored. Check the query, and give it again."
         )
+
+
+def _source_ids(session: Session, wanted: QueuedDerive, answer: Answer, names: dict[int, str]) -> set[int]:
+    """The datasets that the rows say they are from, and those that the query compares a column `dataset` with."""
+    _check_splits_exist(session, wanted)
     named = answer.dataset_names | set(_compared_names(wanted.query))
     holders = _holders(session, "e.id = any(cast(:ids as bigint[]))", answer.example_ids)
     return holders | {dataset_id for dataset_id, name in names.items() if name in named}

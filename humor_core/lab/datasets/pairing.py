@@ -1,7 +1,7 @@
 """Making a dataset of pairs from a dataset of texts."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
@@ -27,7 +27,8 @@ from humor_core.specs.options import GPT2
 
 
 class Pair(Pairing, Payload):
-    pass
+    split_ids: list[int] = []
+    """The source's splits that were meant when the pairing was asked for."""
 
 
 class Paired(NamedTuple):
@@ -45,19 +46,22 @@ def pinned(session: Session, wanted: Pairing) -> Pair:
 
 def request(session: Session, wanted: Pairing) -> int:
     payload = pinned(session, wanted)
-    _source_splits(session, payload)
-    return queue.ensure(session, PAIR, f"Pair {wanted.source}", payload)
+    split_ids = [split.id for split in _source_splits(session, payload)]
+    return queue.ensure(session, PAIR, f"Pair {wanted.source}", payload.model_copy(update={"split_ids": split_ids}))
 
 
 def run(attempt: Attempt, wanted: Pair) -> None:
-    paired = make(wanted, attempt.progress)
+    paired = make(wanted, attempt.progress, wanted.split_ids)
     with attempt.finishing() as session:
         attempt.outcome = store(session, wanted, paired, attempt.progress)
 
 
-def make(wanted: Pairing, progress: Progress) -> Paired:
-    """`wanted` is `pinned`."""
+def make(wanted: Pairing, progress: Progress, split_ids: Sequence[int] = ()) -> Paired:
+    """Cut the texts of a `pinned` pairing's source, or only those in the splits of `split_ids`."""
     splits = db.patiently(lambda session: _source_splits(session, wanted))
+    splits = [split for split in splits if split.id in split_ids or not split_ids]
+    if len(splits) < len(split_ids):
+        raise HumorError("A split has been deleted since the pairing was asked for. Nothing was stored. Ask again.")
     count_tokens = _gpt2_counter(progress) if wanted.rule == "xie2021" else None
     pairs: list[Example] = []
     reports = {}

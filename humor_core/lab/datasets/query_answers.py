@@ -28,6 +28,10 @@ MAX_ANSWER_BYTES = 1_000_000_000
 BATCH_ROWS = 20_000
 MAX_CONNECTIONS_LOST = 10
 """A query may itself bring its server process down, and would then be run for ever."""
+UNTRACED_MARK = (
+    "its text was changed, and the lab cannot tell where its marked words have gone. "
+    "Select example_id too, or leave out span_start and span_end"
+)
 THE_QUERY = "The query's answer"
 """Stands where a file's name would."""
 
@@ -133,14 +137,16 @@ def follow_changes(answer: Answer, options: ReadOptions, source_ids: Collection[
             progress(None, "comparing the rows with their sources")
             with db.transaction() as session:
                 originals = _originals(session, rows, columns, source_ids)
-            file.writelines(_line(columns.follow(*pair)) for pair in zip(rows, originals, strict=True))
+                unknown = [row for row, original in zip(rows, originals, strict=True) if original is None]
+                untraced = _untraced_marks(session, unknown, columns, source_ids)
+            for row, original in zip(rows, originals, strict=True):
+                is_lost = original is None and columns.marked_wording(row) in untraced
+                file.write(_line(UNTRACED_MARK if is_lost else columns.follow(row, original)))
     draft.replace(answer.path)
     if columns.reworded:
-        answer.notes.append(
-            f"In {columns.reworded:,} rows the query changed either the text or its parts, and the other followed."
-        )
+        answer.notes.append(f"Pairs whose text, set-up and punchline were made to agree again: {columns.reworded:,}")
     if columns.unmarked:
-        answer.notes.append(f"{columns.unmarked:,} rows have lost their marked words, which the query changed.")
+        answer.notes.append(f"Examples that lost their mark, because the query changed its words: {columns.unmarked:,}")
 
 
 @dataclass
@@ -162,6 +168,11 @@ class _Columns:
 
     def wording(self, row: list[Any]) -> Wording:
         return Wording(*(cell if cell is None else str(cell) for cell in self.cells(row, *Wording._fields)))
+
+    def marked_wording(self, row: list[Any]) -> Original | None:
+        """None for a row with no marked words."""
+        start, end = self.cells(row, "span_start", "span_end")
+        return Original(self.wording(row), (start, end)) if type(start) is type(end) is int else None
 
     def example_id(self, row: list[Any]) -> int | None:
         return row[self.example_id_at] if self.example_id_at is not None and _is_id(row[self.example_id_at]) else None
@@ -215,6 +226,24 @@ def _originals(
         return None if same_text and same_parts else same_text or same_parts
 
     return [by_id.get(key) if key else recognised(wording) for key, wording in zip(ids, wordings, strict=True)]
+
+
+def _untraced_marks(
+    session: Session, rows: Sequence[list[Any]], columns: _Columns, source_ids: Collection[int]
+) -> set[Original]:
+    """The rows whose offsets are those of a source's example, though no example has their wording with that mark."""
+    if not (marked := {wording for row in rows if (wording := columns.marked_wording(row))}):
+        return set()
+    examples = (
+        "from examples e join splits s on s.id = e.split_id"
+        " where span_start is not null and (s.dataset_id = any(cast(:sources as int[])) or :anywhere)"
+    )
+    sources = {"sources": list(source_ids), "anywhere": not source_ids}
+    spans = set(map(tuple, db.sql(session, f"select distinct span_start, span_end {examples}", **sources)))
+    texts = {row: row.wording.text or row.wording.joined() for row in marked if row.span in spans}
+    same_text = f"select text, span_start, span_end {examples} and text = any(cast(:texts as text[]))"
+    unchanged = set(map(tuple, db.sql(session, same_text, texts=list(texts.values()), **sources)))
+    return {row for row, text in texts.items() if (text, *row.span) not in unchanged}
 
 
 def _original(example: Any) -> Original:

@@ -28,6 +28,7 @@ def test_a_backup_unpacks_on_a_python_without_tar_filters(tmp_path, monkeypatch)
     ("name", "details"), [("../beside", {}), ("link", {"type": tarfile.SYMTYPE, "linkname": "../lab", "size": 0})]
 )
 def test_only_plain_files_inside_the_folder_are_unpacked(tmp_path, name, details):
-    with pytest.raises(archive.Damaged, match="is no file of a backup"):
+    with pytest.raises(archive.Damaged, match="another kind of file") as refusal:
         archive.unpack(archive_of(tmp_path / "lab", name, **details), tmp_path / "out")
+    assert "is no file of a backup" in str(refusal.value.__cause__)
     assert {path.name for path in tmp_path.rglob("*")} == {"lab", "out", archive.REVISION, archive.DUMP}

@@ -54,6 +54,21 @@ def test_two_wordings_that_disagree_are_refused_in_a_query_and_in_a_file(stepped
     assert cleaned(stepped, "text") == []
 
 
+@pytest.mark.parametrize(
+    ("cells", "error"),
+    [
+        ("example_id, 'Joke: ' || text as text", None),
+        ("text", None),
+        ("'Joke: ' || text as text", "cannot tell where its marked words have gone"),
+    ],
+)
+def test_a_mark_never_lands_on_other_words(stepped, cells, error):
+    stepped.upload([{"text": "My cat reads every claws.", "span_start": 19, "span_end": 24}], "puns")
+    job = derive(stepped, f"select {cells}, span_start, span_end from lab.examples where dataset = 'puns'")
+    assert error in job["error"] if error else job["error"] is None
+    assert cleaned(stepped, "substr(text, span_start + 1, span_end - span_start)") == ([] if error else [("claws",)])
+
+
 def test_the_cost_is_told_before_and_the_majoritys_label_is_kept(stepped):
     stepped.upload(REPOSTS, "reposts")
     cost = [

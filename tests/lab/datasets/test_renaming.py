@@ -94,10 +94,36 @@ def test_imports_that_are_queued_under_one_new_name_make_one_dataset(stepped):
 def test_a_derive_fails_if_a_source_is_deleted_while_it_waits(stepped):
     stepped.upload(samples.rows(12), "a")
     stepped.upload(samples.rows(10, seed=1), "b")
-    job = queue_derive(stepped, "both", "dataset in ('a', 'b')")
+    jobs = queue_derive(stepped, "both", "dataset in ('a', 'b')"), queue_derive(stepped, "one", "dataset = 'b'")
     stepped.api("DELETE", "/datasets/b")
-    assert "has been deleted since the query was given" in stepped.finish_job(job)["error"]
+    for job in jobs:
+        assert "has been deleted since the query was given" in stepped.finish_job(job)["error"]
     assert sizes(stepped) == {"a": 12}
+
+
+def test_a_pairing_fails_if_a_split_is_deleted_while_it_waits(stepped):
+    stepped.upload(samples.with_splits(samples.rows(12)), "a")
+    job = stepped.api("POST", "/datasets/a/pairs", json={"name": "pairs", "rule": "last-sentence"})
+    stepped.api("DELETE", "/datasets/a?split=test")
+    assert "A split has been deleted" in stepped.finish_job(job)["error"]
+
+
+def test_the_console_saves_no_other_dataset_than_the_one_that_it_showed(stepped):
+    stepped.upload(samples.rows(12), "a")
+    query = "select * from lab.examples where dataset = 'a'"
+    page = stepped.request("GET", "/sql", params={"q": query}).text
+    form = dict(re.findall(r'name="(dataset_\d+)" value="(\w+)"', page)) | {"q": query, "name": "saved"}
+    rename(stepped, "a", "b")
+    stepped.upload(samples.rows(10, seed=1), "a")
+    assert "renamed or deleted since the query ran" in stepped.request("POST", "/derive", data=form).text
+    assert stepped.work() == []
+
+
+def test_sources_that_are_only_guessed_from_the_texts_are_called_so(stepped):
+    stepped.upload(samples.rows(12), "a")
+    queue_derive(stepped, "copy", "dataset = 'a'")
+    stepped.finish_job(queue_derive(stepped, "unclear", "dataset like 'a'"))
+    assert "unclear: Made by a query, whose texts are also in 'a'." in lineage_page(stepped, "unclear")
 
 
 def test_lineage_follows_renames_deletions_and_added_splits(stepped):
@@ -111,6 +137,7 @@ def test_lineage_follows_renames_deletions_and_added_splits(stepped):
     assert "middle: Derived from 'root' (then named 'raw') by a query" in page
     assert "middle: The split late was added later, from r.csv" in page
     assert 'href="/datasets/root"' in page
+    assert page.count("Open the query") == 1  # that of leaf, since the other would not find 'raw'
 
     stepped.api("DELETE", "/datasets/root")
     stepped.upload(samples.rows(14, seed=2), "raw")
