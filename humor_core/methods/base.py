@@ -15,7 +15,7 @@ from humor_core.base.texts import Text
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.features import surface
-from humor_core.methods.asking import Answers, Server
+from humor_core.methods.prompt.services import Answers, Server
 from humor_core.specs import Evaluation
 from humor_core.specs.methods import Weighted
 from humor_core.specs.systems import System
@@ -119,7 +119,7 @@ class Model(ABC, Generic[Options]):
         """For a method that weighs terms, so many for each class."""
         return ()
 
-    def excuses(self) -> Mapping[int, str]:
+    def unanswered_reasons(self) -> Mapping[int, str]:
         """Why the last `predict` left rows without a prediction, by their positions."""
         return {}
 

@@ -6,10 +6,10 @@ from humor_core.base.errors import HumorError
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.methods.base import Model, Rows
-from humor_core.specs import outside
+from humor_core.specs import given
 
 
-class Given(Model[outside.Given]):
+class Given(Model[given.Given]):
     """It learns nothing. Its state is a few of each column's values, so that all folds read the column alike."""
 
     def fit(self, train: Rows, dev: Rows | None) -> None:

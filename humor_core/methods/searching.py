@@ -129,8 +129,8 @@ class Searched(Model[System]):
     def strongest_terms(self, count: int) -> Sequence[Term]:
         return self.best.strongest_terms(count)
 
-    def excuses(self) -> Mapping[int, str]:
-        return self.best.excuses()
+    def unanswered_reasons(self) -> Mapping[int, str]:
+        return self.best.unanswered_reasons()
 
     def save(self, folder: Path) -> None:
         self.best.save(folder)

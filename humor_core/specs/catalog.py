@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from humor_core.base.errors import HumorError
 from humor_core.specs import baselines as b
+from humor_core.specs import given, prompt
 from humor_core.specs import methods as m
 from humor_core.specs import options as o
-from humor_core.specs import outside
 from humor_core.specs.systems import System
 
 
@@ -207,11 +207,11 @@ BUILT_IN_METHODS = [
         "prompt",
         "A language model that is asked about each text",
         "prompt.method:Prompt",
-        options=outside.Prompt,
+        options=prompt.Prompt,
         queue="gpu",
         kinds=ALL_KINDS,
     ),
-    _method("given", "Predictions that were made elsewhere", "given:Given", options=outside.Given, kinds=ALL_KINDS),
+    _method("given", "Predictions that were made elsewhere", "given:Given", options=given.Given, kinds=ALL_KINDS),
     _method("average", "The mean of other systems' outputs", "ensembles:Average", options=m.Average, kinds=ALL_KINDS),
     _method("stack", "A linear model on other systems' outputs", "ensembles:Stack", options=m.Stack, kinds=ALL_KINDS),
     _method(

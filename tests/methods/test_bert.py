@@ -160,7 +160,7 @@ def test_only_a_gradient_above_the_limit_is_clipped(examples, emphasis):
     assert norm == pytest.approx(1, abs=1e-3) if emphasis > 1 else 0 < norm < 0.1
 
 
-def test_the_quickened_model_answers_as_the_stock_one(examples, tmp_path):
+def test_the_model_with_fast_layers_answers_as_the_stock_one(examples, tmp_path):
     (model := fresh()).save_pretrained(tmp_path)
     whole = AutoModelForSequenceClassification.from_pretrained(tmp_path)
     expected = whole(**collate(whole, examples)).logits.diff().detach().numpy()

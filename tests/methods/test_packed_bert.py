@@ -7,7 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from humor_core.features.lm import packed_bert
-from humor_core.methods.bert.network import Tokens, collate, logits, quickened
+from humor_core.methods.bert.network import Tokens, collate, logits, with_fast_layers
 from tests.twins import without_dropout
 
 SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -18,7 +18,7 @@ def twins(family, **options):
     torch.manual_seed(0)
     config = AutoConfig.for_model(family, vocab_size=20, initializer_range=0.3, **SIZES, **options)
     plain = AutoModelForSequenceClassification.from_config(config)
-    return quickened(deepcopy(plain)), plain, collate(plain, EXAMPLES)
+    return with_fast_layers(deepcopy(plain)), plain, collate(plain, EXAMPLES)
 
 
 @pytest.mark.parametrize("training", [False, True])

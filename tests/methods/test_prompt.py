@@ -13,7 +13,7 @@ from humor_core.methods.base import Rows, Run
 from humor_core.methods.prompt import wording
 from humor_core.methods.prompt.local import LanguageModel
 from humor_core.methods.searching import build
-from humor_core.specs.outside import DETECTION
+from humor_core.specs.prompt import DETECTION
 
 CAUSAL, ENCODER_DECODER = "distilbert/distilgpt2", "google/flan-t5-small"
 TEXTS = ["The goldfish does the rounds.", "No.", "Prices rose by {text} percent in the third quarter, it said."]
@@ -111,7 +111,7 @@ def test_a_prompt_past_the_context_is_unanswered_and_nothing_is_scored_twice(mon
     model.fit(Rows([Text("Any")], targets={"label": np.ones(1)}), None)
     first = model.predict(rows)["label"]
     assert first.given.tolist() == [True, False]
-    assert model.excuses() == {1: "the prompt is longer than the model's context"}
+    assert model.unanswered_reasons() == {1: "the prompt is longer than the model's context"}
     monkeypatch.setattr(LanguageModel, "log_probabilities", None)
     np.testing.assert_array_equal(model.predict(rows)["label"].probability, first.probability)
 

@@ -13,8 +13,8 @@ import requests
 from humor_core import HumorError
 from humor_core.base import hub
 from humor_core.base.texts import Text
-from humor_core.methods.asking import Answers, Server
 from humor_core.methods.base import Rows
+from humor_core.methods.prompt.services import Answers, Server
 from tests import samples
 from tests.labs import free_port, until
 from tests.methods.test_prompt import make
@@ -70,7 +70,7 @@ def test_an_unreadable_or_refused_answer_is_shown_and_never_guessed():
         model = asking(server.url, concurrency=1)
         said = model.predict(ROWS)["label"]
     np.testing.assert_array_equal(said.predicted[:6], [np.nan] * 4 + [1, 0])
-    assert model.excuses() == {
+    assert model.unanswered_reasons() == {
         0: "the reply was 'Bananas ?'",
         1: "the reply was ''",
         2: "the server refused it: Status 400 for Bearer [key]",
@@ -101,7 +101,7 @@ def test_a_content_filter_refuses_the_same_texts_in_each_run_and_stops_none():
         for _ in range(2):
             model = asking(server.url, answers)
             said = model.predict(ROWS)["label"]
-            assert sorted(model.excuses()) == list(range(9))
+            assert sorted(model.unanswered_reasons()) == list(range(9))
             np.testing.assert_array_equal(said.predicted[9:], ROWS.targets["label"][9:])
 
 
@@ -113,7 +113,7 @@ def test_a_password_in_the_address_is_sent_and_never_shown(caplog):
         model.predict(ROWS)
     assert {request["bearer"] for request in server.requests} == {f"Basic {token}"}
     assert server.url in caplog.text
-    shown = caplog.text + model.excuses()[0]
+    shown = caplog.text + model.unanswered_reasons()[0]
     assert "s3cret" not in shown
     assert token not in shown
 
@@ -183,9 +183,9 @@ def test_llama_cpps_server_answers_as_the_same_model_does_on_the_hub(program, tm
                 asking(url, key="wrong").predict(rows)
         finally:
             process.terminate()
-    assert served.excuses()[12].startswith("the server refused it")
+    assert served.unanswered_reasons()[12].startswith("the server refused it")
     local = make(model=name, **options)
     local.fit(ROWS, None)
     answered = said.given[:12]
-    assert answered.sum() >= 6, served.excuses()
+    assert answered.sum() >= 6, served.unanswered_reasons()
     np.testing.assert_array_equal(said.predicted[:12][answered], local.predict(ROWS)["label"].predicted[answered])

@@ -12,7 +12,7 @@ from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.specs import catalog, parsing
 from humor_core.specs.spec import DEFAULT_FOLDS
 from humor_core.specs.systems import Ensemble, FeatureSystem
-from webapp.spec_form import words
+from webapp.spec_form import labels
 from webapp.spec_form.draft import Draft, default_targets, feature_name, method_of, options_of, targets_of
 from webapp.spec_form.widgets import as_list
 
@@ -109,7 +109,7 @@ def choose_targets(draft: Draft, chosen: list[str], offer: Offer) -> None:
         if not kept or _is_valid(entry | {"targets": wanted}) or not _is_valid(entry | {"targets": kept}):
             kept = wanted
         _set_targets(entry, kept)
-    if untaken := [words.of_column(name) for name in added if name not in draft.targets]:
+    if untaken := [labels.of_column(name) for name in added if name not in draft.targets]:
         draft.notes.append(f"None of these systems can predict {listed(untaken)}. Add one that can, such as TF-IDF.")
     if isinstance(kinds := draft.evaluation.get("kinds"), dict):
         for name in set(kinds) - set(chosen):
@@ -208,7 +208,7 @@ def claimable_features(draft: Draft) -> list[str]:
 
 def _sentence(claim: Raw) -> str:
     if "feature" in claim:
-        return f"Jokes have higher {words.of_column(str(claim['feature']))}"
+        return f"Jokes have higher {labels.of_column(str(claim['feature']))}"
     return f"{claim.get('system', '')} beats {' and '.join(map(str, as_list(claim.get('beats'))))}".strip()[:500]
 
 
@@ -256,7 +256,7 @@ def suit(draft: Draft, offer: Offer) -> None:
     evaluation, had_test_set = draft.evaluation, "train" in draft.evaluation
     if offer.targets and (lacking := [name for name in draft.targets if name not in offer.targets]):
         choose_targets(draft, [own for own in draft.targets if own in offer.targets] or [*offer.targets][:1], offer)
-        gone, now = (listed(map(words.of_column, names)) for names in (lacking, draft.targets))
+        gone, now = (listed(map(labels.of_column, names)) for names in (lacking, draft.targets))
         draft.notes.append(f"“{offer.name}” has no {gone} to predict, so the systems now predict {now}.")
     if evaluation.pop("splits", None):
         draft.notes.append(f"The folds now pool all the splits of “{offer.name}”.")

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from humor_core.base.records import Raw
-from webapp.spec_form import widgets, words
+from webapp.spec_form import labels, widgets
 from webapp.spec_form.widgets import Choice, Widget
 
 VALUES_OF: dict[str, list[bool | None]] = {"null": [None], "boolean": [True, False]}
@@ -88,7 +88,7 @@ def of_key(holder: Raw, key: str, prefix: str, widget: Widget, *, default: Any =
         else:
             holder[key] = value
 
-    label, value = rest.pop("label", None) or words.label(key), holder.get(key, default)
+    label, value = rest.pop("label", None) or labels.label(key), holder.get(key, default)
     return Field(prefix + key, label, widget, value, put, is_set=value != default, **rest)
 
 
@@ -103,7 +103,7 @@ def of_options(options: type[BaseModel], holder: Raw, prefix: str, places: list[
             _widget(key, schema, holder.get(key)),
             default=schema.get("default"),
             label=options.model_fields[key].title if key in options.model_fields else None,
-            help=words.HELP.get(key) or schema.get("description", ""),
+            help=labels.HELP.get(key) or schema.get("description", ""),
             places=[f"{place}.{key}" for place in places],
         )
     return found
@@ -152,4 +152,4 @@ def _choices(key: str, schema: Raw) -> list[Choice]:
         if not (listed := [own["const"]] if "const" in own else own.get("enum") or VALUES_OF.get(str(own.get("type")))):
             return []
         values += listed
-    return [Choice(value, words.of_value(key, value)) for value in sorted(values, key=lambda own: own is not None)]
+    return [Choice(value, labels.of_value(key, value)) for value in sorted(values, key=lambda own: own is not None)]

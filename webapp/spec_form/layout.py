@@ -9,10 +9,10 @@ from typing import NamedTuple
 from humor_core import specs
 from humor_core.lab.experiments.submit.form_choices import Offer, OfferedTarget
 from humor_core.specs.spec import DEFAULT_FOLDS
-from webapp.spec_form import editing, fields, systems, widgets, words
+from webapp.spec_form import editing, fields, labels, systems, widgets
+from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft
 from webapp.spec_form.fields import Field, Group, Turn
-from webapp.spec_form.stock import Stock
 from webapp.spec_form.widgets import Choice, Select, Ticks
 
 
@@ -54,7 +54,7 @@ class Layout:
             place = max((own for own in at_place if not own or f"{key}.".startswith(f"{own}.")), key=len)
             # A key that has no field, such as a mistyped one, can only be put right in the TOML.
             rest = key[len(place) :].lstrip(".") if isinstance(at_place[place][0][0], Group) else ""
-            message = f"In the TOML, “{rest}”: {problem}" if rest else words.of_problem(problem)
+            message = f"In the TOML, “{rest}”: {problem}" if rest else labels.of_problem(problem)
             for holder, where in at_place[place]:
                 if message not in holder.errors:
                     holder.errors.append(message)
@@ -62,29 +62,29 @@ class Layout:
         return faults
 
 
-def build(draft: Draft, stock: Stock) -> Layout:
-    """It has a field for each key, whether or not that applies, so it reads a page that was drawn from other stock."""
+def build(draft: Draft, available: Available) -> Layout:
+    """Make a field for every key, even one that does not apply now, since it may have when the page was drawn."""
     own = fields.of_options(specs.Evaluation, draft.evaluation, "evaluation.", ["evaluation"])
-    entries = [systems.group(draft, position, stock) for position in range(len(draft.systems))]
-    claims = [_claim(draft, position, stock.offer) for position in range(len(draft.claims))]
+    entries = [systems.group(draft, position, available) for position in range(len(draft.systems))]
+    claims = [_claim(draft, position, available.offer) for position in range(len(draft.claims))]
     name = fields.of_key(draft.raw, "name", "", widgets.Text(), label="Name of the experiment", places=["name"])
     return Layout(
-        Group("data", "Which data?", [_dataset(draft, stock)]),
-        _targets(draft, stock.offer, own),
-        _test(draft, stock, own),
-        Group("systems", "Which systems?", [_controls(draft, stock.offer, own)], parts=entries, places=["systems"]),
+        Group("data", "Which data?", [_dataset(draft, available)]),
+        _targets(draft, available.offer, own),
+        _test(draft, available, own),
+        Group("systems", "Which systems?", [_controls(draft, available.offer, own)], parts=entries, places=["systems"]),
         Group("claims", "What do you claim?", parts=claims, places=["claims"]),
         Group("queue", "The spec", [name], places=[""]),
     )
 
 
-def _dataset(draft: Draft, stock: Stock) -> Field:
-    choices = [Choice(own.name, own.name, f"{own.examples:,} examples", "In this lab") for own in stock.datasets]
-    choices += [Choice(name, name, group="Fetched when you queue") for name in stock.fetchable]
-    offer = stock.offer
+def _dataset(draft: Draft, available: Available) -> Field:
+    choices = [Choice(own.name, own.name, f"{own.examples:,} examples", "In this lab") for own in available.datasets]
+    choices += [Choice(name, name, group="Fetched when you queue") for name in available.fetchable]
+    offer = available.offer
     sizes = ", ".join(f"{size:,} in {name}" for name, size in offer.splits.items())
     help = f"{'Set-ups with punchlines' if offer.has_pairs else 'Whole texts'}: {sizes}" if offer.examples else ""
-    if draft.dataset in stock.fetchable:
+    if draft.dataset in available.fetchable:
         help = "This lab does not have it yet, and fetches it when you queue"
     none = [] if draft.dataset else [Choice(None, "Choose one")]
     return fields.of_key(draft.raw, "dataset", "", Select(none + choices), help=help, places=["dataset"])
@@ -92,7 +92,7 @@ def _dataset(draft: Draft, stock: Stock) -> Field:
 
 def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
     choices = [
-        Choice(name, words.of_column(name), _kind_note(draft, offer, target)) for name, target in offer.targets.items()
+        Choice(name, labels.of_column(name), _kind_note(draft, offer, target)) for name, target in offer.targets.items()
     ]
     targets = Field(
         "targets",
@@ -109,8 +109,8 @@ def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
     kinds = [
         Field(
             f"kinds.{widgets.text_of(name)}",
-            f"Read “{words.of_column(name)}” as",
-            Select([Choice(None, "Its values suggest"), *(Choice(*kind) for kind in words.KINDS.items())]),
+            f"Read “{labels.of_column(name)}” as",
+            Select([Choice(None, "Its values suggest"), *(Choice(*kind) for kind in labels.KINDS.items())]),
             given.get(name),
             partial(editing.choose_kind, draft, name),
             help="Choose where the values mislead, as codes for classes do",
@@ -121,7 +121,7 @@ def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
         for name in dict.fromkeys([*draft.targets, *given])
     ]
     within, zero_fill = own["compare_within"], own["zero_fill"]
-    within.widget = Select([Choice(None, "Nothing"), *(Choice(own, words.of_column(own)) for own in offer.groupings)])
+    within.widget = Select([Choice(None, "Nothing"), *(Choice(own, labels.of_column(own)) for own in offer.groupings)])
     within.help = "Also score how often it tells which of two examples of a group is the funnier"
     within.applies = "number" in draft.kinds(offer) and bool(offer.groupings)
     zero_fill.help = "Such scores mostly measure detection"
@@ -133,11 +133,11 @@ def _kind_note(draft: Draft, offer: Offer, target: OfferedTarget) -> str:
     kind = draft.kind_of(target.name, offer)
     if kind == target.kind and kind in ("classes", "sets"):
         return f"{'one' if kind == 'classes' else 'any'} of {target.classes} classes"
-    return "" if target.name == "label" else words.KINDS.get(kind or "", "")
+    return "" if target.name == "label" else labels.KINDS.get(kind or "", "")
 
 
-def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
-    offer, evaluation = stock.offer, draft.evaluation
+def _test(draft: Draft, available: Available, own: dict[str, Field]) -> Group:
+    offer, evaluation = available.offer, draft.evaluation
     has_test_set = "train" in evaluation
     protocols = [
         Choice("folds", "Cross-validation", "each example is tested once"),
@@ -167,7 +167,7 @@ def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
         field.value = field.value or (editing.SHARE if fraction.is_set else None)
         field.put, field.turn = partial(editing.choose_part, draft, part), Turn.LIST
         fraction.help = "Of the training rows, between 0 and 1"
-    others = _other_datasets(draft, stock)
+    others = _other_datasets(draft, available)
     own["test_on"].widget, own["test_on"].help = Ticks(others), "Other datasets, scored apart"
     for key in (*editing.FOLD_KEYS, *editing.SPLIT_KEYS):
         own[key].applies = has_test_set == (key in editing.SPLIT_KEYS) and not key.endswith("_fraction")
@@ -186,10 +186,10 @@ def _test(draft: Draft, stock: Stock, own: dict[str, Field]) -> Group:
     return Group("test", "How to test?", [protocol, *(own[key] for key in first)], more, places=["evaluation"])
 
 
-def _other_datasets(draft: Draft, stock: Stock) -> list[Choice]:
+def _other_datasets(draft: Draft, available: Available) -> list[Choice]:
     """A dataset's name alone means its split `test`, or else all of it."""
     choices, chosen = [], widgets.as_list(draft.evaluation.get("test_on"))
-    for dataset in stock.datasets:
+    for dataset in available.datasets:
         names = [split.split for split in dataset.splits]
         whole = Choice(dataset.name, dataset.name, "test" if "test" in names else "all of it")
         parts = [Choice(own, dataset.name, name) for name in names if (own := f"{dataset.name}:{name}") in chosen]
@@ -202,7 +202,7 @@ def _offer_metrics(metric: Field, draft: Draft, offer: Offer) -> None:
     kinds = draft.kinds(offer)
     names = ["accuracy", "f1", "f1_macro"] if "binary" in kinds else []
     names += ["accuracy", "f1_macro", "f1_micro"] if kinds & {"classes", "sets"} else []
-    choices = [Choice(name, label) for name, label in words.METRICS.items() if name in (*names, metric.value)]
+    choices = [Choice(name, label) for name, label in labels.METRICS.items() if name in (*names, metric.value)]
     if not names:
         choices = [Choice("accuracy" if metric.value == "pair_accuracy" else metric.value, "RMSE")]
     if draft.evaluation.get("compare_within"):
@@ -227,7 +227,7 @@ def _claim(draft: Draft, position: int, offer: Offer) -> Group:
         [row for row in rows if row.value != claim.get("system") or row.text in own["beats"].texts]
     )
     own["beats"].label = "Beats each of"
-    own["feature"].widget = Select([Choice(name, words.of_column(name)) for name in editing.claimable_features(draft)])
+    own["feature"].widget = Select([Choice(name, labels.of_column(name)) for name in editing.claimable_features(draft)])
     own["feature"].label = "Higher in jokes"
     own["feature"].applies = "feature" in claim
     own["system"].applies = own["beats"].applies = "feature" not in claim

@@ -11,8 +11,8 @@ from humor_core.base.errors import SpecError
 from humor_core.base.records import Raw
 from humor_core.specs import parsing
 from webapp.spec_form import editing, layout
+from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft, Typed
-from webapp.spec_form.stock import Stock
 
 Form = MultiDict[str, str]
 
@@ -21,18 +21,21 @@ class Disagreement(Exception):
     """The fields and the TOML were both changed at one place."""
 
 
-def read(form: Form, stock_of: Callable[[str], Stock]) -> Draft:
-    """`stock_of` takes a dataset's name. A form with no spec of its own, as a script sends, lists each `method`."""
+def read(form: Form, available_for: Callable[[str], Available]) -> Draft:
+    """Return the draft that a posted form describes.
+
+    `available_for` takes a dataset's name. A form with no hidden spec, as a script sends, lists each `method`.
+    """
     if "spec" in form:
         raw = _outlined(form["spec"])
     else:
         parsing.check_outline(raw := {"systems": [{"method": method} for method in form.getlist("method")]})
     draft = Draft(raw, specs.read_toml(form.get("aside", "")), form.getlist("replaced"))
     before = Draft(copy.deepcopy(raw))
-    _apply_fields(draft, form, stock_of(form.get("dataset", draft.dataset)))
+    _apply_fields(draft, form, available_for(form.get("dataset", draft.dataset)))
     editing.follow(draft, before)
     if before.dataset and draft.dataset != before.dataset:
-        editing.suit(draft, stock_of(draft.dataset).offer)
+        editing.suit(draft, available_for(draft.dataset).offer)
     if form.get("toml", "").strip() and form.get("action") != "discard":
         _apply_toml(draft, form["toml"], form.get("origin") or before.spec_text, prevails=form.get("action") == "paste")
     return draft
@@ -50,10 +53,10 @@ def _outlined(text: str) -> Raw:
     return raw
 
 
-def _apply_fields(draft: Draft, form: Form, stock: Stock) -> None:
+def _apply_fields(draft: Draft, form: Form, available: Available) -> None:
     changed = [
         field
-        for field in layout.build(draft, stock).fields()
+        for field in layout.build(draft, available).fields()
         if field.name in form
         and field.widget.read(form.getlist(field.name), field.value) != field.widget.read(field.texts, field.value)
     ]

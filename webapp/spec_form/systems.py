@@ -8,10 +8,10 @@ from humor_core.specs import catalog, parsing
 from humor_core.specs.methods import Weighted
 from humor_core.specs.options import ImportedOptions, Options
 from humor_core.specs.systems import Ensemble, FeatureSystem, System
-from webapp.spec_form import fields, widgets, words
+from webapp.spec_form import fields, labels, widgets
+from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft, feature_name, method_of, options_of, targets_of
 from webapp.spec_form.fields import Field, Group, Turn
-from webapp.spec_form.stock import Stock
 from webapp.spec_form.widgets import Choice
 
 FIRST_OPTIONS = 3
@@ -20,17 +20,17 @@ SHARED = {*System.model_fields, *FeatureSystem.model_fields, *Weighted.model_fie
 LISTS = ("features", "members", "column")
 
 
-def group(draft: Draft, position: int, stock: Stock) -> Group:
+def group(draft: Draft, position: int, available: Available) -> Group:
     entry, prefix = draft.systems[position], f"systems.{position}."
     method, options, rows = method_of(entry), options_of(entry), parsing.row_names(entry)
     places = list(dict.fromkeys([parsing.system_key(entry, position + 1), *(f"systems.{row}" for row in rows)]))
     own = fields.of_options(options, entry, prefix, places)
     del own["method"]
     own["name"].help = "Its row in the table"
-    _offer_choices(own, draft, position, stock)
-    _hide_what_does_not_apply(own, draft, entry, stock)
+    _offer_choices(own, draft, position, available)
+    _hide_what_does_not_apply(own, draft, entry, available)
     features = entry["features"] if "features" in own and isinstance(entry.get("features"), list) else []
-    parts = [_feature_group(features, at, prefix, places, stock) for at in range(len(features))]
+    parts = [_feature_group(features, at, prefix, places, available) for at in range(len(features))]
     own["sweep"] = _sweep(entry, prefix, places, own, parts)
 
     required = [key for key in own if key in options.model_fields and options.model_fields[key].is_required()]
@@ -52,18 +52,18 @@ def group(draft: Draft, position: int, stock: Stock) -> Group:
     )
 
 
-def _offer_choices(own: dict[str, Field], draft: Draft, position: int, stock: Stock) -> None:
-    offer, entry = stock.offer, draft.systems[position]
+def _offer_choices(own: dict[str, Field], draft: Draft, position: int, available: Available) -> None:
+    offer, entry = available.offer, draft.systems[position]
     imported = [Choice(name, name, group="Imported features") for name in offer.imported]
 
     def columns(names: list[str]) -> list[Choice]:
         free = [name for name in names if name not in targets_of(entry)]
-        return [Choice(name, words.of_column(name), group="The dataset's columns") for name in free]
+        return [Choice(name, labels.of_column(name), group="The dataset's columns") for name in free]
 
     computed = [
         Choice(feature.name, feature.name, feature.summary, "Computed by the lab")
         for feature in catalog.features().values()
-        if stock.suits(feature) or feature.name in draft.features
+        if available.suits(feature) or feature.name in draft.features
     ]
     above = [
         Choice(row, row, group="In this experiment")
@@ -88,7 +88,7 @@ def _offer_choices(own: dict[str, Field], draft: Draft, position: int, stock: St
         name for name in dict.fromkeys([*draft.targets, *offer.targets]) if draft.takes(method_of(entry), name, offer)
     ]
     able = [name for name in able if name in draft.targets] if own["targets"].value else able
-    own["targets"].widget = widgets.Ticks([Choice(name, words.of_column(name)) for name in able])
+    own["targets"].widget = widgets.Ticks([Choice(name, labels.of_column(name)) for name in able])
     own["targets"].help = ""
     free = [key for key in own if key not in options_of(entry).settled_keys]
     own["search"].widget = _table_of_values([Choice(key, own[key].label) for key in free])
@@ -96,25 +96,25 @@ def _offer_choices(own: dict[str, Field], draft: Draft, position: int, stock: St
     own["published"].widget = widgets.Pairs(titles=("Metric", "Figure"))
 
 
-def _hide_what_does_not_apply(own: dict[str, Field], draft: Draft, entry: Raw, stock: Stock) -> None:
-    kinds = {draft.kind_of(name, stock.offer) for name in targets_of(entry)}
+def _hide_what_does_not_apply(own: dict[str, Field], draft: Draft, entry: Raw, available: Available) -> None:
+    kinds = {draft.kind_of(name, available.offer) for name in targets_of(entry)}
     has_classes, has_number = kinds != {"number"}, bool(kinds & {"number", None})
     applies = {
         "targets": len(draft.targets) > 1 or not targets_of(entry),
-        "zero_fill": "rating" in targets_of(entry) and "label" in stock.offer.targets,
+        "zero_fill": "rating" in targets_of(entry) and "label" in available.offer.targets,
         "search_on": bool(entry.get("search")),
         "published_by": bool(entry.get("published")),
         "class_weight": has_classes,
         "alpha": has_number or "C" not in own,
         "regression_weight": has_classes and has_number,
-        "cuda_graphs": stock.has_gpu,
+        "cuda_graphs": available.has_gpu,
     }
     for key in applies.keys() & own.keys():
         own[key].applies = applies[key]
     own["targets"].is_set = False  # "What to predict" shows it
 
 
-def _feature_group(features: list[Any], at: int, prefix: str, places: list[str], stock: Stock) -> Group:
+def _feature_group(features: list[Any], at: int, prefix: str, places: list[str], available: Available) -> Group:
     name = feature_name(features[at])
     feature = catalog.features().get(name)
     options = feature.options if feature else Options if name.startswith("extra.") else ImportedOptions
@@ -132,9 +132,9 @@ def _feature_group(features: list[Any], at: int, prefix: str, places: list[str],
     for field in own.values():
         field.put = writing_back(field.put)
     if "precision" in own:
-        own["precision"].applies = stock.has_gpu
+        own["precision"].applies = available.has_gpu
     if "vectors" in own:
-        files = [Choice(value, file) for value, file in stock.vector_files.items()]
+        files = [Choice(value, file) for value, file in available.vector_files.items()]
         own["vectors"].widget = widgets.Select([Choice(None, "GloVe 6B 50d, from the hub"), *files])
         own["vectors"].help = "Upload other files under the list of systems"
     return Group(f"{prefix}features.{at}", widgets.text_of(name), list(own.values()))
@@ -153,7 +153,7 @@ def _sweep(entry: Raw, prefix: str, places: list[str], own: dict[str, Field], pa
         if key in swept and (key not in own or field is own[key]):
             places, field.places, field.applies = places + field.places, [], False
     widget = _table_of_values(list(keys.values()))
-    return fields.of_key(entry, "sweep", prefix, widget, help=words.HELP["sweep"], places=places, applies=bool(keys))
+    return fields.of_key(entry, "sweep", prefix, widget, help=labels.HELP["sweep"], places=places, applies=bool(keys))
 
 
 def _table_of_values(keys: list[Choice]) -> widgets.Pairs:
@@ -165,12 +165,12 @@ def uses_vectors(draft: Draft) -> bool:
     return any(feature and "vectors" in feature.options.model_fields for feature in used)
 
 
-def method_choices(draft: Draft, stock: Stock) -> list[Choice]:
+def method_choices(draft: Draft, available: Available) -> list[Choice]:
     """Those that can predict one of the targets. The controls come by themselves, so they are last."""
     choices = []
     for method in sorted(catalog.methods().values(), key=lambda own: own.control is not None):
         kind = "Ensembles" if issubclass(method.options, Ensemble) else "Methods"
-        if draft.kinds(stock.offer) & set(method.kinds):
+        if draft.kinds(available.offer) & set(method.kinds):
             choices.append(
                 Choice(method.name, method.name, method.summary, "Trivial baselines" if method.control else kind)
             )

@@ -22,8 +22,8 @@ from humor_core.specs import parsing
 from humor_core.specs.spec import MAX_CLAIMS
 from webapp import confirmation, pages, queueing
 from webapp.spec_form import editing, layout, reading, systems
+from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft
-from webapp.spec_form.stock import Stock
 
 views = Blueprint("experiments", __name__)
 
@@ -56,7 +56,7 @@ def edit() -> Any:
     """Every button of the form comes here, and with scripts so does every change of a field."""
     action, _, argument = request.form.get("action", "queue").partition(":")
     with db.transaction() as session:
-        draft = reading.read(request.form, partial(Stock.load, session))
+        draft = reading.read(request.form, partial(Available.load, session))
         _press(draft, action, argument, form_choices.of(session, draft.dataset))
     upload_problem = _take_vectors(draft)
     if action == "download" and not draft.untaken:
@@ -135,9 +135,9 @@ def _form(
 ) -> Any:
     """A `thorough` check also asks the hub and divides the data. It goes on with each change until all is well."""
     with db.transaction() as session:
-        stock = Stock.load(session, draft.dataset)
-        checked = validation.check(session, draft.raw) if thorough else validation.quickly(draft.raw)
-        form, controls = layout.build(draft, stock), list(draft.controls(stock.offer).values())
+        available = Available.load(session, draft.dataset)
+        checked = validation.check(session, draft.raw) if thorough else validation.check_syntax(draft.raw)
+        form, controls = layout.build(draft, available), list(draft.controls(available.offer).values())
         problems = checked.problems or refused
         return render_template(
             "experiment_form.html",
@@ -148,12 +148,12 @@ def _form(
             may_go_on=checked.only_unavailable,
             pressed=pressed,
             spec=checked.spec,
-            estimate=checked.spec and estimating.estimate(session, checked.spec, stock.offer, controls),
-            stock=stock,
-            methods=systems.method_choices(draft, stock),
+            estimate=checked.spec and estimating.estimate(session, checked.spec, available.offer, controls),
+            available=available,
+            methods=systems.method_choices(draft, available),
             takes_vectors=systems.uses_vectors(draft),
             upload_problem=upload_problem,
-            can_claim_feature=editing.claimable_features(draft) and "label" in stock.offer.targets,
+            can_claim_feature=editing.claimable_features(draft) and "label" in available.offer.targets,
             recipes=recipes.RECIPES,
             aside=tomli_w.dumps(draft.aside),
             key=request.form.get("key") or uuid.uuid4().hex,

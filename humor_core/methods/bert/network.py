@@ -152,7 +152,7 @@ def _reset_head(model: Any) -> None:
 
 def _prepared(model: Any) -> Any:
     output_layer(model).__class__ = Float32Linear
-    return quickened(model)
+    return with_fast_layers(model)
 
 
 def output_layer(model: Any) -> Any:
@@ -160,7 +160,7 @@ def output_layer(model: Any) -> Any:
     return [module for module in _head_modules(model) if isinstance(module, torch.nn.Linear)][-1]
 
 
-def quickened(model: Any) -> Any:
+def with_fast_layers(model: Any) -> Any:
     """The model with the same outputs for less work."""
     use_cpu_layers(model)
     if model.config.model_type in BERT_FAMILY:

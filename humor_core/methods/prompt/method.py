@@ -15,7 +15,8 @@ from humor_core.evaluation.targets import Target
 from humor_core.methods.base import Model, Rows
 from humor_core.methods.prompt import wording
 from humor_core.methods.prompt.wording import Shot
-from humor_core.specs import outside
+from humor_core.specs.prompt import Prompt as PromptOptions
+from humor_core.specs.prompt import class_name
 
 if TYPE_CHECKING:
     from humor_core.methods.prompt.local import LanguageModel
@@ -43,7 +44,7 @@ class Said(NamedTuple):
     excuses: dict[int, str]
 
 
-class Prompt(Model[outside.Prompt]):
+class Prompt(Model[PromptOptions]):
     """It asks one question about each text, or for a set one for each class. Its state is their solved examples."""
 
     _excuses: Mapping[int, str] = {}
@@ -66,7 +67,7 @@ class Prompt(Model[outside.Prompt]):
         """What each answer means, coded as the gold is: (answers,)."""
         meanings = self.options.answers_for(self.target).values()
         if self.target.kind == "classes":
-            return np.array([self.target.classes.index(outside.class_name(own)) for own in meanings], dtype=float)
+            return np.array([self.target.classes.index(class_name(own)) for own in meanings], dtype=float)
         return np.array(list(meanings), dtype=float)
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
@@ -90,7 +91,7 @@ class Prompt(Model[outside.Prompt]):
             prediction = Prediction(prediction.predicted)
         return {self.target.name: prediction.placed_at(answered)}
 
-    def excuses(self) -> Mapping[int, str]:
+    def unanswered_reasons(self) -> Mapping[int, str]:
         return self._excuses
 
     def _prediction(self, shares: Sequence[np.ndarray]) -> Prediction:

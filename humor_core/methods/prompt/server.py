@@ -11,8 +11,8 @@ import openai
 
 from humor_core.base.addresses import split_login
 from humor_core.base.errors import Unavailable, shortened
-from humor_core.methods.asking import Server
-from humor_core.specs.outside import Prompt
+from humor_core.methods.prompt.services import Server
+from humor_core.specs.prompt import Prompt
 
 MAX_REPLY = 2000
 """Of a longer reply only so many characters are kept, after any thoughts."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from humor_core.base.errors import HumorError
 from humor_core.base.texts import Text
-from humor_core.specs.outside import PLACEHOLDER
+from humor_core.specs.prompt import PLACEHOLDER
 
 _DECORATION = re.compile(r"[*`\"“”]")
 _LABEL = re.compile(r"\Aanswer\s*:\s*")

@@ -83,7 +83,7 @@ class Trained:
         model = self._model(self.model_path, attempt)
         predictions = model.predict(rows)
         if not any(own.given.any() for own in predictions.values()):
-            why = next(iter(model.excuses().values()), "it has no prediction for any")
+            why = next(iter(model.unanswered_reasons().values()), "it has no prediction for any")
             raise HumorError(f"{self.system.name!r} cannot judge these texts: {why}.")
         return {target: own.placed_at(known) for target, own in predictions.items()}
 

@@ -65,7 +65,7 @@ def of_fit(fold: Fold, model: Model[Any], predictions: Predictions) -> Details:
     if fold.number == ALL_DATA:
         return Details()
     return Details(
-        gaps=list(_gaps(fold, predictions, model.excuses())),
+        gaps=list(_gaps(fold, predictions, model.unanswered_reasons())),
         trials=model.trials if isinstance(model, Searched) else (),
         terms=model.strongest_terms(TERMS),
         losses=_losses(fold, model) if fold.options.measures_importance else (),

@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 from humor_core.lab.store import db
 from humor_core.lab.store.settings import settings
 from humor_core.lab.store.tables import Answer
-from humor_core.methods.asking import Answers, Server
+from humor_core.methods.prompt.services import Answers, Server
 
 
 class StoredAnswers(Answers):

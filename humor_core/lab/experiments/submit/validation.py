@@ -36,7 +36,7 @@ class Checked:
         return bool(self.problems) and self.unavailable == set(self.problems)
 
 
-def quickly(raw: Raw) -> Checked:
+def check_syntax(raw: Raw) -> Checked:
     """Without the data or the hub."""
     try:
         return Checked({}, specs.parse(raw))

@@ -14,7 +14,7 @@ from humor_core.specs import catalog
 
 
 @dataclass
-class Stock:
+class Available:
     offer: Offer
     """That of the chosen dataset."""
     datasets: list[DatasetSummary] = field(default_factory=list)
@@ -24,7 +24,7 @@ class Stock:
     has_gpu: bool = False
 
     @classmethod
-    def load(cls, session: Session, dataset: str) -> "Stock":
+    def load(cls, session: Session, dataset: str) -> "Available":
         described = datasets.describe_all(session)
         return cls(
             form_choices.of(session, dataset),
