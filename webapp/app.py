@@ -17,8 +17,8 @@ from humor_core.corpus.formats.table import MAX_BYTES
 from humor_core.lab.jobs.repeats import KeyReused
 from humor_core.lab.manage.deleting import InUse
 from humor_core.lab.store import db, room
-from humor_core.render import comparisons, reports, tables
-from webapp import access, api, charts, pages, schemas
+from humor_core.render import comparisons, dataset_charts, reports, tables
+from webapp import access, api, pages, plotly, schemas
 from webapp.access import MAX_BODY_BYTES
 from webapp.api import common
 from webapp.views import console, datasets, experiments, home, papers, playground, results, studies, uploads
@@ -48,14 +48,15 @@ def create_app() -> Flask:
     Bootstrap5(app)
     app.before_request(_limit_body)
     access.install(app)
-    plotly = find_spec("plotly")
-    script_folder = Path(str(plotly and plotly.origin)).with_name("package_data")
+    package = find_spec("plotly")
+    script_folder = Path(str(package and package.origin)).with_name("package_data")
     app.register_blueprint(Blueprint("plotly", __name__, static_folder=script_folder, static_url_path="/static/plotly"))
     for module in (home, uploads, datasets, experiments, results, papers, studies, playground, console):
         app.register_blueprint(module.views)
     api.install(app)
     app.jinja_env.globals.update(
-        charts=charts,
+        dataset_charts=dataset_charts,
+        plot=plotly.plot,
         reports=reports,
         p_value=reports.p_value,
         tables=tables,

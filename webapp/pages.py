@@ -12,6 +12,7 @@ from werkzeug.datastructures import FileStorage
 
 from humor_core.base.wording import for_page
 from humor_core.lab.store import uploads
+from humor_core.lab.studies import importing
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "md": "text/markdown", "zip": "application/zip"}
 ROW_FORMATS = ("csv", "spreadsheet.csv", "xlsx", "jsonl", "parquet")
@@ -56,16 +57,27 @@ def _is_unseen(character: str) -> bool:
 
 
 def receive(files: Iterable[FileStorage]) -> list[uploads.Upload]:
-    return [uploads.receive(file.stream, re.split(r"[/\\]", file.filename)[-1]) for file in files if file.filename]
+    return [uploads.receive(file.stream, _name_of(file)) for file in files if file.filename]
 
 
 def one_upload() -> uploads.Upload:
     return next(iter(receive(request.files.getlist("file")[:1])), None) or abort(400, "Choose a file first.")
 
 
-def row_format() -> str:
-    kind = request.args.get("format", "csv")
-    return kind if kind in ROW_FORMATS else abort(400, f"The format must be one of: {', '.join(ROW_FORMATS)}.")
+def study_upload(dataset_name: str | None) -> importing.StudyFile:
+    """The request's file, stored for the import of a study."""
+    file = request.files.get("file") or abort(400, "Choose a file first.")
+    return importing.StudyFile(upload=importing.receive(file.stream, _name_of(file)), name=dataset_name or None)
+
+
+def _name_of(file: FileStorage) -> str:
+    return re.split(r"[/\\]", file.filename or "")[-1]
+
+
+def file_format(*more_formats: str, default: str = "csv") -> str:
+    """The format that the request asks for, which must be a format of rows or one of `more_formats`."""
+    chosen, known = request.args.get("format", default), (*more_formats, *ROW_FORMATS)
+    return chosen if chosen in known else abort(400, f"The format must be one of: {', '.join(known)}.")
 
 
 def download(name: str, chunks: Iterator[bytes]) -> Response:

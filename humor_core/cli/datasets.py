@@ -99,7 +99,10 @@ def benchmark_uploads(benchmark: str, folder: Path | None) -> list["Upload"]:
         return []
     names = [name for name, _ in BENCHMARKS[benchmark].files.values()]
     inner = BENCHMARKS[benchmark].folder
-    folder = next((own for own in (folder / benchmark / inner, folder / inner) if (own / names[0]).is_file()), folder)
+    folder = next(
+        (candidate for candidate in (folder / benchmark / inner, folder / inner) if (candidate / names[0]).is_file()),
+        folder,
+    )
     if not (folder / names[0]).is_file():
         raise HumorError(f"{folder} has no {names[0]}. Give the folder that holds {', '.join(names)}.")
     return [upload(folder / name) for name in names if (folder / name).is_file()]
@@ -224,15 +227,15 @@ def duplicates_(name: str, only: "Only | None", limit: int, wants_json: bool) ->
     say(reports.of_near_duplicates(found))
     if rows := [
         [
-            own.cluster,
-            own.size,
+            cluster.cluster,
+            cluster.size,
             member.split,
             member.row_number,
             member.label,
             shortened(" ".join(member.text.split()), 150),
         ]
-        for own in clusters
-        for member in own.members
+        for cluster in clusters
+        for member in cluster.members
     ]:
         output.print_table(["cluster", "size", "split", "row", "label", "text"], rows)
     if found.clusters:
@@ -253,8 +256,8 @@ def list_(wants_json: bool) -> None:
     elif found:
         counts = ["examples", "labelled", "humorous", "rated", "with_setup"]
         rows = [
-            [own.name, ", ".join(s.split for s in own.splits), *(getattr(own, count) for count in counts)]
-            for own in found
+            [dataset.name, ", ".join(s.split for s in dataset.splits), *(getattr(dataset, count) for count in counts)]
+            for dataset in found
         ]
         output.print_table(["name", "splits", *counts], rows)
     else:

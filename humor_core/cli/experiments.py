@@ -166,18 +166,14 @@ def list_(wants_json: bool) -> None:
 def show(experiment_id: int, reference: str | None, kind: str, wants_json: bool) -> None:
     """Show an experiment's table and findings."""
     from humor_core.cli import waiting
-    from humor_core.corpus.formats import writing
-    from humor_core.lab.results import results
-    from humor_core.render import tables
+    from humor_core.lab.results import exports, results
 
     with waiting.lab() as lab:
         result = lab.do(lambda session: results.result(session, experiment_id, reference))
     if kind == "table" or wants_json:
         print_result(result, wants_json)
-    elif kind == "csv":
-        click.echo(b"".join(writing.as_csv(tables.Figure._fields, tables.as_figures(result))), nl=False)
     else:
-        click.echo((tables.as_markdown if kind == "markdown" else tables.as_latex)(tables.as_cells(result)), nl=False)
+        click.echo(b"".join(exports.table(result, {"markdown": "md", "latex": "tex"}.get(kind, kind))), nl=False)
 
 
 @experiments.command()
@@ -188,20 +184,19 @@ def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
     """Show each system's metric on each dataset that it was tested on."""
     from humor_core.cli import result_text, waiting
     from humor_core.evaluation import comparing
-    from humor_core.lab.results import results
+    from humor_core.lab.results import comparison
 
     with waiting.lab() as lab:
-        found = lab.do(lambda session: [results.result(session, experiment_id) for experiment_id in ids])
-    matrix = comparing.matrix(found, metric or found[0].main_metrics[0])
-    if not matrix.rows:
-        raise HumorError(
-            f"None of these systems has the metric {matrix.metric!r}. `humor experiments show ID --json` lists theirs."
-        )
+        results, metric = lab.do(lambda session: comparison.compare(session, ids, metric))
+    if not (matrix := comparing.matrix(results, metric)).rows:
+        raise HumorError(f"None of these systems has the metric {metric!r} yet. Wait for them to finish.")
     if wants_json:
         output.print_json(matrix.rows)
     else:
         result_text.print_matrix(matrix)
-        output.print_paragraphs([f"Experiment {own.experiment}: {note}"] for own in found for note in own.notes)
+        output.print_paragraphs(
+            [f"Experiment {result.experiment}: {note}"] for result in results for note in result.notes
+        )
 
 
 @experiments.command()
@@ -240,7 +235,7 @@ def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: b
 def export(experiment_id: int, path: Path | None, with_data: bool) -> None:
     """Write one archive with the pinned spec, provenance, folds, predictions and tables."""
     from humor_core.cli import waiting
-    from humor_core.lab.results import archive
+    from humor_core.lab.results import exports
     from humor_core.lab.studies import exporting
 
     path = path or Path(f"experiment-{experiment_id}.zip")
@@ -248,7 +243,7 @@ def export(experiment_id: int, path: Path | None, with_data: bool) -> None:
         if with_data:
             output.remark(exporting.write(experiment_id, file))
         else:
-            archive.write(experiment_id, file)
+            exports.write_archive(experiment_id, file)
     output.say(str(path))
 
 

@@ -26,7 +26,8 @@ def list_(wants_json: bool) -> None:
 
     columns = ["name", "queue", "options", "summary"]
     rows = [
-        [own.name, own.queue, ", ".join(own.options.model_fields), own.summary] for own in catalog.features().values()
+        [feature.name, feature.queue, ", ".join(feature.options.model_fields), feature.summary]
+        for feature in catalog.features().values()
     ]
     if wants_json:
         output.print_json([dict(zip(columns, row, strict=True)) for row in rows])
@@ -81,9 +82,9 @@ def import_(dataset: str, file: Path, wants_json: bool) -> None:
         received = upload(file)
         found = lab.job(imported.IMPORT_FEATURES, lambda session: imported.request(session, dataset, received)).features
     if wants_json:
-        output.print_json([{"feature": name, **own.as_json()} for name, own in found.items()])
+        output.print_json([{"feature": name, **imported_feature.as_json()} for name, imported_feature in found.items()])
     else:
-        rows = [[name, own.version, own.values, own.missing] for name, own in found.items()]
+        rows = [[name, counts.version, counts.values, counts.missing] for name, counts in found.items()]
         output.print_table(["feature", "version", "values", "missing"], rows)
 
 

@@ -30,12 +30,15 @@ def table(
 ) -> None:
     """Write a LaTeX table for a paper, of one or more experiments."""
     from humor_core.cli import waiting
-    from humor_core.lab.results import papers
-    from humor_core.render import latex
+    from humor_core.lab.results import comparison
+    from humor_core.render import paper_table
 
-    layout = latex.Layout.model_validate({"metrics": metrics, "systems": systems, "digits": digits, "spread": spread})
+    layout = paper_table.Layout.model_validate(
+        {"metrics": metrics, "systems": systems, "digits": digits, "spread": spread}
+    )
     with waiting.lab() as lab:
-        text = latex.table(lab.do(lambda session: papers.compared(session, ids, reference)), layout)
+        compared = lab.do(lambda session: comparison.compare(session, comparison.within_limit(ids), None, reference))
+    text = paper_table.table(compared.results, layout)
     with output.destination(path) as file:
         file.write(text.encode())
 
@@ -48,11 +51,11 @@ def table(
 def figures(experiment_id: int, folder: Path, systems: Sequence[str], kind: str) -> None:
     """Write an experiment's charts into a folder, as figures for a paper."""
     from humor_core.cli import waiting
-    from humor_core.lab.results import papers, results
+    from humor_core.lab.results import analyses
     from humor_core.render.figures import draw
 
     with waiting.lab() as lab:
-        charts = lab.do(lambda session: papers.charts_of(session, results.result(session, experiment_id), systems))
+        charts = lab.do(lambda session: analyses.charts_of(session, experiment_id, systems))
     if not charts:
         raise HumorError(f"Experiment {experiment_id} has no scores yet. Wait for it, or retry it.")
     try:

@@ -14,7 +14,7 @@ from humor_core.render.reports import duration
 def print_result(result: Result) -> None:
     say(f"Experiment {result.experiment}: {result.name}, on {result.dataset}, {result.state}\n")
     metrics = tables.shown_metrics(result)
-    print_table(["System", *map(tables.title, metrics), "Time"], _rows(result, metrics))
+    print_table(["System", *(tables.title(metric, result) for metric in metrics), "Time"], _rows(result, metrics))
     say("\n* A control. ± is the standard deviation over folds and seeds.")
     if any(system.other_datasets for system in result.systems):
         say()
@@ -44,11 +44,15 @@ def _rows(result: Result, metrics: list[str]) -> Iterator[list[str]]:
         if published := system.published:
             yield [
                 f"  {system.published_by}",
-                *(tables.figure(published[metric]) if metric in published else "" for metric in metrics),
+                *(tables.number(published[metric]) if metric in published else "" for metric in metrics),
                 "",
             ]
     if ceiling := tables.ceiling(result):
-        yield ["Raters' ceiling", *(tables.figure(ceiling[own]) if own in ceiling else "" for own in metrics), ""]
+        yield [
+            "Raters' ceiling",
+            *(tables.number(ceiling[metric]) if metric in ceiling else "" for metric in metrics),
+            "",
+        ]
 
 
 def _intervals(result: Result) -> Iterator[str]:
@@ -65,7 +69,7 @@ def print_matrix(matrix: comparing.Matrix) -> None:
                 row.experiment,
                 row.system,
                 row.trained_on,
-                *(tables.figure(row.values.get(name)) + row.if_partial(name) for name in matrix.datasets),
+                *(tables.number(row.values.get(name)) + row.if_partial(name) for name in matrix.datasets),
             ]
             for row in matrix.rows
         ),

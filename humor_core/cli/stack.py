@@ -89,7 +89,9 @@ def status(wants_json: bool) -> None:
     running = holds.running_processes()
     url = holds.state().get("url") if any(process.name == "web" for process in running) else None
     if wants_json:
-        output.print_json({"url": url, "token": settings.token(), "processes": [own.as_json() for own in running]})
+        output.print_json(
+            {"url": url, "token": settings.token(), "processes": [process.as_json() for process in running]}
+        )
     else:
         output.say(f"Home: {settings.settings().home}\nWeb UI: {url or 'not running'}\nToken: {settings.token()}\n")
         output.report(running, False, ["name", "pid"], "The lab is not running. Start it with `humor up`.")

@@ -98,7 +98,9 @@ class Lab:
             jobs = self._committed_jobs(session)
             # A job may have submitted an experiment that this command has not heard of yet.
             submitted = [outcome.summary().experiment for job in jobs if (outcome := kinds.outcome_of(job))]
-            lines = [_cancel(session, own) for own in {self.experiment_id, *submitted} if own]
+            lines = [
+                _cancel(session, experiment_id) for experiment_id in {self.experiment_id, *submitted} if experiment_id
+            ]
         for state, ending in (("cancelled", "Cancelled"), ("done", "Already done")):
             if not lines and (titles := [job.title for job in jobs if job.state == state]):
                 remark(f"{ending}: {listed(titles, 5)}.")
@@ -162,11 +164,11 @@ def lab(*needs: str, web: Address | None = None) -> Iterator[Lab]:
     try:
         with Hold(needs, status, web) as hold:
             status.clear()
-            own = Lab(hold, status)
+            held_lab = Lab(hold, status)
             try:
-                yield own
+                yield held_lab
             except KeyboardInterrupt:
-                own.take_back()
+                held_lab.take_back()
                 raise
     finally:
         status.clear()

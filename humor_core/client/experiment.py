@@ -57,7 +57,7 @@ class Experiment:
     @property
     def figures(self) -> pd.DataFrame:
         """A row for each system, test dataset and metric, with its spread and interval."""
-        return pd.DataFrame(tables.as_figures(self._result), columns=tables.Figure._fields)
+        return pd.DataFrame(tables.score_rows(self._result), columns=tables.ScoreRow._fields)
 
     @property
     def comparisons(self) -> pd.DataFrame:

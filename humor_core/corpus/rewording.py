@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel, LCSseq
 
 from humor_core.corpus.cells import BadRow
-from humor_core.corpus.spans import starts_of
+from humor_core.corpus.spans import stands_alone, starts_of
 
 DISAGREEMENT = (
     "its text is not its set-up and punchline. Leave out one or the other, or choose with ‹text›, "
@@ -80,12 +80,7 @@ def moved_span(span: tuple[int, int], old_text: str, new_text: str) -> tuple[int
     else:
         return None
     moved = new_start, new_start + len(words)
-    return None if _is_in_a_word(moved, new_text) and not _is_in_a_word(span, old_text) else moved
-
-
-def _is_in_a_word(span: tuple[int, int], text: str) -> bool:
-    start, end = span
-    return text[max(start - 1, 0) : start].isalnum() or text[end : end + 1].isalnum()
+    return moved if stands_alone(new_text, *moved) or not stands_alone(old_text, *span) else None
 
 
 def _gap_of(pair: Wording) -> str:

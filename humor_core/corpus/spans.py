@@ -49,7 +49,7 @@ class Marker:
         if not words:
             return None
         places = [(start, start + len(words)) for start in starts_of(words, text)]
-        whole = [(start, end) for start, end in places if _stands_alone(text, start, end)]
+        whole = [(start, end) for start, end in places if stands_alone(text, start, end)]
         if not places:
             if words.casefold() in MISSING:
                 return None
@@ -86,7 +86,7 @@ def starts_of(words: str, text: str) -> list[int]:
     return starts
 
 
-def _stands_alone(text: str, start: int, end: int) -> bool:
+def stands_alone(text: str, start: int, end: int) -> bool:
     return not text[max(start - 1, 0) : start].isalnum() and not text[end : end + 1].isalnum()
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Importance(NamedTuple):
+    """What a system loses in a metric when one feature is shuffled, with its 95% interval."""
+
     system: str
     target: str
     feature: str
@@ -17,7 +19,7 @@ class Importance(NamedTuple):
 
 
 class StrongTerm(NamedTuple):
-    """With its mean weight in those runs in which it was among the strongest."""
+    """A term with a large weight for a class: its mean weight, over the runs in which it was among the largest."""
 
     system: str
     target: str
@@ -30,14 +32,16 @@ class StrongTerm(NamedTuple):
 
 
 class LearningPoint(NamedTuple):
+    """One system of a learning curve, with the number of rows that it was trained on."""
+
     curve: str
     system: str
     training_rows: float
 
 
 @dataclass
-class Ranking:
-    """How a system's decision values order the test rows of a 0/1 target. The curves are thinned, and not the areas."""
+class RocCurve:
+    """A system's ROC and precision-recall curves. The points are thinned, and the areas come from all of them."""
 
     system: str
     target: str
@@ -51,7 +55,7 @@ class Ranking:
 
 @dataclass
 class Calibration:
-    """For each tenth of the probability that has examples: its mean, and the share of them that are 1."""
+    """A calibration curve. Each of up to ten bins has its mean probability, its share of positives, and its size."""
 
     system: str
     target: str
@@ -61,17 +65,17 @@ class Calibration:
 
     @property
     def error(self) -> float:
-        """The expected calibration error: the mean gap between the two, over examples."""
+        """The expected calibration error: the mean gap between probability and share, over examples."""
         bins = zip(self.probabilities, self.shares, self.examples, strict=True)
-        return sum(abs(said - found) * size for said, found, size in bins) / sum(self.examples)
+        return sum(abs(probability - share) * size for probability, share, size in bins) / sum(self.examples)
 
 
 @dataclass
 class Analyses:
-    """Of systems that have finished all their runs, on the test rows of the experiment's own dataset."""
+    """The analyses of the systems that have finished, on the test rows of the experiment's main dataset."""
 
     importances: list[Importance]
     terms: list[StrongTerm]
     learning: list[LearningPoint]
-    rankings: list[Ranking]
+    roc_curves: list[RocCurve]
     calibrations: list[Calibration]

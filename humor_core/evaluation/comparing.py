@@ -31,7 +31,7 @@ class Matrix(Record):
 
 
 def matrix(results: Sequence[Result], metric: str) -> Matrix:
-    """With a row for each system that has the metric and is no control."""
+    """One metric by test dataset, with a row for each system that has the metric and is no control."""
     rows = []
     for result in results:
         for system in result.systems:
@@ -42,9 +42,13 @@ def matrix(results: Sequence[Result], metric: str) -> Matrix:
                         experiment=result.experiment,
                         system=system.name,
                         trained_on=result.dataset,
-                        values={name: own.metrics.get(metric) for name, own in tested.items()},
+                        values={name: figures.metrics.get(metric) for name, figures in tested.items()},
                         runs=system.runs,
-                        partial={name: own.partial[metric] for name, own in tested.items() if metric in own.partial},
+                        partial={
+                            name: figures.partial[metric]
+                            for name, figures in tested.items()
+                            if metric in figures.partial
+                        },
                     )
                 )
     datasets = [*(row.trained_on for row in rows), *(name for row in rows for name in row.values)]
@@ -63,7 +67,7 @@ class Setting(NamedTuple):
 
 
 def differing_settings(results: Sequence[Result]) -> list[Setting]:
-    """A control that only some have is left out, since it follows from the other settings."""
+    """The keys of the specs on which the experiments differ. Controls are left out, since they follow from those."""
     specs: list[Any] = [result.provenance.spec for result in results]
     general = [
         {
@@ -74,29 +78,29 @@ def differing_settings(results: Sequence[Result]) -> list[Setting]:
         }
         for spec in specs
     ]
-    found = _differing(None, general)
+    settings = _differing(None, general)
     controls = {system.name for result in results for system in result.systems if system.control}
     entries = [{system["name"]: system for system in spec["systems"]} for spec in specs]
-    for name in dict.fromkeys(name for own in entries for name in own):
-        if name not in controls and not all(name in own for own in entries):
-            found.append(Setting(name, None, [name in own for own in entries], [True] * len(entries)))
-        found += _differing(name, [own.get(name) for own in entries])
-    return found
+    for name in dict.fromkeys(name for systems in entries for name in systems):
+        if name not in controls and not all(name in systems for systems in entries):
+            settings.append(Setting(name, None, [name in systems for systems in entries], [True] * len(entries)))
+        settings += _differing(name, [systems.get(name) for systems in entries])
+    return settings
 
 
 def _differing(system: str | None, sides: Sequence[Any]) -> list[Setting]:
-    """Each side is a table of settings, or None."""
-    present, applies = [own for own in sides if own], [own is not None for own in sides]
+    """The keys whose values differ. `sides` has each experiment's settings, or None if it lacks the system."""
+    present, applies = [side for side in sides if side], [side is not None for side in sides]
     return [
-        Setting(system, key, [own and own.get(key) for own in sides], applies)
-        for key in dict.fromkeys(key for own in present for key in own)
-        if any(own.get(key) != present[0].get(key) for own in present)
+        Setting(system, key, [side and side.get(key) for side in sides], applies)
+        for key in dict.fromkeys(key for side in present for key in side)
+        if any(side.get(key) != present[0].get(key) for side in present)
     ]
 
 
 def differences(results: Sequence[Result]) -> dict[str, list[JsonValue]]:
     """The settings that differ, by their dotted keys."""
     return {
-        ".".join(filter(None, [own.system and f"systems.{own.system}", own.key])): own.values
-        for own in differing_settings(results)
+        ".".join(filter(None, [setting.system and f"systems.{setting.system}", setting.key])): setting.values
+        for setting in differing_settings(results)
     }

@@ -8,7 +8,7 @@ from humor_core.evaluation.targets import Binary
 
 
 class Cut(NamedTuple):
-    """Says 1 if a value is above the threshold, or else if it is not."""
+    """A rule that predicts 1 for the values above a threshold, or with `above` false for the others."""
 
     score: float
     threshold: float
@@ -16,11 +16,11 @@ class Cut(NamedTuple):
 
 
 def best_cut(values: np.ndarray, labels: np.ndarray, metric: str = "accuracy") -> Cut | None:
-    """The best rule by a metric of a 0/1 target, of those that have values on both sides. None for a constant cue."""
+    """The rule on one cue's values that predicts the 0/1 labels best. None for a constant cue."""
     levels, level_of = np.unique(values, return_inverse=True)
     if len(levels) < 2:
         return None
-    ones_below, zeros_below = (np.bincount(level_of, own).cumsum()[:-1] for own in (labels, 1 - labels))
+    ones_below, zeros_below = (np.bincount(level_of, counts).cumsum()[:-1] for counts in (labels, 1 - labels))
     ones_above, zeros_above = labels.sum() - ones_below, (1 - labels).sum() - zeros_below
     if_above = np.column_stack([zeros_below, zeros_above, ones_below, ones_above])
     if_below = np.column_stack([zeros_above, zeros_below, ones_above, ones_below])

@@ -100,6 +100,8 @@ class Judgement:
 
 
 class Findings:
+    """The tests that an experiment's report allows, each corrected within its family."""
+
     def __init__(self, plan: Plan, report: Report) -> None:
         self.plan, self.report = plan, report
 
@@ -140,20 +142,23 @@ class Findings:
         return [system for system in self.plan.systems if system.name in self.report.evidence[target].means]
 
     def _best(self, target: str, systems: Sequence[PlannedSystem]) -> str:
-        evidence = self.report.evidence[target]
-        return max(systems, key=lambda system: metrics.gain(evidence.metric) * evidence.means[system.name]).name
+        means = self.report.evidence[target].means
+        return max(systems, key=lambda system: self._gain(target) * means[system.name]).name
+
+    def _gain(self, target: str) -> int:
+        return metrics.gain(self.plan.main_metric(self.plan.target(target)).name)
 
     def _compare(self, matchups: Sequence[Matchup], best_of: Mapping[Matchup, int] = {}) -> dict[Matchup, Comparison]:
         """Paired tests, as one family. A matchup with no result is left out.
 
-        A reference that was picked as the best of several is flattered by its luck. So where a system is behind it,
-        the p-value is multiplied by their number, which `best_of` gives.
+        If the reference was picked as the best of four controls, a p-value for "worse" is multiplied by four.
+        `best_of` gives that number.
         """
         found, p_values = {}, []
         for matchup in dict.fromkeys(matchups):
             evidence = self.report.evidence.get(matchup.target)
             if evidence and (difference := evidence.difference(matchup.system, matchup.reference)):
-                behind = difference.mean * metrics.gain(evidence.metric) < 0
+                behind = difference.mean * self._gain(matchup.target) < 0
                 found[matchup] = evidence.metric, difference, behind
                 p_values.append(difference.p * best_of.get(matchup, 1) if behind else difference.p)
         comparisons = {}
@@ -174,7 +179,7 @@ class Findings:
         return comparisons
 
     def _references(self, target: str, chosen: str | None) -> list[PlannedSystem]:
-        """Those whose best is the reference: the chosen system if it has this target, the controls, or the first."""
+        """The candidates for the reference: the chosen system if it has this target, or the controls, or the first."""
         scored = self._scored(target)
         for name in (chosen, self.plan.evaluation.reference):
             if named := [system for system in scored if system.name == name]:
@@ -200,16 +205,16 @@ class Findings:
             for control in (system for system in self._scored(target) if system.reads_one_cue):
                 if not self._beats_one_answer(target, control):
                     continue
-                tests = self._compare([Matchup(target, own.name, control.name) for own in self.plan.real_systems])
+                tests = self._compare([Matchup(target, system.name, control.name) for system in self.plan.real_systems])
                 if beaten := [test.system for test in tests.values() if test.verdict == "worse"]:
                     yield CueWins(self._as_reference(target, control.name), beaten)
 
     def _beats_one_answer(self, target: str, control: PlannedSystem) -> bool:
         """Whether the cue tells anything. By F1, a rule that almost always says "joke" scores well on any data."""
         constant = self.report.evidence[target].constant
-        blind = [own for own in self._scored(target) if own.control and own.name in constant]
-        tests = self._compare([Matchup(target, control.name, own.name) for own in blind])
-        return control not in blind and all(test.verdict == "better" for test in tests.values())
+        constant_controls = [system for system in self._scored(target) if system.control and system.name in constant]
+        tests = self._compare([Matchup(target, control.name, system.name) for system in constant_controls])
+        return control not in constant_controls and all(test.verdict == "better" for test in tests.values())
 
     def _additions(self) -> list[Addition]:
         best_of = {}
@@ -217,8 +222,10 @@ class Findings:
             scored = self._scored(target)
             parts = {system.name: [other for other in scored if system.extends(other)] for system in scored}
             for system in sorted(scored, key=lambda system: -len(system.features)):
-                own = parts[system.name]
-                if smallest := [part for part in own if not any(other in own for other in parts[part.name])]:
+                its_parts = parts[system.name]
+                if smallest := [
+                    part for part in its_parts if not any(other in its_parts for other in parts[part.name])
+                ]:
                     best_of[Matchup(target, system.name, self._best(target, smallest))] = len(smallest)
         return [Addition(comparison) for comparison in self._compare(list(best_of), best_of).values()]
 
@@ -229,7 +236,7 @@ class Findings:
                 yield ReflectsShortcut(feature.name, overall, without)
 
     def _matchups(self, claim: Claim) -> list[Matchup]:
-        """One for each system that it is to beat, on the first target that the two share."""
+        """A matchup for each system that a claim says is beaten, on their first shared target."""
         if claim.system is None:
             return []
         matchups = []

@@ -83,12 +83,13 @@ def assign(evaluation: Evaluation, splits: np.ndarray, groups: np.ndarray, strat
         return parts
     parts = np.select([splits == evaluation.train, splits == evaluation.dev], [TRAIN, DEV], 0)
     # The test rows are the same under every seed, so that seeds are compared on equal terms.
-    for part, fraction, its_seed in ((0, evaluation.test_fraction, 0), (DEV, evaluation.dev_fraction, seed)):
+    for part, fraction, part_seed in ((0, evaluation.test_fraction, 0), (DEV, evaluation.dev_fraction, seed)):
         if fraction:
             rows = np.flatnonzero(parts == TRAIN)
-            parts[rows[deal(units[rows], strata[rows], [1 - fraction, fraction], its_seed) == 1]] = part
+            parts[rows[deal(units[rows], strata[rows], [1 - fraction, fraction], part_seed) == 1]] = part
     return parts
 
 
 def training_rows(parts: np.ndarray, fold: int) -> np.ndarray:
+    """Which examples the fit of one fold is trained on: (examples,)."""
     return (parts != fold) & (parts != DEV)

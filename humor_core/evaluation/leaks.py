@@ -19,12 +19,12 @@ class Leaks(Record):
 
     @classmethod
     def total(cls, parts: Iterable["Leaks"]) -> "Leaks":
-        counts = [dict(own) for own in parts]
-        return cls(**{name: sum(own[name] for own in counts) for name in cls.model_fields})
+        counts = [dict(leaks) for leaks in parts]
+        return cls(**{name: sum(leaks[name] for leaks in counts) for name in cls.model_fields})
 
 
 class Sides(NamedTuple):
-    """One seed's and fold's rows, as masks: (examples,)."""
+    """The rows that one run learned from and was tested on, as masks: (examples,)."""
 
     learned: np.ndarray
     tested: np.ndarray
@@ -39,11 +39,16 @@ class Exposure(NamedTuple):
     same_group: np.ndarray
 
     def among(self, rows: np.ndarray) -> Leaks:
+        """The counts for some of the examples."""
         return Leaks(**{name: int(mask[rows].sum()) for name, mask in self._asdict().items()})
 
 
 def exposure(runs: Iterable[Sides], texts: np.ndarray, groups: np.ndarray, clusters: np.ndarray) -> Exposure:
-    """`texts`, `groups` and `clusters` number the examples' identities, groups and near copies, under their count."""
+    """Which test examples have a counterpart among the rows that their run learned from.
+
+    `texts`, `groups` and `clusters` are (examples,), with a number below the count of examples. Those that share a
+    number have the same text, are in one group, or are near copies.
+    """
     tested, same_text, similar_text, same_group = np.zeros((4, len(texts)), dtype=bool)
     for sides in runs:
         tested |= sides.tested

@@ -1,21 +1,93 @@
-"""What metrics have in common, whatever the kind of target."""
+"""Metrics: their names and titles, and the arithmetic that the kinds of target share."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from humor_core.base.records import Record
 
-def gain(metric: str) -> int:
+
+class Definition(NamedTuple):
+    title: str
+    gain: int = 1
     """1 if a higher value is better, and -1 if a lower one is."""
-    return -1 if metric.startswith("rmse") else 1
+    bounds: tuple[float, float] = (0, 1)
 
 
-def bounds(metric: str) -> tuple[float, float]:
-    if metric.startswith("rmse"):
-        return 0, np.inf
-    return (-1, 1) if metric.startswith(("pearson", "spearman")) else (0, 1)
+DEFINITIONS = {
+    "precision_macro": Definition("P (macro)"),
+    "recall_macro": Definition("R (macro)"),
+    "f1_macro": Definition("F1 (macro)"),
+    "precision": Definition("P"),
+    "recall": Definition("R"),
+    "f1": Definition("F1"),
+    "accuracy": Definition("Accuracy"),
+    "rmse": Definition("RMSE", -1, (0, np.inf)),
+    "rmse_zero_filled": Definition("RMSE (non-jokes 0)", -1, (0, np.inf)),
+    "pearson": Definition("Pearson", bounds=(-1, 1)),
+    "spearman": Definition("Spearman", bounds=(-1, 1)),
+    "pair_accuracy": Definition("Pair accuracy"),
+    "pearson_zero_filled": Definition("Pearson (non-jokes 0)", bounds=(-1, 1)),
+    "spearman_zero_filled": Definition("Spearman (non-jokes 0)", bounds=(-1, 1)),
+    "pair_accuracy_zero_filled": Definition("Pair accuracy (non-jokes 0)"),
+    "precision_micro": Definition("P (micro)"),
+    "recall_micro": Definition("R (micro)"),
+    "f1_micro": Definition("F1 (micro)"),
+}
+"""In the order of a table's columns."""
+_VARIANTS = ("_macro", "_micro", "_zero_filled")
+
+
+class Metric(Record):
+    """A metric of one target, or of one of its classes."""
+
+    name: str
+    target: str
+    of_class: str | None = None
+
+    @classmethod
+    def of(cls, target: str, stored_name: str) -> "Metric":
+        """From the columns `target` and `metric` of `lab.scores`, where the F1 of one class is `f1:CLASS`."""
+        name, colon, of_class = stored_name.partition(":")
+        return cls(name=name, target=target, of_class=of_class if colon else None)
+
+    @property
+    def title(self) -> str:
+        """The metric in words, as in "F1 (macro), humor type"."""
+        column = _suffix_of(self.target).replace("_", " ").strip()
+        return ", ".join(filter(None, [DEFINITIONS[self.name].title, column, self.of_class]))
+
+    def key(self, targets: Iterable[str]) -> str:
+        """Its key in the result of an experiment with these targets, as in `rmse_share_votes_no` or `f1_kind:pun`."""
+        suffix = f"_{self.target}" if is_ambiguous(self.target, targets) else _suffix_of(self.target)
+        return self.name + suffix + ("" if self.of_class is None else f":{self.of_class}")
+
+
+def is_ambiguous(target: str, targets: Iterable[str]) -> bool:
+    """Whether a target's short keys would be another's, as the F1 of `extra.macro` would be the label's `f1_macro`."""
+    others = [_suffix_of(other) for other in targets if other != target]
+    taken = {variant + suffix for suffix in others for variant in ("", *_VARIANTS)}
+    return target.startswith("extra.") and _suffix_of(target) in taken
+
+
+def _suffix_of(target: str) -> str:
+    source, _, column = target.partition(".")
+    return {"extra": f"_{column}", "share": f"_share_{column}"}.get(source, "")
+
+
+def gain(stored_name: str) -> int:
+    """1 if a higher value of the metric is better, and -1 if a lower one is."""
+    return DEFINITIONS[stored_name.partition(":")[0]].gain
+
+
+def bounds(stored_name: str) -> tuple[float, float]:
+    """The lowest and highest value that the metric can take."""
+    return DEFINITIONS[stored_name.partition(":")[0]].bounds
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
-    """From 1, with the mean rank for ties. Importing SciPy's would take every command half a second."""
+    """Ranks from 1, with the mean rank for ties. Importing SciPy's would take every command half a second."""
     _, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - (counts - 1) / 2)[level_of]
 
@@ -40,35 +112,25 @@ def correlation(x: np.ndarray, y: np.ndarray) -> float:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def precision_recall_f1(hits: np.ndarray, called: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
-    """From how often a class was rightly predicted, was predicted, and was the gold. NaN where undefined."""
-    return {"precision": hits / called, "recall": hits / true, "f1": 2 * hits / (called + true)}
+def precision_recall_f1(hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
+    """A class's three metrics, from how often it was rightly predicted, predicted, and true. NaN where undefined."""
+    return {"precision": hits / predicted, "recall": hits / true, "f1": 2 * hits / (predicted + true)}
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def macro_averages(hits: np.ndarray, called: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
-    """From (samples, classes) to (samples,), as in scikit-learn.
+def macro_averages(hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
+    """Macro precision, recall and F1 (samples,), from counts (samples, classes), as in scikit-learn.
 
     The mean is over the classes that are in the gold or in the predictions. An undefined value of one counts as 0.
     """
-    present = (called + true > 0).sum(axis=1)
-    by_class = precision_recall_f1(hits, called, true)
+    present = (predicted + true > 0).sum(axis=1)
+    by_class = precision_recall_f1(hits, predicted, true)
     return {f"{name}_macro": np.nansum(values, axis=1) / present for name, values in by_class.items()}
 
 
 def zero_filled(ratings: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Ratings with every non-joke at 0."""
     return np.where(labels == 0, 0.0, ratings)
-
-
-def figure_name(target: str, metric: str) -> str:
-    """A metric's key in a system's row. Those of another column have its name, as `rmse_share_votes_no` does.
-
-    One class's metric keeps that class at its end, as in `f1_mechanism:irony`.
-    """
-    kind, _, column = target.partition(".")
-    name, colon, of_class = metric.partition(":")
-    return name + {"extra": f"_{column}", "share": f"_share_{column}"}.get(kind, "") + colon + of_class
 
 
 def best_threshold(gold: np.ndarray, scores: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from humor_core.base.errors import SpecError, listed
 from humor_core.base.records import Record
-from humor_core.evaluation.metrics import figure_name
+from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.targets import AnyTarget, Target
 from humor_core.specs import Claim, Evaluation, catalog
 from humor_core.specs.options import FeatureUse
@@ -27,6 +27,8 @@ class FitKey(NamedTuple):
 
 
 class PlannedFeature(Record):
+    """A feature or a column that a system reads, pinned."""
+
     use: FeatureUse
     version: int | None = None
     """That of the code that computes it. None for an imported feature or a column."""
@@ -35,6 +37,8 @@ class PlannedFeature(Record):
 
 
 class PlannedSystem(Record):
+    """A system with all that the lab must know about it, so that no method need be asked again."""
+
     name: str
     method: str
     targets: list[str]
@@ -70,21 +74,25 @@ class PlannedSystem(Record):
         return all(feature.variant or feature.use.is_column for feature in self.features)
 
     @property
-    def own_members(self) -> list[str]:
+    def members_here(self) -> list[str]:
         """Those of its members that are in this experiment."""
         return [member.system for member in self.members if member.experiment is None]
 
     @property
     def revisions(self) -> dict[str, str]:
-        """Of each model that it or its features use."""
+        """The pinned revision of each model that it or its features use."""
         holders = [self.entry, *(feature.use.options for feature in self.features)]
-        return {str(own["model"]): str(own["revision"]) for own in holders if own.get("model") and own.get("revision")}
+        return {
+            str(entry["model"]): str(entry["revision"])
+            for entry in holders
+            if entry.get("model") and entry.get("revision")
+        }
 
     def extends(self, other: "PlannedSystem") -> bool:
         """Whether it combines the other system, or is that system with more features."""
         if self.members:
-            return other.name in self.own_members
-        ours, theirs = ({feature.use.model_dump_json() for feature in own.features} for own in (self, other))
+            return other.name in self.members_here
+        ours, theirs = ({feature.use.model_dump_json() for feature in system.features} for system in (self, other))
         return bool(theirs) and theirs < ours and self._settings() == other._settings()
 
     def _settings(self) -> dict[str, JsonValue]:
@@ -108,7 +116,7 @@ class Plan(Record):
     """What its systems told the submitter."""
 
     def system(self, name: str | None) -> PlannedSystem:
-        """By default the last that is no control. Nothing is chosen by its test score."""
+        """The system of that name, or by default the last that is no control. No test score decides."""
         if not name:
             return (self.real_systems or self.systems)[-1]
         for system in self.systems:
@@ -126,9 +134,18 @@ class Plan(Record):
     def targets_of(self, system: PlannedSystem) -> list[Target]:
         return [self.target(name) for name in system.targets]
 
-    def main_figure(self, target: Target) -> str:
-        """The key, in a system's row, of the metric by which systems are compared on a target."""
-        return figure_name(target.name, target.main_metric(self.evaluation))
+    def main_metric(self, target: Target) -> Metric:
+        """The metric by which systems are compared on a target."""
+        return Metric.of(target.name, target.main_metric(self.evaluation))
+
+    def key_of(self, metric: Metric) -> str:
+        """A metric's key in this experiment's result and report."""
+        return metric.key(target.name for target in self.targets)
+
+    @property
+    def main_keys(self) -> list[str]:
+        """The key of each target's main metric."""
+        return [self.key_of(self.main_metric(target)) for target in self.targets]
 
     @property
     def zero_fills(self) -> bool:
@@ -146,9 +163,9 @@ class Plan(Record):
 
     @property
     def test_dataset_ids(self) -> list[int]:
-        """All datasets that it is tested on, its own first."""
+        """All datasets that it is tested on, the main one first."""
         return [self.dataset_id, *self.other_dataset_ids]
 
     def seed_for(self, seed: int | None) -> int:
-        """A member that was not run with an ensemble's seed takes part with its first."""
+        """The seed under which its systems join an ensemble that runs under `seed`: that one, or else its first."""
         return seed if seed is not None and seed in self.seeds else self.seeds[0]

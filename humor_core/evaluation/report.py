@@ -45,11 +45,13 @@ class TargetEvidence(Record):
 
 
 class Report(Record):
+    """All that was computed from an experiment's predictions once its systems had finished."""
+
     version: int = VERSION
     intervals: dict[str, dict[int, dict[str, tuple[float, float]]]] = {}
     """By system, the test dataset's id, and metric."""
     without_near_copies: dict[str, dict[int, dict[str, float]]] = {}
-    """Likewise."""
+    """The means on the test rows that have no near copy in training, keyed as the intervals are."""
     evidence: dict[str, TargetEvidence] = {}
     descriptions: dict[str, str | None] = {}
     features: list[FeatureSummary] = []

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from humor_core.base.records import Message, Record, Timestamp, omitted
 from humor_core.corpus.lineage import Origin
 from humor_core.evaluation.leaks import Leaks
+from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.trials import Choice
 
 LEVEL = 0.05
@@ -33,6 +34,8 @@ class Figures(Record):
 
 
 class SystemRow(Figures):
+    """A system's row of the table. Its figures are those on the experiment's main dataset."""
+
     name: str
     method: str
     control: bool
@@ -105,6 +108,8 @@ class Imported(Record):
 
 
 class Provenance(Sources):
+    """What an experiment ran on, and with what."""
+
     imported: Imported | None = omitted()
     spec: dict[str, JsonValue]
     revisions: dict[str, str]
@@ -118,6 +123,7 @@ class Result(Record):
     dataset: str
     state: State
     main_metrics: list[str]
+    metrics_by_key: dict[str, Metric] = Field({}, description="What each key in a system's figures stands for")
     systems: list[SystemRow]
     summary: list[str]
     comparisons: list[Comparison]

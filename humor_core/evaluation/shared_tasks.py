@@ -76,24 +76,25 @@ def read_by_id(source: Source, id_names: Sequence[str] = ("id",)) -> tuple[str, 
 
 
 def numeric(name: str, column: list[Any]) -> np.ndarray:
+    """A column's cells as numbers, with NaN for those that are missing."""
     try:
         return np.array(cells.numbers(column), dtype=float)
     except cells.BadRow as fault:
         raise HumorError(f"In the column {name!r}, {fault}.") from fault
 
 
-def align(wanted: Sequence[str], given: Sequence[str]) -> np.ndarray:
-    """The position in `given` of each id in `wanted`. Both must hold the same ids."""
-    positions = {id_: at for at, id_ in enumerate(given)}
-    known = set(wanted)
+def align(gold_ids: Sequence[str], given_ids: Sequence[str]) -> np.ndarray:
+    """The position in `given_ids` of each of the `gold_ids`. Both must hold the same ids."""
+    positions = {id_: at for at, id_ in enumerate(given_ids)}
+    known = set(gold_ids)
     faults = {
-        "missing": [id_ for id_ in dict.fromkeys(wanted) if id_ not in positions],
-        "extra": [id_ for id_ in given if id_ not in known],
+        "missing": [id_ for id_ in dict.fromkeys(gold_ids) if id_ not in positions],
+        "extra": [id_ for id_ in given_ids if id_ not in known],
     }
     if any(faults.values()):
         named = " ".join(f"{len(ids):,} {fault}: {listed(ids, 8)}." for fault, ids in faults.items() if ids)
         raise HumorError(f"Its ids do not match. {named} Give one row for each id.")
-    return np.array([positions[id_] for id_ in wanted], dtype=int)
+    return np.array([positions[id_] for id_ in gold_ids], dtype=int)
 
 
 def evaluate(task: str, gold_file: Path, predictions_file: Path) -> Scores:
@@ -135,16 +136,20 @@ def evaluate(task: str, gold_file: Path, predictions_file: Path) -> Scores:
     return scores
 
 
-def _score_classes(name: str, ids: np.ndarray, gold: Mapping[str, np.ndarray], said: np.ndarray) -> Scores:
-    """On the rows that have a mechanism, since only those were annotated. There, no target is the empty set."""
+def _score_classes(name: str, ids: np.ndarray, gold: Mapping[str, np.ndarray], predicted: np.ndarray) -> Scores:
+    """HAHA 2021's scores, on the rows that have a mechanism. Only those were annotated, also for their targets."""
     annotated = np.array([is_annotated(cell) for cell in gold.get(MECHANISM, [None] * len(ids))])
     try:
-        truth, guess = ([names_in(cell, split=True) or [] for cell in own[annotated]] for own in (gold[name], said))
+        truth, guess = (
+            [names_in(cell, split=True) or [] for cell in column[annotated]] for column in (gold[name], predicted)
+        )
     except cells.BadRow as fault:
         raise HumorError(f"In the column for {name}, {fault}.") from fault
-    if name == MECHANISM and (unfit := [id_ for id_, own in zip(ids[annotated], guess, strict=True) if len(own) != 1]):
+    if name == MECHANISM and (
+        unfit := [id_ for id_, classes in zip(ids[annotated], guess, strict=True) if len(classes) != 1]
+    ):
         raise HumorError(f"humor_mechanism must be one class for the ids {listed(unfit, 8)}.")
-    if len(names := sorted({own for row in (*truth, *guess) for own in row})) > MAX_CLASSES:
+    if len(names := sorted(set().union(*truth, *guess))) > MAX_CLASSES:
         raise HumorError(f"It names {len(names):,} classes for {name}, such as {listed(names, 3)}. Use the task's.")
     target = (Classes if name == MECHANISM else Sets)(name=name, names=names)
     scores = target.measure(target.of_names(truth), target.of_names(guess))
@@ -152,7 +157,7 @@ def _score_classes(name: str, ids: np.ndarray, gold: Mapping[str, np.ndarray], s
 
 
 def _score_headlines(task: str, gold_file: Path, predictions_file: Path) -> Scores:
-    """Subtask 2 leaves out the pairs whose two grades are equal, which have the label 0."""
+    """Humicroedit's scores. Subtask 2 leaves out the pairs whose two grades are equal, which have the label 0."""
     rates = task == "humicroedit-1"
     ids, gold = _read_column(gold_file, ["meanGrade" if rates else "label"])
     given_ids, predicted = _read_column(predictions_file, ["pred", "rating"] if rates else ["pred"])
@@ -184,21 +189,21 @@ def _read_task_file(task: str, path: Path) -> tuple[list[str], dict[str, np.ndar
     # `humor predict` names a plain CSV's columns after the targets.
     targets = {plain(name): target for column, target in COLUMNS[task].items() for name in (column, target)}
     with about(path.name):
-        found: dict[str, np.ndarray] = {}
+        by_target: dict[str, np.ndarray] = {}
         for name, column in columns.items():
             if target := targets.get(plain(name)):
                 named = target in (MECHANISM, TARGETS)
                 values = np.fromiter(column, dtype=object) if named else numeric(name, column)
-                if not np.array_equal(found.setdefault(target, values), values, equal_nan=not named):
-                    rivals = [own for own in columns if targets.get(plain(own)) == target]
+                if not np.array_equal(by_target.setdefault(target, values), values, equal_nan=not named):
+                    rivals = [rival for rival in columns if targets.get(plain(rival)) == target]
                     raise HumorError(f"Its columns {listed(rivals)} differ, and each could be the {target}. Keep one.")
-        if not found:
+        if not by_target:
             raise HumorError(f"It has no values in the columns of {task}: {', '.join(COLUMNS[task])}.")
-    return ids, found
+    return ids, by_target
 
 
 def check_ids(ids: Sequence[str | None] | None) -> None:
-    """A task joins a submission on its ids, so made-up ones would be scored against other texts."""
+    """Refuse missing or repeated ids. A task joins on them, so made-up ones would be scored against other texts."""
     if ids is None:
         raise HumorError("A submission needs the task's ids, and no one column was found to hold them. Give ‹id›.")
     if blank := [number for number, id_ in enumerate(ids, 1) if not id_]:
@@ -211,7 +216,7 @@ def check_ids(ids: Sequence[str | None] | None) -> None:
 
 
 def column_of_headlines(task: str, options: ReadOptions) -> str | None:
-    """The first column of marked headlines, if the file is read in Humicroedit's own way and not by the options."""
+    """The first column of marked headlines, if the file is read in Humicroedit's way and not by the options."""
     if task in HEADLINES and (task == "humicroedit-2" or not options.text):
         return f"original{HEADLINES[task][0]}"
     return None
@@ -245,7 +250,9 @@ def submission(task: str, ids: Sequence[str | None], predictions: Mapping[str, S
         pairs = zip(ratings[: len(ids)], ratings[len(ids) :], strict=True)
         columns["pred"] = [None if None in pair else 1 + (pair[1] > pair[0]) for pair in pairs]
     if sets := columns.get("humor_target"):
-        columns["humor_target"] = [SEPARATOR.join(own) if isinstance(own, list) else own for own in sets]
+        columns["humor_target"] = [
+            SEPARATOR.join(classes) if isinstance(classes, list) else classes for classes in sets
+        ]
     check_ids(ids)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:

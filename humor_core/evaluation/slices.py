@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,18 @@ from humor_core.features import surface
 MAX_LEVELS = 20
 MAX_COLUMNS = 30
 
-Level = tuple[str, str, np.ndarray]
-"""A slice's name, a level's name, and which examples are in it."""
+
+class Level(NamedTuple):
+    """One part of the examples under one way to slice them, as "yes" is under "has a question mark"."""
+
+    slice: str
+    name: str
+    members: np.ndarray
+    """Which examples are in it: (examples,)."""
 
 
 def levels(cues: np.ndarray, columns: Mapping[str, Sequence[Any]]) -> Iterator[Level]:
-    """By each surface cue, by length, and by each column: its values, its quartiles, or its commonest values."""
+    """The levels of each surface cue, of length, and of each column: its values, quartiles or commonest values."""
     for at, name in enumerate(surface.NAMES):
         yield from _by(name, np.where(cues[:, at], "yes", "no") if at < surface.FLAGS else _quartiles(cues[:, at]))
     for name, cells in list(columns.items())[:MAX_COLUMNS]:
@@ -36,7 +42,7 @@ def levels(cues: np.ndarray, columns: Mapping[str, Sequence[Any]]) -> Iterator[L
 def _by(name: str, values: np.ndarray) -> Iterator[Level]:
     distinct = np.unique(values)
     for level in distinct if len(distinct) > 1 else ():
-        yield name, str(level), values == level
+        yield Level(name, str(level), values == level)
 
 
 def _quartiles(values: np.ndarray) -> np.ndarray:
@@ -44,6 +50,6 @@ def _quartiles(values: np.ndarray) -> np.ndarray:
     bins = np.searchsorted(np.nanquantile(values, [0.25, 0.5, 0.75]), values)
     names = np.full(len(values), "(empty)", dtype=object)
     for number in np.unique(bins[known]):
-        own = known & (bins == number)
-        names[own] = f"Q{number + 1}: {values[own].min():.4g} to {values[own].max():.4g}"
+        in_bin = known & (bins == number)
+        names[in_bin] = f"Q{number + 1}: {values[in_bin].min():.4g} to {values[in_bin].max():.4g}"
     return names.astype(str)

@@ -12,7 +12,7 @@ def share_of(groups: np.ndarray, strata: np.ndarray, fraction: float, seed: int)
     order = np.random.default_rng(seed).permutation(len(sizes))
     kept = np.zeros(len(sizes), dtype=bool)
     for stratum in np.unique(strata[first]):
-        own = order[strata[first][order] == stratum]
-        middles = sizes[own].cumsum() - sizes[own] / 2
-        kept[own[: max(1, np.searchsorted(middles, fraction * sizes[own].sum()))]] = True
+        members = order[strata[first][order] == stratum]
+        middles = sizes[members].cumsum() - sizes[members] / 2
+        kept[members[: max(1, np.searchsorted(middles, fraction * sizes[members].sum()))]] = True
     return kept[group_of]

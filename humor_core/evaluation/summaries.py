@@ -1,4 +1,4 @@
-"""What `analysis` finds in a dataset. The records are apart from it, since reading them needs no SciPy."""
+"""What `stats.associations` finds in a dataset. These records stand apart, since reading them needs no SciPy."""
 
 from typing import NamedTuple
 
@@ -48,19 +48,19 @@ class Separation(Record):
     p: float
 
     def vanishes_in(self, subset: "Separation") -> bool:
-        """Whether this one is real, and among some of the examples gives way to a weaker one in the other direction."""
-        own, other = self.auc - 0.5, subset.auc - 0.5
-        return self.p < LEVEL and own * other <= 0 and abs(other) <= abs(own)
+        """Whether this separation is significant, but in a subset gives way to a weaker one in the other direction."""
+        overall, in_subset = self.auc - 0.5, subset.auc - 0.5
+        return self.p < LEVEL and overall * in_subset <= 0 and abs(in_subset) <= abs(overall)
 
 
 class SeparationWithout(Separation):
-    """The same on the examples for which the strongest shortcut does not say "joke"."""
+    """The separation on the examples for which the strongest shortcut does not say "joke"."""
 
     rule: str
 
 
 class Correlation(Record):
-    """With its 95% interval."""
+    """A correlation with its 95% interval."""
 
     value: float
     low: float
@@ -68,17 +68,21 @@ class Correlation(Record):
 
 
 class RatingRelation(Record):
+    """How a feature correlates with the rating."""
+
     examples: int
     pearson: float
     spearman: Correlation
     p: float
-    """Of Spearman's, Holm-adjusted for the features that are shown together."""
+    """Of Spearman's correlation, Holm-adjusted for the features that are shown together."""
     length_fixed: Correlation | None
     points: tuple[list[float], list[float]]
     """A sample of the feature's values, and their ratings."""
 
 
 class FeatureSummary(Histogram):
+    """One feature's distribution, and how it relates to the labels and ratings."""
+
     feature: str
     name: str
     """With the options that are not the defaults."""

@@ -16,7 +16,7 @@ class Trial(Record):
     settings: dict[str, JsonValue]
     compared_on: Literal["dev", "folds"] = Field(description="The development rows, or folds of the training rows")
     metric: str
-    value: float | None = Field(description="On those rows. The chosen one's is too kind, since it won by it")
+    value: float | None = Field(description="On those rows. The chosen one's is optimistic, since it was chosen by it")
     chosen: bool
 
 
@@ -30,5 +30,6 @@ class Choice(Record):
 
 
 def describe_settings(settings: Mapping[str, JsonValue]) -> str:
+    """A candidate's settings as a spec would have them, on one line."""
     values = {key: json.dumps(value, ensure_ascii=False) for key, value in sorted(settings.items())}
     return ", ".join(f"{key} = {shortened(value, 60)}" for key, value in values.items())

@@ -9,19 +9,9 @@ from humor_core.render import tables
 from humor_core.render.findings import UNANSWERED
 from humor_core.specs import Evaluation
 
-_TITLES = tables.TITLES | {"precision_micro": "P (micro)", "recall_micro": "R (micro)", "f1_micro": "F1 (micro)"}
-
-
-def title(metric: str) -> str:
-    """Also for another column or one class, as "F1 (macro), humor type" is for f1_macro_humor_type."""
-    name, _, of_class = metric.partition(":")
-    if (own := max((own for own in _TITLES if f"{name}_".startswith(f"{own}_")), key=len, default=None)) is None:
-        return metric
-    return ", ".join(filter(None, [_TITLES[own], name.removeprefix(own).replace("_", " ").strip(), of_class]))
-
 
 def by_protocol(results: Sequence[Result]) -> list[list[Result]]:
-    """Those together that were trained and tested on the same rows, and so may share a column."""
+    """The results in groups that were trained and tested on the same rows, and so may share a column."""
     families = defaultdict(list)
     for result in results:
         rules = _evaluation(result).model_dump(exclude={"reference", "controls", "metric"})
@@ -31,6 +21,7 @@ def by_protocol(results: Sequence[Result]) -> list[list[Result]]:
 
 
 def of_protocol(family: Sequence[Result]) -> str:
+    """How a group from `by_protocol` was trained and tested."""
     result, rules = family[0], _evaluation(family[0])
     leaks, seeds = result.leaks_by_dataset.get(result.dataset), len(result.provenance.seeds)
     size = f" ({leaks.test_rows:,} examples)" if leaks else ""
@@ -46,19 +37,19 @@ def of_protocol(family: Sequence[Result]) -> str:
         text = f"{result.dataset}: {trained}, and tested on {_part(rules.test, rules.test_fraction)}{size}{repeats}."
     if rules.zero_fill:
         text += " Non-jokes count as rated 0."
-    for dataset, own in result.leaks_by_dataset.items():
-        if own.same_text:
-            text += f" {own.same_text:,} of the test texts of {dataset} also occur in the training data."
+    for dataset, overlap in result.leaks_by_dataset.items():
+        if overlap.same_text:
+            text += f" {overlap.same_text:,} of the test texts of {dataset} also occur in the training data."
     return text
 
 
 def of_tests(results: Sequence[Result], metrics: Collection[str]) -> str | None:
     """Whom the marks compare with, as "in F1 than Majority". None if no test was on any of these metrics."""
     tests = dict.fromkeys(
-        (result.experiment, f"in {title(own.metric)} than {own.reference}")
+        (result.experiment, f"in {tables.title(test.metric, result)} than {test.reference}")
         for result in results
-        for own in result.comparisons
-        if own.metric in metrics
+        for test in result.comparisons
+        if test.metric in metrics
     )
     phrases = dict.fromkeys(phrase for _, phrase in tests)
     if all((result.experiment, phrase) in tests for result in results for phrase in phrases):
@@ -68,10 +59,11 @@ def of_tests(results: Sequence[Result], metrics: Collection[str]) -> str | None:
 
 
 def of_caveats(rows: Mapping[str, SystemRow]) -> Iterator[str]:
+    """What a reader must know about these systems: outside predictions, tuned settings and missing answers."""
     if outside := [name for name, system in rows.items() if system.trained_elsewhere]:
         yield f"The predictions of {', '.join(outside)} were made elsewhere, with training data that was not checked."
     for rows_used, words in (("dev", "the development data"), ("folds", "folds of the training data")):
-        if tuned := [name for name, own in rows.items() if own.choices and own.choices[0].compared_on == rows_used]:
+        if tuned := [name for name, row in rows.items() if row.choices and row.choices[0].compared_on == rows_used]:
             yield f"The settings of {', '.join(tuned)} were chosen on {words}."
     for name, system in rows.items():
         if system.unanswered:

@@ -10,57 +10,70 @@ from humor_core.evaluation.result import Result, SystemRow
 from humor_core.render import tables
 
 NOT_RUN = "not run"
-COLUMNS = ("experiment", "name", *tables.Figure._fields)
-TYPES = ["int64", "string", *tables.FIGURE_TYPES]
+COLUMNS = ("experiment", "name", *tables.ScoreRow._fields)
+TYPES = ["int64", "string", *tables.SCORE_TYPES]
 REVISION_LENGTH = 7
 
 
 class Difference(NamedTuple):
+    """A setting on which experiments differ, in words."""
+
     setting: str
     values: list[str]
     """One for each experiment."""
+
+
+def metric_keys(results: Sequence[Result]) -> list[str]:
+    """The keys of all metrics of these results, first those that their tables show."""
+    shown = [key for result in results for key in tables.shown_metrics(result)]
+    return list(dict.fromkeys([*shown, *(key for result in results for key in result.metrics_by_key)]))
 
 
 def by_system(results: Sequence[Result]) -> dict[str, list[SystemRow | None]]:
     """Each system's row in each experiment that has it. The controls come last."""
     systems = sorted((system for result in results for system in result.systems), key=lambda system: system.control)
     named = [{system.name: system for system in result.systems} for result in results]
-    return {system.name: [own.get(system.name) for own in named] for system in systems}
+    return {system.name: [by_name.get(system.name) for by_name in named] for system in systems}
 
 
 def as_cells(results: Sequence[Result], metric: str) -> list[list[str]]:
     """The header, then a row for each system, with one metric."""
-    header = [tables.title(metric), *(f"{own.experiment}. {own.name} ({own.dataset})" for own in results)]
+    header = [
+        tables.title(metric, *results),
+        *(f"{result.experiment}. {result.name} ({result.dataset})" for result in results),
+    ]
     rows = [
         [
-            f"{name} (control)" if all(own.control for own in found if own) else name,
-            *(tables.cell(own, metric) if own else NOT_RUN for own in found),
+            f"{name} (control)" if all(row.control for row in systems if row) else name,
+            *(tables.cell(row, metric) if row else NOT_RUN for row in systems),
         ]
-        for name, found in by_system(results).items()
+        for name, systems in by_system(results).items()
     ]
     return [header, *rows]
 
 
-def as_figures(results: Sequence[Result]) -> Iterator[tuple[object, ...]]:
-    """Every figure at full precision, under `COLUMNS`."""
-    return ((own.experiment, own.name, *figure) for own in results for figure in tables.as_figures(own))
+def score_rows(results: Sequence[Result]) -> Iterator[tuple[object, ...]]:
+    """Every score at full precision, under `COLUMNS`."""
+    return ((result.experiment, result.name, *row) for result in results for row in tables.score_rows(result))
 
 
 def differences(results: Sequence[Result]) -> list[Difference]:
-    found = []
+    rows = []
     for setting in comparing.differing_settings(results):
         if setting.key is None:
-            found.append(Difference(f"System {setting.system}", ["run" if own else NOT_RUN for own in setting.values]))
+            rows.append(
+                Difference(f"System {setting.system}", ["run" if has_it else NOT_RUN for has_it in setting.values])
+            )
             continue
         key = setting.key.replace("_", " ").replace("evaluation.", "")
         values = zip(_without_shared_options(setting.values), setting.applies, strict=True)
-        found.append(
+        rows.append(
             Difference(
                 f"{setting.system}: {key}" if setting.system else key.capitalize(),
                 [in_words(value, setting.key) if applies else NOT_RUN for value, applies in values],
             )
         )
-    return found
+    return rows
 
 
 def _without_shared_options(values: Sequence[JsonValue]) -> list[JsonValue]:
@@ -71,7 +84,9 @@ def _without_shared_options(values: Sequence[JsonValue]) -> list[JsonValue]:
         if not isinstance(item, dict) or "name" not in item:
             return item
         alike = [use for use in uses if use.get("name") == item["name"]]
-        return {key: own for key, own in item.items() if key == "name" or any(use.get(key) != own for use in alike)}
+        return {
+            key: value for key, value in item.items() if key == "name" or any(use.get(key) != value for use in alike)
+        }
 
     return [list(map(brief, value)) if isinstance(value, list) else value for value in values]
 
@@ -86,11 +101,11 @@ def in_words(value: JsonValue, key: str = "") -> str:
         nested = any(isinstance(item, dict | list) for item in value)
         return ("; " if nested else ", ").join(in_words(item) for item in value) or "none"
     if isinstance(value, dict):
-        head = next((own for own in ("name", "system", "text") if own in value), None)
+        head = next((field for field in ("name", "system", "text") if field in value), None)
         details = ", ".join(
-            f"{name.replace('_', ' ')}: {in_words(own, name)}"
-            for name, own in value.items()
-            if name != head and own not in (None, [])
+            f"{name.replace('_', ' ')}: {in_words(detail, name)}"
+            for name, detail in value.items()
+            if name != head and detail not in (None, [])
         )
         if head is None:
             return details or "none"

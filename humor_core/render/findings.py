@@ -89,10 +89,10 @@ def of_judgement(judgement: Judgement) -> ClaimRow:
 
 def of_choices(plan: Plan, system: SystemRow) -> str:
     runs = defaultdict(list)
-    for own in system.choices:
-        seed = f"seed {own.seed}" if len(plan.seeds) > 1 else ""
-        fold = f"fold {own.fold}" if plan.evaluation.folds else ""
-        runs[describe_settings(own.settings)].append(" ".join(filter(None, [seed, fold])))
+    for choice in system.choices:
+        seed = f"seed {choice.seed}" if len(plan.seeds) > 1 else ""
+        fold = f"fold {choice.fold}" if plan.evaluation.folds else ""
+        runs[describe_settings(choice.settings)].append(" ".join(filter(None, [seed, fold])))
     rows = "the development rows" if system.choices[0].compared_on == "dev" else "folds of its training rows"
     if len(runs) == 1:
         every = " in every run" if len(system.choices) > 1 else ""
@@ -134,11 +134,11 @@ def without_near_copies(plan: Plan, dataset_id: int, dataset_name: str, leaks: L
     if not (left := leaks.test_rows - leaks.similar_text):
         return f"No test row{where} is left without a near copy, so no score shows how a system does on new texts."
     parts = []
-    for metric in map(plan.main_figure, plan.targets):
+    for metric in plan.main_keys:
         figures = {
             system.name: report.without_near_copies.get(system.name, {}).get(dataset_id, {}) for system in plan.systems
         }
-        scores = [f"{own[metric]:.3f} for {name}" for name, own in figures.items() if metric in own]
+        scores = [f"{means[metric]:.3f} for {name}" for name, means in figures.items() if metric in means]
         parts.append(f"{metric} is {', '.join(scores) or 'undefined'}")
     dealt = at_home and plan.evaluation.test is None and plan.evaluation.grouped != "similar"
     advice = ' To keep near copies on one side, set `grouped = "similar"`.' if dealt else ""

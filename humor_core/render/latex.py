@@ -1,245 +1,37 @@
-"""A table that goes into a paper as it is: one or more results in booktabs LaTeX, with a caption."""
+"""Writing LaTeX: escaped text, and tabulars for the booktabs package."""
 
-import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
 
-from pydantic import Field
-
-from humor_core.base.errors import HumorError, listed
-from humor_core.evaluation.metrics import gain
-from humor_core.evaluation.result import Figures, Result, SystemRow
-from humor_core.render import captions, tables
-from humor_core.specs.options import Options
-
-COLUMN_POINTS, PAGE_POINTS = 218, 455
-"""The widths of a column and of the text in the ACL's style."""
-MARKS = {"better": r"\dagger", "worse": r"\ddagger"}
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _SYMBOLS = {"≤": "leq", "≥": "geq", "≈": "approx", "→": "rightarrow", "Δ": "Delta", "Σ": "Sigma", "∞": "infty"}
-_SYMBOLS |= dict(zip("αβγδεζηθικλμνξπρστφχψω", _GREEK.split(), strict=True))
-_ESCAPES = str.maketrans({**tables.LATEX, "−": "$-$", **{sign: f"$\\{name}$" for sign, name in _SYMBOLS.items()}})
-
-
-Spread = Literal["deviation", "interval", "none"]
-
-
-class Size(NamedTuple):
-    commands: str
-    character: float
-    """About how wide one is, in points."""
-    gap: float
-    """Between columns."""
-
-
-SIZES = [
-    Size(r"\small", 4.7, 12),
-    Size(r"\small\setlength{\tabcolsep}{3pt}", 4.7, 6),
-    Size(r"\footnotesize\setlength{\tabcolsep}{3pt}", 4.35, 6),
-    Size(r"\scriptsize\setlength{\tabcolsep}{2pt}", 4.1, 4),
-]
-
-
-class Layout(Options):
-    metrics: list[str] = Field([], description="Default: the main ones")
-    systems: list[str] = Field([], description="In this order. Default: all")
-    digits: int = Field(3, ge=1, le=6)
-    spread: Spread = "deviation"
-
-
-@dataclass
-class Cell:
-    """A system's figures on one test dataset."""
-
-    figures: Figures
-    marks: dict[str, str]
-    """By metric."""
-
-
-@dataclass
-class Block:
-    """Columns whose figures come from the same test rows under the same protocol."""
-
-    results: list[Result]
-    tested_on: str
-    cells: dict[str, Cell] = field(default_factory=dict)
-    metrics: list[str] = field(default_factory=list)
-
-    def has(self, system: str) -> bool:
-        """Whether it has any figure for that system."""
-        return system in self.cells and not self.cells[system].figures.metrics.keys().isdisjoint(self.metrics)
-
-    @property
-    def heading(self) -> str:
-        trained_on = self.results[0].dataset
-        return trained_on if self.tested_on == trained_on else f"{trained_on} → {self.tested_on}"
-
-
-def table(results: Sequence[Result], layout: Layout) -> str:
-    """A row for each system, and a block of columns for each protocol and test dataset."""
-    families = captions.by_protocol(results)
-    rows: dict[str, SystemRow] = {}
-    blocks = [block for family in families for block in _blocks(family, rows, layout)]
-    if unknown := [name for name in layout.systems if name not in rows]:
-        raise HumorError(f"There is no system {listed(unknown)}. Choose from: {listed(rows, 40)}.")
-    names = list(dict.fromkeys(layout.systems)) or sorted(rows, key=lambda name: not rows[name].control)
-    known = metric_names(results)
-    if unknown := [metric for metric in layout.metrics if metric not in known]:
-        raise HumorError(f"No system has the metric {listed(unknown)}. Choose from: {listed(known, 40)}.")
-    for block in blocks:
-        block.cells = {name: block.cells[name] for name in names if name in block.cells}
-        block.metrics = [own for own in block.metrics if any(own in c.figures.metrics for c in block.cells.values())]
-    if not (blocks := [block for block in blocks if block.metrics]):
-        raise HumorError("These systems have no such figures yet. Wait for them to finish, or choose others.")
-
-    if not layout.systems:
-        names = [name for name in names if any(block.has(name) for block in blocks)]
-    content = [*_header(blocks), r"\midrule", *_body(blocks, {name: rows[name] for name in names}, layout)]
-    environment, size = _fit(content)
-    shown = [own for own in families if any(block.results is own for block in blocks)]
-    lines = [
-        rf"\begin{{{environment}}}[t]",
-        rf"\centering{size.commands}",
-        rf"\begin{{tabular}}{{l{'c' * sum(len(block.metrics) for block in blocks)}}}",
-        r"\toprule",
-        *content,
-        r"\bottomrule",
-        r"\end{tabular}",
-        rf"\caption{{{' '.join(_caption(shown, blocks, {name: rows[name] for name in names}, layout))}}}",
-        rf"\label{{tab:experiment-{'-'.join(str(own.experiment) for own in results)}}}",
-        rf"\end{{{environment}}}",
-    ]
-    text = "\n".join(lines)
-    beyond_latin = any(ord(own) > 0x17F and own not in "–—‘’“”…" for own in text)
-    needs = ", and for some characters XeLaTeX or LuaLaTeX with a font that has them" if beyond_latin else ""
-    return f"% Needs \\usepackage{{booktabs}}{needs}.\n{text}\n"
-
-
-def row_names(results: Sequence[Result]) -> list[str]:
-    """What `Layout.systems` may name. A name that experiments with one protocol share has each one's number."""
-    rows: dict[str, SystemRow] = {}
-    for family in captions.by_protocol(results):
-        _blocks(family, rows, Layout())
-    return list(rows)
-
-
-def metric_names(results: Sequence[Result]) -> list[str]:
-    usual = [metric for own in results for metric in tables.shown_metrics(own)]
-    return list(dict.fromkeys([*usual, *(name for own in results for row in own.systems for name in row.metrics)]))
+_SYMBOLS |= dict(zip("αβγδεζηθικλμνξπρστφχψω", _GREEK.split(), strict=True), **{"±": "pm"})
+_NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
+_ESCAPES = str.maketrans(
+    {"[": "{[}", "*": "{*}", "−": "$-$"}
+    | {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: rf"\text{name}{{}}" for sign, name in _NAMED.items()}
+    | {sign: f"$\\{name}$" for sign, name in _SYMBOLS.items()}
+)
 
 
 def escape(text: str) -> str:
+    """A text as LaTeX that prints it, on one line."""
     return " ".join(unicodedata.normalize("NFC", text).split()).translate(_ESCAPES)
 
 
-def _fit(lines: Sequence[str]) -> tuple[str, Size]:
-    """One column of a page if the rows seem to fit there, or else both, in the largest type that fits."""
-    rows = [line.split(" & ") for line in lines if line.endswith(r"\\") and r"\multicolumn" not in line]
-    printed = [max(len(re.sub(r"\\[a-z]+|[$^{}\\]", "", cell)) for cell in own) for own in zip(*rows, strict=True)]
-    choices = [*(("table", own) for own in SIZES[:2]), *(("table*", own) for own in SIZES)]
-    for environment, size in choices:
-        room = COLUMN_POINTS if environment == "table" else PAGE_POINTS
-        if sum(printed) * size.character + len(printed) * size.gap <= room:
-            return environment, size
-    return choices[-1]
-
-
-def _blocks(family: list[Result], rows: dict[str, SystemRow], layout: Layout) -> list[Block]:
-    """Also adds each system to `rows`, under the name that the table gives it."""
-    blocks: dict[str, Block] = {}
-    names = [system.name for result in family for system in result.systems]
-    for result in family:
-        for system in result.systems:
-            repeated = names.count(system.name) > 1 and not system.control
-            name = f"{system.name} ({result.experiment})" if repeated else system.name
-            rows.setdefault(name, system)
-            tests = [own for own in result.comparisons if own.system == system.name and own.verdict in MARKS]
-            for dataset, figures in {result.dataset: system, **system.other_datasets}.items():
-                marks = {own.metric: MARKS[own.verdict] for own in tests if figures is system}
-                blocks.setdefault(dataset, Block(family, dataset)).cells.setdefault(name, Cell(figures, marks))
-    for block in blocks.values():
-        block.metrics = list(dict.fromkeys(layout.metrics or (name for own in family for name in own.main_metrics)))
-    return list(blocks.values())
-
-
-def _header(blocks: Sequence[Block]) -> Iterator[str]:
-    if len(blocks) > 1:
-        headings, rules, column = [block.heading for block in blocks], [], 2
-        spans = []
-        for block in blocks:
-            numbers = ", ".join(str(own.experiment) for own in block.results)
-            heading = block.heading + (f" ({numbers})" if headings.count(block.heading) > 1 else "")
-            spans.append(rf"\multicolumn{{{len(block.metrics)}}}{{c}}{{{escape(heading)}}}")
-            rules.append(rf"\cmidrule(lr){{{column}-{column + len(block.metrics) - 1}}}")
-            column += len(block.metrics)
-        yield _row(["", *spans])
-        yield " ".join(rules)
-    titles = [
-        escape(captions.title(own)) + (r" $\downarrow$" if gain(own) < 0 else "")
-        for block in blocks
-        for own in block.metrics
-    ]
-    yield _row(["System", *titles])
-
-
-def _body(blocks: Sequence[Block], rows: dict[str, SystemRow], layout: Layout) -> Iterator[str]:
-    columns = [_column(block, metric, layout) for block in blocks for metric in block.metrics]
-    systems = list(rows.values())
-    for at, (name, system) in enumerate(rows.items()):
-        if at and system.control != systems[at - 1].control:
-            yield r"\midrule"
-        yield _row([escape(name), *(column.get(name, "--") for column in columns)])
-
-
-def _column(block: Block, metric: str, layout: Layout) -> dict[str, str]:
-    """By system. Figures that print the same are equally the best, and one that lacks runs never is."""
-    means = {
-        name: round(mean, layout.digits)
-        for name, cell in block.cells.items()
-        if (mean := cell.figures.metrics.get(metric)) is not None
-    }
-    whole = {
-        name: gain(metric) * mean for name, mean in means.items() if metric not in block.cells[name].figures.partial
-    }
-    column = {}
-    for name, mean in means.items():
-        cell, text = block.cells[name], _number(mean, layout.digits)
-        if len(means) > 1 and name in whole and whole[name] == max(whole.values()):
-            text = rf"\mathbf{{{text}}}"
-        if mark := cell.marks.get(metric):
-            text += f"^{{{mark}}}"
-        spread, ends = cell.figures.spread.get(metric), cell.figures.intervals.get(metric)
-        if layout.spread == "deviation" and spread is not None:
-            text += rf" {{\scriptstyle\,\pm\,{_number(spread, layout.digits)}}}"
-        elif layout.spread == "interval" and ends:
-            text += rf" {{\scriptstyle\;[{', '.join(_number(end, layout.digits) for end in ends)}]}}"
-        column[name] = f"${text}${tables.if_partial(cell.figures, metric)}"
-    return column
-
-
-def _caption(
-    families: Sequence[list[Result]], blocks: Sequence[Block], rows: dict[str, SystemRow], layout: Layout
-) -> Iterator[str]:
-    yield from (escape(captions.of_protocol(family)) for family in families)
-    cells = [(cell, metric) for block in blocks for cell in block.cells.values() for metric in block.metrics]
-    if layout.spread == "interval":
-        yield r"Brackets hold 95\% intervals."
-    elif layout.spread == "deviation" and any(cell.figures.spread.get(metric) is not None for cell, metric in cells):
-        yield r"$\pm$ is the standard deviation over runs."
-    if len(rows) > 1:
-        yield "The best in each column is in bold."
-    metrics = {metric for _, metric in cells}
-    if tests := captions.of_tests([result for family in families for result in family], metrics):
-        yield rf"${MARKS['better']}$ and ${MARKS['worse']}$: significantly better and worse {escape(tests)}"
-        yield "($p < 0.05$ in paired tests, with Holm's correction)."
-    yield from map(escape, captions.of_caveats(rows))
-
-
-def _number(value: float, digits: int) -> str:
-    return f"{value:z.{digits}f}"
-
-
-def _row(cells: Sequence[str]) -> str:
+def row(cells: Iterable[str]) -> str:
+    """A tabular's row, of cells that are LaTeX already."""
     return " & ".join(cells) + r" \\"
+
+
+def tabular(alignment: str, header: Iterable[str], body: Iterable[str]) -> str:
+    """A tabular of these lines, with the rules of booktabs."""
+    lines = [r"\toprule", *header, r"\midrule", *body, r"\bottomrule"]
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, r"\end{tabular}"])
+
+
+def of_cells(cells: Sequence[Sequence[str]]) -> str:
+    """A tabular of plain texts, whose first row is the header."""
+    header, *body = (row(map(escape, texts)) for texts in cells)
+    return tabular("l" + "r" * (len(cells[0]) - 1), [header], body) + "\n"

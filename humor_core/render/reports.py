@@ -153,7 +153,7 @@ def of_shortcut(shortcut: Shortcut) -> str:
 
 
 def of_feature(feature: FeatureSummary) -> str:
-    parts = ["medians " + ", ".join(f"{name} {own.median:.2f}" for name, own in feature.classes.items())]
+    parts = ["medians " + ", ".join(f"{name} {bins.median:.2f}" for name, bins in feature.classes.items())]
     if feature.separation:
         parts.append(f"ROC AUC {feature.separation.auc:.2f}")
     if feature.without_value:

@@ -234,8 +234,8 @@ def _conflicts(
             yield key, "two systems have this name"
         if leaked := {use.name for use in system.used_features} & set(system.targets):
             yield f"{key}.features", f"{listed(leaked)} is also this system's target"
-        own_members = [member.system for member in system.used_members if member.experiment is None]
-        if unknown := [name for name in own_members if name not in names and name not in unread]:
+        members_here = [member.system for member in system.used_members if member.experiment is None]
+        if unknown := [name for name in members_here if name not in names and name not in unread]:
             yield f"{key}.members", f"{listed(unknown)} must be listed above this system, or name its experiment"
         if system.fits_on_dev and not has_dev:
             yield key, "is fit on development data. Use train and test with dev or dev_fraction"

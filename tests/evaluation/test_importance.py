@@ -16,7 +16,7 @@ def losses(target, metric, rows, seed):
     def predict(inputs):
         return {target.name: target.of_outputs(inputs @ [[1], [1], [0.5], [0]])}
 
-    judged = [importance.Judged(target, (truth > 0).astype(float) if target.classes else truth, metric)]
+    judged = [importance.Scoring(target, (truth > 0).astype(float) if target.classes else truth, metric)]
     return {own.feature: own for own in importance.losses(predict, x, COLUMNS, judged, np.arange(rows), seed)}
 
 
@@ -38,7 +38,7 @@ def test_a_useful_features_interval_is_above_0_and_a_noise_features_holds_it(fol
 
 
 def test_a_target_with_no_value_in_the_fold_has_no_loss():
-    judged = [importance.Judged(Number(name="rating"), np.full(5, np.nan), "rmse")]
+    judged = [importance.Scoring(Number(name="rating"), np.full(5, np.nan), "rmse")]
     found = importance.losses(
         lambda x: {"rating": Prediction(x[:, 0])}, np.ones((5, 4)), COLUMNS, judged, np.arange(5), 0
     )

@@ -5,6 +5,7 @@ from sklearn import metrics as sk
 
 from humor_core.base.errors import SpecError
 from humor_core.evaluation import folds, leaks, metrics
+from humor_core.evaluation.metrics import DEFINITIONS, Metric
 from humor_core.evaluation.stats import associations
 from humor_core.evaluation.summaries import Examples
 from humor_core.evaluation.targets import Binary, Number
@@ -76,3 +77,31 @@ def test_a_relation_that_only_reflects_length_vanishes_with_length_held_fixed():
     relation = associations.rating_relation(values, Examples(np.ones(2000), ratings, cues, np.arange(2000)))
     assert relation.spearman.low > 0.4
     assert abs(relation.length_fixed.value) < 0.08
+
+
+@pytest.mark.parametrize(
+    "targets",
+    [
+        ["label", "extra.macro"],
+        ["extra.kind", "extra.macro_kind"],
+        ["share.no", "extra.share_no"],
+        ["rating", "extra.zero_filled"],
+    ],
+)
+def test_no_two_metrics_of_an_experiment_share_a_key(targets):
+    keys = [Metric.of(target, name).key(targets) for target in targets for name in DEFINITIONS]
+    assert len(set(keys)) == len(keys)
+
+
+@pytest.mark.parametrize(
+    ("target", "name", "key", "title"),
+    [
+        ("label", "f1_macro", "f1_macro", "F1 (macro)"),
+        ("extra.humor_mechanism", "f1_macro", "f1_macro_humor_mechanism", "F1 (macro), humor mechanism"),
+        ("extra.kind", "f1:pun: on names", "f1_kind:pun: on names", "F1, kind, pun: on names"),
+        ("extra.macro", "f1", "f1_extra.macro", "F1, macro"),
+    ],
+)
+def test_a_metric_has_one_key_and_one_title(target, name, key, title):
+    metric = Metric.of(target, name)
+    assert (metric.key(["label", target]), metric.title) == (key, title)

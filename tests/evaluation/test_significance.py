@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from humor_core.evaluation import folds
-from humor_core.evaluation.stats.resampling import Contest
+from humor_core.evaluation.stats.resampling import Resampler
 from humor_core.evaluation.stats.significance import holm
 from humor_core.evaluation.targets import Binary, Number
 
@@ -21,7 +21,7 @@ class Trial:
     def __init__(self, gold, first, second, *, groups=None, parts=None, metric="accuracy", target=LABEL):
         predictions = {"first": first, "second": second}
         parts = parts or [np.zeros(len(gold), dtype=int)] * len(first)
-        self.contest = Contest(target, gold, np.arange(len(gold)) if groups is None else groups, predictions)
+        self.contest = Resampler(target, gold, np.arange(len(gold)) if groups is None else groups, predictions)
         self.metric, self.runs = metric, {}
         for name, by_seed in predictions.items():
             scores = [

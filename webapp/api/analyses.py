@@ -5,14 +5,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, JsonValue
 
 from humor_core.base.records import Record
-from humor_core.lab import experiments
 from humor_core.lab.browsing import views
-from humor_core.lab.results import papers, results
+from humor_core.lab.results import analyses, comparison
 from humor_core.lab.store import db
-from humor_core.render import latex
-from webapp import pages, schemas
+from humor_core.render import paper_table
+from webapp import downloads, pages, schemas
 from webapp.api import common
-from webapp.views import papers as paper_pages
 
 routes = common.blueprint("analyses", "Searches, unanswered examples, analyses, figures and tables for a paper")
 
@@ -147,14 +145,14 @@ class SeedQuery(SystemQuery):
     seed: int | None = Field(None, ge=0, lt=2**31)
 
 
-class Figure(Record):
+class ListedFigure(Record):
     name: str = Field(description="Its place in the address of its file")
     title: str
     caption: str
     view: str = Field(description="The SQL view that has its numbers")
 
 
-class FigurePage(schemas.Page[Figure]):
+class FigurePage(schemas.Page[ListedFigure]):
     pass
 
 
@@ -175,79 +173,74 @@ class FigurePath(schemas.IdPath):
 
 
 class TableQuery(BaseModel):
-    id: list[int] = Field(min_length=1, max_length=papers.MAX_EXPERIMENTS, description="Once for each experiment")
+    id: list[int] = Field(min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="Once for each experiment")
     metric: list[str] = Field([], description="Once for each column. Default: the main metrics")
     system: list[str] = Field([], description="Once for each row, in their order. Default: all")
     reference: str | None = Field(None, description="The system that the marks compare with")
     digits: int = Field(3, ge=1, le=6)
-    spread: latex.Spread = "deviation"
-
-
-def _rows(kind: type[views.ViewRow], path: schemas.IdPath, query: schemas.Paging) -> Any:
-    with db.transaction() as session:
-        return common.view(session, kind, query, experiment=experiments.get(session, path.id).id)
+    spread: paper_table.Spread = "deviation"
 
 
 @routes.get("/experiments/<int:id>/searches", responses={200: SearchPage})
 def list_searches(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the candidates that each run's search tried, as in lab.searches."""
-    return _rows(SearchRow, path, query)
+    return common.rows_of_experiment(SearchRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/unanswered", responses={200: UnansweredPage})
 def list_unanswered(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the examples for which a system has no prediction, as in lab.unanswered."""
-    return _rows(UnansweredRow, path, query)
+    return common.rows_of_experiment(UnansweredRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/importances", responses={200: ImportancePage})
 def list_importances(path: schemas.IdPath, query: SystemQuery) -> Any:
     """List each feature's permutation importance, as in lab.importances."""
-    return _rows(ImportanceRow, path, query)
+    return common.rows_of_experiment(ImportanceRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/terms", responses={200: TermPage})
 def list_terms(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the strongest terms for each class, as in lab.terms."""
-    return _rows(TermRow, path, query)
+    return common.rows_of_experiment(TermRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/learning-curves", responses={200: LearningPage})
 def list_learning_curves(path: schemas.IdPath, query: SystemQuery) -> Any:
     """List the points of the learning curves, as in lab.learning_curves."""
-    return _rows(LearningRow, path, query)
+    return common.rows_of_experiment(LearningRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/roc-curves", responses={200: RocPage})
 def list_roc_curves(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the points of the ROC and precision-recall curves, as in lab.roc_curves."""
-    return _rows(RocRow, path, query)
+    return common.rows_of_experiment(RocRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/calibration", responses={200: CalibrationPage})
 def list_calibration(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the bins of the calibration curves, as in lab.calibration."""
-    return _rows(CalibrationRow, path, query)
+    return common.rows_of_experiment(CalibrationRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/figures", responses={200: FigurePage})
 def list_figures(path: schemas.IdPath, query: FiguresQuery) -> Any:
     """List an experiment's charts."""
     with db.transaction() as session:
-        charts = papers.charts_of(session, results.result(session, path.id), query.system)
-    return common.page([Figure.model_validate(own, from_attributes=True) for own in charts[query.offset :]], query)
+        charts = analyses.charts_of(session, path.id, query.system)[query.offset :]
+    return common.page([ListedFigure.model_validate(chart, from_attributes=True) for chart in charts], query)
 
 
 @routes.get("/experiments/<int:id>/figures/<name>", responses={200: common.FILE})
 def download_figure(path: FigurePath, query: FigureQuery) -> Any:
     """Download a chart as a figure for a paper."""
-    return paper_pages.figure(path.id, path.name, query.format)
+    return downloads.figure(path.id, path.name, query.format, query.system)
 
 
 @routes.get("/table", responses={200: common.FILE})
 def download_table(query: TableQuery) -> Any:
     """Download a LaTeX table of one or more experiments, with its caption."""
-    layout = latex.Layout(metrics=query.metric, systems=query.system, digits=query.digits, spread=query.spread)
+    layout = paper_table.Layout(metrics=query.metric, systems=query.system, digits=query.digits, spread=query.spread)
     with db.transaction() as session:
-        found = papers.compared(session, query.id, query.reference)
-    return pages.download("table.tex", iter([latex.table(found, layout).encode()]))
+        compared = comparison.compare(session, query.id, reference=query.reference)
+    return pages.download("table.tex", iter([paper_table.table(compared.results, layout).encode()]))

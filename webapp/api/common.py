@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.records import Record
 from humor_core.base.wording import for_api
+from humor_core.lab import experiments
 from humor_core.lab.browsing import views
 from humor_core.lab.jobs import kinds, progress, queue, repeats
 from humor_core.lab.store import db
@@ -93,6 +94,12 @@ def view(session: Session, kind: type[views.ViewRow], query: schemas.Paging, **f
     """A page of a view in `lab`. The query's other fields are columns that must match."""
     filters = query.model_dump(exclude={"limit", "offset"}, exclude_none=True) | fixed
     return page(views.rows(session, kind, limit=query.limit + 1, offset=query.offset, **filters), query)
+
+
+def rows_of_experiment(kind: type[views.ViewRow], path: schemas.IdPath, query: schemas.Paging) -> Any:
+    """A page of one experiment's rows in a view."""
+    with db.transaction() as session:
+        return view(session, kind, query, experiment=experiments.get(session, path.id).id)
 
 
 def job(job_id: int) -> Any:

@@ -8,9 +8,8 @@ from humor_core.evaluation.result import State
 from humor_core.lab.browsing import jobs
 from humor_core.lab.jobs import progress, queue
 from humor_core.lab.store import db
-from webapp import schemas
+from webapp import downloads, schemas
 from webapp.api import common
-from webapp.views import home
 
 routes = common.blueprint("jobs", "Watching and cancelling queued work, and fetching what it has made")
 
@@ -53,7 +52,7 @@ def cancel_job(path: schemas.IdPath) -> Any:
 @routes.get("/jobs/<int:id>/file", responses={200: common.FILE})
 def get_job_file(path: schemas.IdPath) -> Any:
     """Download the file that a job has made."""
-    return home.job_file(path.id)
+    return downloads.job_file(path.id)
 
 
 @routes.get("/progress", responses={200: schemas.Progress})

@@ -11,11 +11,10 @@ from humor_core.evaluation import comparing
 from humor_core.evaluation.result import SliceLevel
 from humor_core.lab import experiments
 from humor_core.lab.browsing import views
-from humor_core.lab.results import mistakes, results
+from humor_core.lab.results import comparison, mistakes, results
 from humor_core.lab.store import db
-from webapp import schemas
+from webapp import downloads, schemas
 from webapp.api import common
-from webapp.views import results as result_pages
 
 routes = common.blueprint("results", "Scores, predictions, slices, mistakes, comparisons and exports")
 
@@ -98,7 +97,7 @@ class ExportQuery(BaseModel):
 
 
 class ComparisonQuery(BaseModel):
-    id: list[int] = Field(min_length=1, max_length=result_pages.MAX_COMPARED, description="Once for each experiment")
+    id: list[int] = Field(min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="Once for each experiment")
     metric: str | None = Field(None, description="Default: the first experiment's main metric")
 
 
@@ -130,33 +129,28 @@ class SlicePage(schemas.Page[SliceLevel]):
     pass
 
 
-def _rows(kind: type[views.ViewRow], path: schemas.IdPath, query: schemas.Paging) -> Any:
-    with db.transaction() as session:
-        return common.view(session, kind, query, experiment=experiments.get(session, path.id).id)
-
-
 @routes.get("/experiments/<int:id>/scores", responses={200: ScorePage})
 def list_scores(path: schemas.IdPath, query: ScoreQuery) -> Any:
     """List an experiment's scores, as in lab.scores."""
-    return _rows(views.ScoreRow, path, query)
+    return common.rows_of_experiment(views.ScoreRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/predictions", responses={200: PredictionPage})
 def list_predictions(path: schemas.IdPath, query: PredictionQuery) -> Any:
     """List an experiment's predictions, as in lab.predictions."""
-    return _rows(views.PredictionRow, path, query)
+    return common.rows_of_experiment(views.PredictionRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/folds", responses={200: FoldPage})
 def list_folds(path: schemas.IdPath, query: FoldQuery) -> Any:
     """List where each example went, as in lab.folds."""
-    return _rows(FoldRow, path, query)
+    return common.rows_of_experiment(FoldRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/curves", responses={200: CurvePage})
 def list_curves(path: schemas.IdPath, query: CurveQuery) -> Any:
     """List the points of the training curves, as in lab.curves."""
-    return _rows(CurveRow, path, query)
+    return common.rows_of_experiment(CurveRow, path, query)
 
 
 @routes.get("/experiments/<int:id>/slices", responses={200: SlicePage})
@@ -203,22 +197,19 @@ def list_mistakes(path: schemas.IdPath, query: MistakeQuery) -> Any:
 @routes.get("/experiments/<int:id>/export", responses={200: common.FILE})
 def export_experiment(path: schemas.IdPath, query: ExportQuery) -> Any:
     """Download an experiment's archive, which holds no texts, or its spec or table."""
-    return result_pages.export(path.id)
+    return downloads.experiment(path.id, query.format)
 
 
 @routes.get("/comparison/export", responses={200: common.FILE})
 def export_comparison(query: ComparisonExport) -> Any:
     """Download every figure of several experiments, or as md and tex their table of one metric."""
-    return result_pages.export_comparison()
+    return downloads.comparison_table(query.id, query.metric, query.format)
 
 
 @routes.get("/comparison", responses={200: SideBySide})
 def compare_experiments(query: ComparisonQuery) -> Any:
     """Show each system's metric on each dataset that it was tested on, and how the experiments differ."""
     with db.transaction() as session:
-        found = [results.result(session, experiment_id) for experiment_id in dict.fromkeys(query.id)]
-    matrix = comparing.matrix(found, query.metric or found[0].main_metrics[0])
-    if query.metric and not matrix.rows:
-        known = sorted({name for own in found for system in own.systems for name in system.metrics})
-        raise NotFound(f"None of these systems has the metric {query.metric!r}. Choose from: {listed(known, 40)}.")
-    return SideBySide(**dict(matrix), differences=comparing.differences(found)).as_json(for_api)
+        compared = comparison.compare(session, query.id, query.metric)
+    matrix, differences = comparing.matrix(*compared), comparing.differences(compared.results)
+    return SideBySide(**dict(matrix), differences=differences).as_json(for_api)

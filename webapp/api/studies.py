@@ -6,9 +6,8 @@ from flask_openapi3 import FileStorage
 from pydantic import Field
 
 from humor_core.lab.studies import importing
-from webapp import schemas
+from webapp import downloads, pages, schemas
 from webapp.api import common
-from webapp.views import studies
 
 routes = common.blueprint("studies", "An experiment with its data, as one file for another lab")
 
@@ -21,11 +20,11 @@ class StudyUpload(schemas.Form):
 @routes.get("/experiments/<int:id>/study", responses={200: common.FILE})
 def export_study(path: schemas.IdPath) -> Any:
     """Download an experiment with its examples, imported features and members. The file holds the texts."""
-    return studies.export(path.id)
+    return downloads.study(path.id)
 
 
 @routes.post("/studies", responses={202: schemas.Job})
 def import_study(form: StudyUpload, header: schemas.Once) -> Any:
     """Queue the import of a study. The job's result names the experiment."""
-    wanted = studies.received(form.name)
-    return common.queued(header, lambda session: importing.request(session, wanted))
+    study = pages.study_upload(form.name)
+    return common.queued(header, lambda session: importing.request(session, study))

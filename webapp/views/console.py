@@ -68,4 +68,4 @@ def index() -> Any:
 
 @views.get("/sql/export")
 def export() -> Any:
-    return queries.export(request.args.get("q", "").replace("\r\n", "\n"), pages.row_format())
+    return queries.export(request.args.get("q", "").replace("\r\n", "\n"), pages.file_format())

@@ -16,8 +16,9 @@ from humor_core.lab.jobs import progress, workers
 from humor_core.lab.manage import deleting, renaming
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset
+from humor_core.render import dataset_charts
 from humor_core.specs import catalog, validated
-from webapp import charts, confirmation, pages, queueing
+from webapp import confirmation, pages, queueing
 
 views = Blueprint("datasets", __name__)
 
@@ -87,7 +88,7 @@ def show_features(name: str) -> Any:
         scatter = None
         if outlook.over and {"uncertainty", "surprisal"} <= variants.keys():
             x, y = (sample.frame.feature(session, variants[own].id)[:, 0] for own in ("uncertainty", "surprisal"))
-            scatter = charts.scatter(x, y, sample.frame.numbers("label"), ("uncertainty", "surprisal"))
+            scatter = dataset_charts.scatter(x, y, sample.frame.numbers("label"), "uncertainty", "surprisal")
         return render_template(
             "features.html",
             dataset=datasets.describe(session, dataset),
@@ -141,7 +142,7 @@ def pair(name: str) -> Any:
 
 @views.get("/datasets/<name>/export")
 def export(name: str) -> Any:
-    kind = pages.row_format()
+    kind = pages.file_format()
     with db.transaction() as session:
         added = {key: request.args.get(key) == "true" for key in ("with_ids", "with_features")}
         chunks = exporting.export(session, datasets.get(session, name), kind, **added)

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 
 from humor_core import specs
 from humor_core.corpus.benchmarks.published import BENCHMARKS
@@ -12,8 +12,8 @@ from humor_core.lab.browsing import jobs
 from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import broker, kinds, progress, queue, workers
-from humor_core.lab.store import db, room, schema, storage
-from webapp import pages, queueing
+from humor_core.lab.store import db, room, schema
+from webapp import downloads, pages, queueing
 from webapp.views.uploads import preview_url
 
 views = Blueprint("home", __name__)
@@ -110,8 +110,4 @@ def cancel_job(job_id: int) -> Any:
 
 @views.get("/jobs/<int:job_id>/file")
 def job_file(job_id: int) -> Any:
-    with db.transaction() as session:
-        outcome = kinds.outcome_of(queue.get(session, job_id))
-    name = (outcome.summary().file if outcome else None) or abort(404, "This job has made no file.")
-    with storage.reading(name) as path:
-        return pages.download(name.rpartition("/")[2], iter([path.read_bytes()]))
+    return downloads.job_file(job_id)

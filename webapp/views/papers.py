@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from flask import Blueprint, abort, render_template, request
+from flask import Blueprint, render_template, request
 
 from humor_core.base.errors import HumorError
 from humor_core.lab import experiments
-from humor_core.lab.results import analyses, papers, results
+from humor_core.lab.results import analyses, comparison, results
 from humor_core.lab.store import db
-from humor_core.render import latex
+from humor_core.render import comparisons, paper_table
 from humor_core.specs import validated
-from webapp import analysis_charts, pages
+from webapp import downloads, pages
 
 views = Blueprint("papers", __name__)
 
@@ -21,46 +21,36 @@ def show_analyses(experiment_id: int) -> Any:
         result = results.result(session, experiment_id)
         plan = experiments.plan_of(experiments.get(session, experiment_id))
         chosen = request.args.getlist("system") or analyses.default_systems(plan)
-        found = papers.charts_of(session, result, chosen)
-    return render_template(
-        "analyses.html",
-        result=result,
-        chosen=chosen,
-        found=[(own, analysis_charts.as_figure(own)) for own in found],
-        most=analyses.MAX_SYSTEMS,
-    )
+        charts = analyses.charts_of(session, experiment_id, chosen)
+    return render_template("analyses.html", result=result, chosen=chosen, charts=charts, most=analyses.MAX_SYSTEMS)
 
 
 @views.get("/experiments/<int:experiment_id>/figures/<name>.<any(pdf, svg):kind>")
 def figure(experiment_id: int, name: str, kind: str) -> Any:
-    from humor_core.render.figures import draw  # Matplotlib is slow to import
-
-    with db.transaction() as session:
-        found = papers.charts_of(session, results.result(session, experiment_id), request.args.getlist("system"))
-    chart = next((own for own in found if own.name == name), None) or abort(404, "There is no such figure.")
-    return pages.download(f"experiment-{experiment_id}-{name}.{kind}", iter([draw(chart, kind)]))
+    return downloads.figure(experiment_id, name, kind, request.args.getlist("system"))
 
 
 @views.get("/table")
 def table() -> Any:
     given = {key: request.args[key] for key in ("digits", "spread") if key in request.args}
     chosen = {"metrics": request.args.getlist("metric"), "systems": request.args.getlist("system")}
-    layout = validated(latex.Layout, given | chosen, "")
+    layout = validated(paper_table.Layout, given | chosen, "")
+    ids = comparison.within_limit(request.args.getlist("id", type=int))
     with db.transaction() as session:
-        found = papers.compared(session, request.args.getlist("id", type=int), request.args.get("reference") or None)
+        compared = comparison.compare(session, ids, reference=request.args.get("reference") or None).results
     if "download" in request.args:
-        return pages.download("table.tex", iter([latex.table(found, layout).encode()]))
+        return pages.download("table.tex", iter([paper_table.table(compared, layout).encode()]))
     try:
-        text, problem = latex.table(found, layout), None
+        text, problem = paper_table.table(compared, layout), None
     except HumorError as error:
         text, problem = None, str(error)
     return render_template(
         "table.html",
-        results=found,
+        results=compared,
         layout=layout,
         text=text,
         problem=problem,
-        names=latex.row_names(found),
-        metrics=latex.metric_names(found),
-        references=list(dict.fromkeys(system.name for own in found for system in own.systems)),
+        names=paper_table.row_names(compared),
+        metrics=comparisons.metric_keys(compared),
+        references=list(dict.fromkeys(system.name for result in compared for system in result.systems)),
     )

@@ -39,29 +39,30 @@ def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[Shor
     distinct: dict[bytes, int] = {}
     for cue, column in enumerate(cues.T):
         distinct.setdefault(column.tobytes(), cue)
-    found = []
+    rules = []
     for cue in distinct.values():
         if (cut := best_cut(cues[:, cue], labels)) is None:
             continue
         accuracy, threshold, above = cut
         rule = surface.describe_cut(cue, threshold, above)
-        found.append(
+        rules.append(
             Shortcut(rule=rule, accuracy=accuracy, majority=majority, cue=cue, threshold=threshold, above=above)
         )
-    found.sort(key=lambda shortcut: -shortcut.accuracy)
-    return [shortcut for shortcut in found[:count] if shortcut.accuracy > majority + 0.02]
+    rules.sort(key=lambda shortcut: -shortcut.accuracy)
+    return [shortcut for shortcut in rules[:count] if shortcut.accuracy > majority + 0.02]
 
 
 def histogram(values: np.ndarray, labels: np.ndarray) -> Histogram:
+    """The counts and the median of a feature's values in each class."""
     edges = np.histogram_bin_edges(values, BINS)
     if len(values) and (values == values.round()).all():  # whole numbers need bins of whole width
         width = np.ptp(values) // BINS + 1
         edges = values.min() - 0.5 + width * np.arange(np.ptp(values) // width + 2)
     classes = {"jokes": values[labels == 1], "non-jokes": values[labels == 0], "unlabelled": values[np.isnan(labels)]}
     counted = {
-        name: ClassCounts(counts=np.histogram(own, edges)[0].tolist(), median=float(np.median(own)))
-        for name, own in classes.items()
-        if len(own)
+        name: ClassCounts(counts=np.histogram(of_class, edges)[0].tolist(), median=float(np.median(of_class)))
+        for name, of_class in classes.items()
+        if len(of_class)
     }
     return Histogram(edges=edges.tolist(), classes=counted)
 
@@ -83,16 +84,16 @@ def describe_feature(feature: str, name: str, values: np.ndarray, examples: Exam
 
 
 def as_one_family(features: Iterable[FeatureSummary]) -> list[FeatureSummary]:
-    """Among many features some follow the rating by chance, so those p-values get Holm's correction."""
+    """The summaries with Holm's correction on their p-values for the rating, since of many some follow it by chance."""
     features = list(features)
     relations = [feature.rating for feature in features if feature.rating]
-    for relation, p in zip(relations, holm([own.p for own in relations]), strict=True):
+    for relation, p in zip(relations, holm([relation.p for relation in relations]), strict=True):
         relation.p = p
     return features
 
 
 def separation(values: np.ndarray, examples: Examples) -> Separation | None:
-    """The examples of a group are not independent, so in the test each group counts once, with its mean rank."""
+    """A feature's ROC AUC and Mann-Whitney test. In the test a group counts once, with its mean rank."""
     labelled = ~np.isnan(examples.labels)
     ranks, is_joke, groups = stats.rankdata(values[labelled]), examples.labels[labelled] == 1, examples.groups[labelled]
     if min(is_joke.sum(), (~is_joke).sum()) < 2:
@@ -116,13 +117,13 @@ def _group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def _without_shortcut(values: np.ndarray, examples: Examples) -> SeparationWithout | None:
     for shortcut in shortcuts(examples.cues, examples.labels, 1):
         without = (examples.cues[:, shortcut.cue] > shortcut.threshold) != shortcut.above
-        if found := separation(values[without], examples.take(without)):
-            return SeparationWithout(rule=shortcut.rule, **dict(found))
+        if separated := separation(values[without], examples.take(without)):
+            return SeparationWithout(rule=shortcut.rule, **dict(separated))
     return None
 
 
 def rating_relation(values: np.ndarray, examples: Examples) -> RatingRelation | None:
-    """Spearman with its 95% interval (Bonett and Wright), and with the word counts held fixed.
+    """A feature's Spearman correlation with the rating, with its interval (Bonett and Wright), and with length fixed.
 
     The sample's size is taken as Kish's effective one, as if the examples of a group said the same.
     """
@@ -161,5 +162,5 @@ def _fisher(value: float) -> float:
 
 
 def _error(value: float, freedom: float) -> float:
-    """Of Fisher's z for Spearman's correlation."""
+    """The standard error of Fisher's z for Spearman's correlation."""
     return float(np.sqrt((1 + value**2 / 2) / freedom))

@@ -16,7 +16,7 @@ ENOUGH_ROWS = 20_000
 """A large test set is shuffled less often: about this many rows are predicted for each feature."""
 
 
-class Judged(NamedTuple):
+class Scoring(NamedTuple):
     """A target with the test rows' truth, and the metric that a loss is measured in."""
 
     target: Target
@@ -39,35 +39,40 @@ def losses(
     predict: Callable[[np.ndarray], Predictions],
     inputs: np.ndarray,
     columns: Mapping[str, slice],
-    judged: Sequence[Judged],
+    scorings: Sequence[Scoring],
     groups: np.ndarray,
     fold: int,
 ) -> Iterator[Loss]:
-    """`columns` are each feature's among `inputs` (examples, inputs). A vector is shuffled as a whole."""
+    """One run's loss for each target and feature.
+
+    `columns` has each feature's columns among `inputs` (examples, inputs). A vector is shuffled as a whole.
+    """
     random, repeats = np.random.default_rng([fold, 1]), int(np.clip(ENOUGH_ROWS // len(inputs), 1, REPEATS))
     by_group = np.argsort(groups, kind="stable")
     starts = np.unique(groups[by_group], return_index=True)[1]
 
     def sums(values: np.ndarray) -> list[np.ndarray]:
         """For each target, (groups, sums)."""
-        said = predict(values)
-        tallies = [own.target.tallies(own.truth, said[own.target.name].predicted) for own in judged]
-        return [np.add.reduceat(own[by_group], starts) for own in tallies]
+        predictions = predict(values)
+        tallies = [
+            scoring.target.tallies(scoring.truth, predictions[scoring.target.name].predicted) for scoring in scorings
+        ]
+        return [np.add.reduceat(tally[by_group], starts) for tally in tallies]
 
-    def shuffled(own: slice) -> np.ndarray:
+    def shuffled(feature_columns: slice) -> np.ndarray:
         values = inputs.copy()
-        values[:, own] = inputs[random.permutation(len(inputs)), own]
+        values[:, feature_columns] = inputs[random.permutation(len(inputs)), feature_columns]
         return values
 
     versions = [sums(inputs)]
-    for own in columns.values():
-        rounds = [sums(shuffled(own)) for _ in range(repeats)]
+    for feature_columns in columns.values():
+        rounds = [sums(shuffled(feature_columns)) for _ in range(repeats)]
         versions.append([np.mean(of_target, axis=0) for of_target in zip(*rounds, strict=True)])
-    for (target, truth, metric), tallies in zip(judged, zip(*versions, strict=True), strict=True):
+    for (target, truth, metric), tallies in zip(scorings, zip(*versions, strict=True), strict=True):
         scored = np.add.reduceat(target.known(truth)[by_group], starts) > 0
         if scored.any():
             resampled = _resampled(np.array(tallies)[:, scored], fold)
-            intact, *without = (metrics.gain(metric) * target.metrics_of(own)[metric] for own in resampled)
+            intact, *without = (metrics.gain(metric) * target.metrics_of(sums)[metric] for sums in resampled)
             for feature, values in zip(columns, without, strict=True):
                 lost = intact - values
                 yield Loss(target.name, feature, float(lost[0]), lost[1:], int(scored.sum()))
@@ -84,13 +89,13 @@ def _resampled(tallies: np.ndarray, fold: int) -> np.ndarray:
 
 
 def estimate(runs: Sequence[Sequence[Loss | None]], metric: str) -> Estimate | None:
-    """From one feature's loss under each seed in each fold, by the same rules as a metric's interval."""
-    values = np.array([[np.nan if own is None else own.value for own in folds] for folds in runs])
+    """A feature's importance, from its loss under each seed in each fold. Its interval is made as a metric's is."""
+    values = np.array([[np.nan if loss is None else loss.value for loss in folds] for folds in runs])
     # Seeds share a test split and its resamples. Under folds each seed tests the same rows again, and adds no groups.
     on_split = values.shape[1] == 1
-    drawn = [own for folds in (runs if on_split else runs[:1]) for own in folds if own and np.isfinite(own.value)]
+    drawn = [loss for folds in (runs if on_split else runs[:1]) for loss in folds if loss and np.isfinite(loss.value)]
     if not drawn:
         return None
-    groups = drawn[0].groups if on_split else sum(own.groups for own in drawn)
+    groups = drawn[0].groups if on_split else sum(loss.groups for loss in drawn)
     bounded = bool(np.isfinite(metrics.bounds(metric)).all())
-    return Evidence(values, np.mean([own.resamples for own in drawn], axis=0), groups, bounded).estimate()
+    return Evidence(values, np.mean([loss.resamples for loss in drawn], axis=0), groups, bounded).estimate()

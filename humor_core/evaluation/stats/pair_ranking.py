@@ -26,10 +26,12 @@ def _codes(values: np.ndarray) -> np.ndarray:
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One code for each distinct pair of codes."""
     return _codes(first * (second.max() + 1) + second)
 
 
 def _sizes(codes: np.ndarray) -> np.ndarray:
+    """For each example, how many have its code."""
     return np.bincount(codes)[codes]
 
 

@@ -7,12 +7,12 @@ gold follows from it, so no option needs to name it.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from humor_core.corpus.cells import NO, BadRow, as_text
-from humor_core.evaluation.metrics import figure_name
+from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.result import Agreement
 from humor_core.evaluation.targets import Named, Target
 from humor_core.evaluation.targets.cells import as_list, is_annotated
@@ -20,7 +20,7 @@ from humor_core.evaluation.targets.cells import as_list, is_annotated
 MAX_EXAMPLES = 10_000
 MAX_ANSWERS = 300_000
 MAX_GRADES = 200
-"""Distinct ones."""
+"""A column with more distinct answers than this holds no grades."""
 TRIAL_EXAMPLES = 200
 MATCHING = 0.97
 """The share of examples whose gold must follow from the answers."""
@@ -35,10 +35,10 @@ Answers = Counter[str]
 """How many raters of one example gave each answer."""
 
 
-class Reading(NamedTuple):
+class AnswerColumns(NamedTuple):
     """One way in which columns could hold the answers."""
 
-    form: str
+    form: Literal["list", "counts", "each rater"]
     columns: Mapping[str, str]
     """Each with the end of its name, which for a column of counts is the answer."""
 
@@ -53,6 +53,8 @@ class Reading(NamedTuple):
 
 
 class Votes(NamedTuple):
+    """How many raters gave each example each value."""
+
     values: np.ndarray
     """(values,), coded as the gold is."""
     counts: np.ndarray
@@ -60,13 +62,15 @@ class Votes(NamedTuple):
     gold: np.ndarray
 
 
-def agreement(target: Target, gold: np.ndarray, extras: Sequence[Extra]) -> Agreement | None:
-    """From the examples' gold and their other columns. None unless those hold the raters' answers."""
+def agreement(
+    target: Target, gold: np.ndarray, extras: Sequence[Extra], targets: Sequence[str] = ()
+) -> Agreement | None:
+    """The raters' agreement, if the examples' other columns hold their answers. `targets` are the experiment's."""
     if gold.ndim > 1:
         return None
     known = np.random.default_rng(0).permutation(np.flatnonzero(target.known(gold)))[:MAX_EXAMPLES]
     gold, extras = gold[known], [extras[at] for at in known]
-    for reading in _readings(extras[:TRIAL_EXAMPLES], target.name.removeprefix("extra.")):
+    for reading in _candidate_columns(extras[:TRIAL_EXAMPLES], target.name.removeprefix("extra.")):
         tried = _votes(target, reading, gold[:TRIAL_EXAMPLES], extras[:TRIAL_EXAMPLES])
         if tried and (votes := _votes(target, reading, gold, extras)):
             ceiling = _ceiling_of_classes(target, votes) if target.classes else _ceiling_of_number(votes)
@@ -77,13 +81,13 @@ def agreement(target: Target, gold: np.ndarray, extras: Sequence[Extra]) -> Agre
                 answers=float(np.median(votes.counts.sum(axis=1))),
                 level="nominal" if target.classes else "interval",
                 alpha=alpha(votes.values, votes.counts, nominal=bool(target.classes)),
-                ceiling={figure_name(target.name, metric): value for metric, value in ceiling.items()},
+                ceiling={Metric.of(target.name, name).key(targets): value for name, value in ceiling.items()},
             )
     return None
 
 
 def alpha(values: np.ndarray, counts: np.ndarray, *, nominal: bool) -> float:
-    """Krippendorff's, from how many raters gave each example each value: (examples, values)."""
+    """Krippendorff's alpha, from how many raters gave each example each value: (examples, values)."""
     from nltk.metrics import AnnotationTask, binary_distance, interval_distance  # NLTK is slow to import
 
     answers = [
@@ -95,7 +99,7 @@ def alpha(values: np.ndarray, counts: np.ndarray, *, nominal: bool) -> float:
 
 
 def _ceiling_of_number(votes: Votes) -> dict[str, float]:
-    """A system that knew each text's mean over all possible raters would still miss the mean of these few."""
+    """The scores of a system that knew each text's mean over all possible raters, against the mean of these few."""
     sizes = votes.counts.sum(axis=1)
     means = votes.counts @ votes.values / sizes
     variances = (votes.counts * (votes.values - means[:, None]) ** 2).sum(axis=1) / (sizes - 1)
@@ -104,7 +108,7 @@ def _ceiling_of_number(votes: Votes) -> dict[str, float]:
 
 
 def _ceiling_of_classes(target: Target, votes: Votes) -> dict[str, float]:
-    """Today's gold, scored against the majority of new panels that are drawn from each text's own answers."""
+    """The gold's scores against the majority of new panels that are drawn from each text's answers."""
     random, sizes = np.random.default_rng(0), votes.counts.sum(axis=1)
     panels = random.multinomial(sizes, votes.counts / sizes[:, None], size=(PANELS, len(sizes)))
     majorities = votes.values[(panels + random.random(panels.shape)).argmax(axis=2)]  # a tie falls either way
@@ -112,20 +116,20 @@ def _ceiling_of_classes(target: Target, votes: Votes) -> dict[str, float]:
     return {metric: value for metric, value in scores.items() if value is not None and metric in CEILING_METRICS}
 
 
-def _readings(extras: Sequence[Extra], own_column: str) -> Iterator[Reading]:
-    names = sorted({name for row in extras for name in row} - {own_column})
+def _candidate_columns(extras: Sequence[Extra], target_column: str) -> Iterator[AnswerColumns]:
+    names = sorted({name for row in extras for name in row} - {target_column})
     families: dict[str, dict[str, str]] = defaultdict(dict)
     for name in names:
-        yield Reading("list", {name: name})
+        yield AnswerColumns("list", {name: name})
         if parts := _FAMILY.fullmatch(name):
             families[parts[1] or parts[3]][name] = parts[2] or parts[4]
     for columns in families.values():
         if len(columns) > 1:
-            yield from (Reading(form, columns) for form in ("counts", "each rater"))
+            yield from (AnswerColumns("counts", columns), AnswerColumns("each rater", columns))
 
 
 def _listed(cell: Any) -> list[str]:
-    """A list, grades with separators between them, or one digit for each rater, as in 31100."""
+    """The answers in one cell: a list, grades between separators, or one digit for each rater, as in 31100."""
     if (items := as_list(cell)) is None:
         text = as_text(cell).strip()[:2000]
         items = list(text) if text.isdecimal() else re.split(r"[;,|]" if re.search(r"[;,|]", text) else r"\s", text)
@@ -133,7 +137,7 @@ def _listed(cell: Any) -> list[str]:
 
 
 def _value(target: Target, answer: str) -> float | None:
-    """None for an answer that is no grade, as "no" is beside 1 to 5. For a 0/1 target every grade means 1."""
+    """An answer coded as the gold is. None for "no" beside grades of 1 to 5. For a 0/1 target any grade means 1."""
     if isinstance(target, Named):
         return target.classes.index(answer) if answer in target.classes else None
     if target.classes:
@@ -141,8 +145,8 @@ def _value(target: Target, answer: str) -> float | None:
     return float(answer) if re.fullmatch(r"-?\d{1,9}(\.\d+)?", answer) else None
 
 
-def _votes(target: Target, reading: Reading, gold: np.ndarray, extras: Sequence[Extra]) -> Votes | None:
-    """None unless most examples have several answers, and their gold follows from those."""
+def _votes(target: Target, reading: AnswerColumns, gold: np.ndarray, extras: Sequence[Extra]) -> Votes | None:
+    """The votes in these columns, if most examples have several answers and their gold follows from those."""
     try:
         answers = [reading.answers(row) for row in extras]
     except (BadRow, ValueError):
@@ -150,12 +154,12 @@ def _votes(target: Target, reading: Reading, gold: np.ndarray, extras: Sequence[
     meaning = {answer: _value(target, answer) for answer in set().union(*answers)}
     values = sorted({value for value in meaning.values() if value is not None})
     if not 1 < len(values) <= MAX_GRADES or any(
-        not 0 <= count <= MAX_ANSWERS / 100 for own in answers for count in own.values()
+        not 0 <= count <= MAX_ANSWERS / 100 for of_example in answers for count in of_example.values()
     ):
         return None
     counts = np.zeros((len(gold), len(values)), dtype=int)
-    for row, own in zip(counts, answers, strict=True):
-        for answer, count in own.items():
+    for row, of_example in zip(counts, answers, strict=True):
+        for answer, count in of_example.items():
             if (value := meaning[answer]) is not None:
                 row[values.index(value)] += count
     sizes = counts.sum(axis=1)

@@ -22,8 +22,11 @@ TAIL_BOUND = 3.18
 """A sum with random signs has at most this many times a normal tail (Bentkus and Dzindzalieva 2015)."""
 
 
-class Contest:
-    """Each system's predictions under each seed, against one truth. Under folds they are those of all folds."""
+class Resampler:
+    """The bootstrap and the permutation test for some systems' predictions of one target, under each seed.
+
+    Under cross-validation the predictions are those of all folds together.
+    """
 
     def __init__(
         self, target: Target, gold: np.ndarray, groups: np.ndarray, predictions: Mapping[str, Sequence[np.ndarray]]
@@ -34,31 +37,31 @@ class Contest:
         starts = np.unique(groups[by_group], return_index=True)[1]
         self.target, self.groups = target, len(starts)
         self.tallies = {
-            system: np.array([np.add.reduceat(target.tallies(gold, own)[by_group], starts) for own in by_seed])
+            system: np.array([np.add.reduceat(target.tallies(gold, values)[by_group], starts) for values in by_seed])
             for system, by_seed in predictions.items()
         }
-        """Each (seeds, groups, sums)."""
+        """By system, what each group adds to the sums that its metrics are made from: (seeds, groups, sums)."""
 
     @property
     def metrics(self) -> list[str]:
         return list(next(iter(self._resamples.values())))
 
     def evidence(self, system: str, metric: str, runs: np.ndarray) -> Evidence:
-        """`runs` are the metric's scores: (seeds, folds)."""
+        """A system's scores `runs` (seeds, folds), together with its bootstrap resamples of that metric."""
         bounded = bool(np.isfinite(bounds(metric)).all())
         return Evidence(runs, self._resamples[system][metric], self.groups, bounded)
 
     def difference(self, first: str, second: str, metric: str, runs: Mapping[str, np.ndarray]) -> Difference | None:
         """The first system's metric less the second's. Its p-value is the larger of two tests'.
 
-        The t-test allows for the luck of training, but trusts a variance that few groups cannot give. The swap test is
-        exact on any number of groups, but takes the trained systems as given.
+        The t-test allows for the luck of training, but trusts a variance that few groups cannot give. The permutation
+        test is exact on any number of groups, but takes the trained systems as given.
         """
         paired = self.evidence(first, metric, runs[first]) - self.evidence(second, metric, runs[second])
         if (estimate := paired.estimate()) is None:
             return None
         differing = np.flatnonzero((self.tallies[first] != self.tallies[second]).any(axis=(0, 2)))
-        p = max(estimate.p, self._swap_test(first, second, metric, differing, estimate.mean))
+        p = max(estimate.p, self._permutation_test(first, second, metric, differing, estimate.mean))
         least, most = bounds(metric)
         low, high = max(estimate.low, least - most), min(estimate.high, most - least)
         if p >= LEVEL:
@@ -72,12 +75,12 @@ class Contest:
             runs=len(paired.defined_runs),
         )
 
-    def _swap_test(self, first: str, second: str, metric: str, differing: np.ndarray, direction: float) -> float:
-        """How often swapping the two systems' answers, group by group, gives as large a difference."""
-        ours, theirs = self._totals[first], self._totals[second]
+    def _permutation_test(self, first: str, second: str, metric: str, differing: np.ndarray, direction: float) -> float:
+        """The permutation test's p: how often swapping the systems' answers, by group, gives as large a gap."""
+        first_sums, second_sums = self._totals[first], self._totals[second]
 
         def gap(moved: np.ndarray | float) -> np.ndarray:
-            return self._metrics(ours + moved)[metric] - self._metrics(theirs - moved)[metric]
+            return self._metrics(first_sums + moved)[metric] - self._metrics(second_sums - moved)[metric]
 
         observed = float(gap(0.0)[0])
         if not observed * direction > 0:
@@ -100,7 +103,7 @@ class Contest:
 
     @cached_property
     def _totals(self) -> dict[str, np.ndarray]:
-        return {system: own.sum(axis=1, keepdims=True) for system, own in self.tallies.items()}
+        return {system: tallies.sum(axis=1, keepdims=True) for system, tallies in self.tallies.items()}
 
     @cached_property
     def _resamples(self) -> dict[str, dict[str, np.ndarray]]:
@@ -121,11 +124,11 @@ class Contest:
         chunks: dict[str, list[np.ndarray]] = {system: [] for system in self.tallies}
         for start in range(0, RESAMPLES, step):
             weights = draw(random, min(step, RESAMPLES - start)).astype(float)
-            for system, own in self.tallies.items():
-                chunks[system].append(weights @ own)
-        return {system: np.concatenate(own, axis=1) for system, own in chunks.items()}
+            for system, tallies in self.tallies.items():
+                chunks[system].append(weights @ tallies)
+        return {system: np.concatenate(sums, axis=1) for system, sums in chunks.items()}
 
     def _metrics(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         """From (seeds, samples, sums), each metric's mean over seeds: (samples,)."""
-        found = self.target.metrics_of(sums.reshape(-1, sums.shape[2]))
-        return {metric: values.reshape(sums.shape[:2]).mean(axis=0) for metric, values in found.items()}
+        by_metric = self.target.metrics_of(sums.reshape(-1, sums.shape[2]))
+        return {metric: values.reshape(sums.shape[:2]).mean(axis=0) for metric, values in by_metric.items()}

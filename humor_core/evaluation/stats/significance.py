@@ -39,11 +39,11 @@ class Evidence:
         return self.runs[np.isfinite(self.runs)]
 
     def estimate(self) -> Estimate | None:
-        """None if the metric is never defined. The interval is endless where there is too little to judge by."""
+        """The mean with its interval, which is endless on too little data. None if the metric is never defined."""
         if not len(self.defined_runs):
             return None
         mean = float(self.defined_runs.mean())
-        spread = self._of_folds() if self.runs.shape[1] > 1 else self._of_test_split()
+        spread = self._variance_of_folds() if self.runs.shape[1] > 1 else self._variance_of_split()
         if spread is None:
             return Estimate(mean)
         variance, freedom = spread
@@ -53,28 +53,28 @@ class Evidence:
         reach = max(critical * float(np.sqrt(variance)), unseen, 1e-12)
         return Estimate(mean, mean - reach, mean + reach, float(2 * stdtr(freedom, -abs(mean) * critical / reach)))
 
-    def _of_groups(self) -> float | None:
+    def _variance_of_groups(self) -> float | None:
         """The variance that comes from the choice of test groups."""
         resamples = self.resamples[np.isfinite(self.resamples)]
         if self.groups < 2 or len(resamples) <= len(self.resamples) / 2:
             return None
         return float(resamples.var(ddof=1)) * self.groups / (self.groups - 1)
 
-    def _of_folds(self) -> tuple[float, float] | None:
+    def _variance_of_folds(self) -> tuple[float, float] | None:
         """Variance and degrees of freedom by Nadeau and Bengio's corrected t-test.
 
         Training sets overlap, so to the usual 1/n it adds test size over training size, which more repetitions do not
         shrink. A few folds can agree by luck, so the variance is at least that of the test groups.
         """
-        runs, of_groups = self.defined_runs, self._of_groups()
+        runs, of_groups = self.defined_runs, self._variance_of_groups()
         if len(runs) < 2 or of_groups is None:
             return None
         corrected = float(runs.var(ddof=1)) * (1 / len(runs) + 1 / (self.runs.shape[1] - 1))
         return max(corrected, of_groups), min(len(runs), self.groups) - 1
 
-    def _of_test_split(self) -> tuple[float, float] | None:
+    def _variance_of_split(self) -> tuple[float, float] | None:
         """The test groups' variance plus that of the mean over seeds, with Satterthwaite's degrees of freedom."""
-        runs, of_groups = self.defined_runs, self._of_groups()
+        runs, of_groups = self.defined_runs, self._variance_of_groups()
         if of_groups is None:
             return None
         of_seeds = float(runs.var(ddof=1)) / len(runs) if len(runs) > 1 else 0.0
@@ -85,7 +85,7 @@ class Evidence:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them stays at the level."""
+    """Holm's adjusted p-values, with which the chance of any false finding stays at the level."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))

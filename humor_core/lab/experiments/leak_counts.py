@@ -5,10 +5,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import JsonValue
 from sqlalchemy.orm import Session
 
 from humor_core.base.progress import Progress, no_progress
-from humor_core.base.records import Raw
 from humor_core.evaluation import folds, leaks
 from humor_core.evaluation.leaks import Exposure, Leaks, Sides
 from humor_core.lab import datasets, experiments
@@ -19,14 +19,14 @@ from humor_core.lab.store.tables import Experiment
 
 
 class Measured(NamedTuple):
-    leaks: Raw
-    """Those of each test dataset, by its id."""
+    leaks: dict[str, JsonValue]
+    """Each test dataset's `Leaks` as JSON, by its id."""
     near_copies: list[int]
     """The test examples that count as `similar_text`."""
 
 
 def measure(session: Session, experiment: Experiment, progress: Progress = no_progress) -> Measured:
-    """Call it once the examples that lack a feature are left out."""
+    """Count an experiment's leaks. The examples that lack a feature must have been left out by now."""
     frame, exposure = exposure_of(session, experiment, progress)
     plan = experiments.plan_of(experiment)
     counts = {
@@ -37,36 +37,36 @@ def measure(session: Session, experiment: Experiment, progress: Progress = no_pr
 
 
 def stored(experiment: Experiment) -> dict[int, Leaks]:
-    """By the test dataset's id, its own first. Empty until its examples have been chosen."""
-    found = {int(key): Leaks.model_validate(counts) for key, counts in (experiment.leaks or {}).items()}
-    return {key: found[key] for key in experiments.plan_of(experiment).test_dataset_ids if key in found}
+    """The stored leaks by the test dataset's id, the main one first. Empty until the examples have been chosen."""
+    by_id = {int(key): Leaks.model_validate(counts) for key, counts in (experiment.leaks or {}).items()}
+    return {key: by_id[key] for key in experiments.plan_of(experiment).test_dataset_ids if key in by_id}
 
 
 def exposure_of(session: Session, experiment: Experiment, progress: Progress = no_progress) -> tuple[Frame, Exposure]:
-    """The frame also holds the rows that only members from earlier experiments learned from."""
-    plan, own = experiments.plan_of(experiment), rows.frame_of(session, experiment)
+    """Which examples have leaked. The frame also has the rows that only earlier experiments' members learned from."""
+    plan, scored = experiments.plan_of(experiment), rows.frame_of(session, experiment)
     earlier = [
         member
         for system in plan.systems
         for member in Located(experiment.id, plan, system).all(session)
         if member.experiment_id != experiment.id
     ]
-    ids = own.ids
+    ids = scored.ids
     for member, seed in product(earlier, plan.seeds):
         ids = np.union1d(ids, member.learned_from(session, seed, None))
-    frame = own if len(ids) == len(own.ids) else Frame.of_ids(session, ids)
+    frame = scored if len(ids) == len(scored.ids) else Frame.of_ids(session, ids)
     ids = frame.ids
     learns_dev = any(system.fits_on_dev for system in plan.systems)
 
     def runs() -> Iterator[Sides]:
         for seed, fold in product(plan.seeds, plan.evaluation.test_folds):
-            parts = rows.parts_of(session, experiment, seed, own)
-            learned = np.isin(ids, own.ids[parts != fold if learns_dev else folds.training_rows(parts, fold)])
+            parts = rows.parts_of(session, experiment, seed, scored)
+            learned = np.isin(ids, scored.ids[parts != fold if learns_dev else folds.training_rows(parts, fold)])
             for member in earlier:
                 learned |= np.isin(ids, member.learned_from(session, seed, fold if plan.evaluation.folds else None))
-            yield Sides(learned, np.isin(ids, own.ids[parts == fold]))
+            yield Sides(learned, np.isin(ids, scored.ids[parts == fold]))
 
-    texts, groups = folds.join_groups(frame.identities), _families(session, frame)
+    texts, groups = folds.join_groups(frame.identities), _source_groups(session, frame)
     exposure = leaks.exposure(runs(), texts, groups, _clusters_at_home(session, experiment, frame, progress))
     if plan.other_dataset_ids:
         elsewhere = leaks.exposure(runs(), texts, groups, frame.similar(progress)).similar_text
@@ -76,7 +76,7 @@ def exposure_of(session: Session, experiment: Experiment, progress: Progress = n
 
 
 def _clusters_at_home(session: Session, experiment: Experiment, frame: Frame, progress: Progress) -> np.ndarray:
-    """Found among the very rows that were dealt into folds, since what counts as a copy depends on the other texts."""
+    """Clusters of near copies, among the very rows that were dealt into folds, since the other texts matter."""
     plan = experiments.plan_of(experiment)
     dealt = Frame.of_ids(session, np.union1d(frame.ids, experiment.excluded)) if experiment.excluded else frame
     home = dealt.take(dealt.dataset_ids == plan.dataset_id)
@@ -84,7 +84,7 @@ def _clusters_at_home(session: Session, experiment: Experiment, frame: Frame, pr
     return folds.join_groups([cluster_of.get(example) for example in frame.ids.tolist()], frame.identities)
 
 
-def _families(session: Session, frame: Frame) -> np.ndarray:
+def _source_groups(session: Session, frame: Frame) -> np.ndarray:
     """A number for each group. Pairs are in the group of the text that they were cut from, in whichever dataset."""
     sources: dict[int, int | str] = {}
     for dataset_id in set(frame.dataset_ids.tolist()):

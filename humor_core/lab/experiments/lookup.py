@@ -13,6 +13,8 @@ from humor_core.lab.store.tables import Experiment, ExperimentJob, Fit, Job
 
 
 class Listed(Record):
+    """An experiment as a row of a list."""
+
     experiment: int
     name: str
     dataset: str
@@ -29,6 +31,7 @@ def get(session: Session, experiment_id: int) -> Experiment:
 
 
 def check_trained_here(experiment: Experiment) -> None:
+    """Refuse an imported experiment, which has no models and no jobs."""
     if "imported" in experiment.provenance:
         raise HumorError(
             f"Experiment {experiment.id} was imported, and a study holds no trained models or unfinished work. "
@@ -70,6 +73,7 @@ def finished(session: Session, experiment_id: int, plan: Plan) -> list[PlannedSy
 
 
 def listing(session: Session, limit: int | None = None, offset: int = 0) -> list[Listed]:
+    """The experiments, newest first."""
     rows = db.sql(
         session,
         "select experiment, name, dataset, state, jsonb_array_length(spec -> 'systems') as systems, created_at,"
@@ -81,12 +85,13 @@ def listing(session: Session, limit: int | None = None, offset: int = 0) -> list
 
 
 def job_list(session: Session, experiment_id: int) -> list[Job]:
+    """All jobs that an experiment needs, also those that it shares with others."""
     linked = select(Job).join(ExperimentJob, ExperimentJob.job_id == Job.id)
     return list(session.scalars(linked.where(ExperimentJob.experiment_id == experiment_id).order_by(Job.id)))
 
 
 def cancel(session: Session, experiment_id: int) -> None:
-    """Jobs that another experiment needs go on. Finished folds and checkpoints stay, for a retry."""
+    """Cancel an experiment's jobs, but for those that another needs. Finished folds and checkpoints stay."""
     queue.lock_graph(session)
     if (now := state(session, experiment_id)) not in queue.ACTIVE:
         raise HumorError(f"Experiment {experiment_id} is already {now}.")

@@ -1,4 +1,4 @@
-"""An experiment's examples, where each went, and what its systems said about them."""
+"""An experiment's examples, where each went, and what its systems predicted for them."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from humor_core.lab.store.tables import Experiment, Partition
 from humor_core.specs import Spec
 
 
-class Placed(NamedTuple):
+class Partitioned(NamedTuple):
     """An experiment's examples in its order, each with its part as `evaluation.folds` codes them."""
 
     ids: np.ndarray
@@ -25,7 +25,7 @@ class Placed(NamedTuple):
 
 
 _frames: Recent[Frame] = Recent(2)
-_partitions: Recent[Placed] = Recent(2)
+_partitions: Recent[Partitioned] = Recent(2)
 
 
 def frame_of(session: Session, experiment: Experiment) -> Frame:
@@ -41,12 +41,12 @@ def frame_of(session: Session, experiment: Experiment) -> Frame:
     return _frames.get((experiment.id, experiment.created_at, len(experiment.excluded)), load)
 
 
-def partition(session: Session, experiment: Experiment, seed: int) -> Placed:
-    """With the examples that were left out later, too."""
+def partition(session: Session, experiment: Experiment, seed: int) -> Partitioned:
+    """The examples and their parts under one seed, as they were planned. That includes those left out later."""
 
-    def load() -> Placed:
+    def load() -> Partitioned:
         stored = session.get_one(Partition, (experiment.id, seed))
-        return Placed(np.array(stored.example_ids), np.array(stored.parts))
+        return Partitioned(np.array(stored.example_ids), np.array(stored.parts))
 
     return _partitions.get((experiment.id, experiment.created_at, seed), load)
 
@@ -54,7 +54,7 @@ def partition(session: Session, experiment: Experiment, seed: int) -> Placed:
 def order_to_follow(session: Session, spec: Spec, repeated: Experiment | None = None) -> np.ndarray | None:
     """The order of the examples in the experiment that a spec repeats, or else in that of its first member.
 
-    Folds and fits depend on it. It is by rising id, but for a study that came from a lab with the examples in another.
+    Folds and fits depend on it. None stands for rising ids. Only an imported study can have another order.
     """
     member_ids = [member.experiment for system in spec.systems for member in system.used_members if member.experiment]
     earlier = repeated or (session.get(Experiment, member_ids[0]) if member_ids else None)
@@ -71,30 +71,31 @@ def parts_of(session: Session, experiment: Experiment, seed: int, frame: Frame) 
 
 
 def values_of(session: Session, frame: Frame, feature: PlannedFeature) -> np.ndarray:
-    """(examples, numbers)"""
+    """A feature's or a column's values: (examples, numbers)."""
     if feature.variant is None:
         return frame.numbers(feature.use.name)[:, None]
     return frame.feature(session, feature.variant)
 
 
 def training_gold(frame: Frame, system: PlannedSystem, target: Target) -> np.ndarray:
+    """The values that a system learns from. With `zero_fill`, a non-joke's rating is 0."""
     gold = target.encode(frame)
     return metrics.zero_filled(gold, frame.numbers("label")) if system.zero_fill and target.name == "rating" else gold
 
 
 def truths(frame: Frame, plan: Plan, target: Target) -> dict[str, np.ndarray]:
     """What a target is scored against, by the suffix of the metrics. Each has a row for every example."""
-    found = {"": target.encode(frame)}
+    golds = {"": target.encode(frame)}
     if target.name == "rating" and plan.zero_fills:
-        found["_zero_filled"] = metrics.zero_filled(found[""], frame.numbers("label"))
-    return {suffix: target.truth(frame, gold) for suffix, gold in found.items()}
+        golds["_zero_filled"] = metrics.zero_filled(golds[""], frame.numbers("label"))
+    return {suffix: target.truth(frame, gold) for suffix, gold in golds.items()}
 
 
 def predictions_of(session: Session, experiment_id: int, system: PlannedSystem, seed: int, frame: Frame) -> Predictions:
     """A system's stored predictions, with NaN where it has none."""
     predictions, (sorted_ids, ranks) = {}, np.unique(frame.ids, return_inverse=True)
     for target in experiments.plan_of(experiments.get(session, experiment_id)).targets_of(system):
-        found = (
+        records = (
             db.raw(session)
             .execute(
                 f"select example_id, {', '.join(Stored._fields)} from predictions"
@@ -104,6 +105,6 @@ def predictions_of(session: Session, experiment_id: int, system: PlannedSystem, 
             )
             .fetchall()
         )
-        ids, stored = [row[0] for row in found], target.restored([Stored._make(row[1:]) for row in found])
+        ids, stored = [row[0] for row in records], target.restored([Stored._make(row[1:]) for row in records])
         predictions[target.name] = stored.take(np.isin(ids, sorted_ids)).placed_at(np.isin(sorted_ids, ids)).take(ranks)
     return predictions

@@ -14,23 +14,11 @@ from humor_core.lab import experiments
 from humor_core.lab.store.tables import Example, Experiment, Prediction, Split
 
 PAGE_ROWS = 25
-CURVE_POINTS = 200
-
-Curve = tuple[list[float], list[float]]
 
 
 class Side(NamedTuple):
     experiment: Experiment
     system: str
-
-
-@dataclass
-class Ranking:
-    """How well the decision values order the examples."""
-
-    auc: float
-    roc: Curve
-    precision_recall: Curve
 
 
 class Cell(NamedTuple):
@@ -57,7 +45,6 @@ class ClassScore(NamedTuple):
 class Diagnostics:
     confusion: list[list[int]]
     """By gold, and then by predicted class. Empty for sets, where an example has no one cell."""
-    ranking: Ranking | None
     by_class: list[ClassScore]
     """Empty for a 0/1 target."""
 
@@ -105,15 +92,14 @@ def has_results(session: Session, side: Side, target: Target) -> bool:
 
 def diagnostics(session: Session, side: Side, target: Target) -> Diagnostics:
     """For a target that has classes."""
-    columns = _gold(target), _predicted(Prediction, target), Prediction.decision_value
+    columns = _gold(target), _predicted(Prediction, target)
     rows: Sequence[Any] = session.execute(_tested(side, target).with_only_columns(*columns)).all()
     if isinstance(target, Named):
         gold, predicted = (target.of_names([row[at] for row in rows]) for at in (0, 1))
         confusion = [] if isinstance(target, Sets) else _confusion(target, gold, predicted)
-        return Diagnostics(confusion, None, _by_class(target, gold, predicted))
-    gold, predicted, scores = np.array([tuple(row) for row in rows], dtype=float).reshape(-1, 3).T
-    ranks = len(np.unique(gold)) == 2 and not np.isnan(scores).any()
-    return Diagnostics(_confusion(target, gold, predicted), _ranking(gold, scores) if ranks else None, [])
+        return Diagnostics(confusion, _by_class(target, gold, predicted))
+    gold, predicted = np.array([tuple(row) for row in rows], dtype=float).reshape(-1, 2).T
+    return Diagnostics(_confusion(target, gold, predicted), [])
 
 
 def _confusion(target: Target, gold: np.ndarray, predicted: np.ndarray) -> list[list[int]]:
@@ -210,16 +196,4 @@ def _mistake(target: Target, example: Example, ours: Prediction, theirs: Predict
         predicted=target.show_stored(ours.predicted, ours.predicted_classes),
         decision_value=ours.decision_value,
         theirs=target.show_stored(theirs.predicted, theirs.predicted_classes) if theirs else None,
-    )
-
-
-def _ranking(gold: np.ndarray, scores: np.ndarray) -> Ranking:
-    level_of = np.unique(-scores, return_inverse=True)[1]
-    hits, calls = np.bincount(level_of, gold).cumsum(), np.bincount(level_of).cumsum()
-    recall, alarms = np.append(0, hits / hits[-1]), np.append(0, (calls - hits) / (calls - hits)[-1])
-    shown = np.unique(np.linspace(0, len(hits), CURVE_POINTS).astype(int))
-    return Ranking(
-        auc=float(np.trapezoid(recall, alarms)),
-        roc=(alarms[shown].tolist(), recall[shown].tolist()),
-        precision_recall=(recall[shown[1:]].tolist(), (hits / calls)[shown[1:] - 1].tolist()),
     )

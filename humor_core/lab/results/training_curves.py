@@ -5,21 +5,18 @@ from collections import defaultdict
 from sqlalchemy.orm import Session
 
 from humor_core.lab.store import db
+from humor_core.render.charts import Series
 
-Curve = tuple[list[float], list[float]]
-"""The steps, and the values."""
+_CURVES = """select metric, system, array_agg(step order by step) as steps, array_agg(mean order by step) as means
+    from (
+        select metric, system, step, avg(value) as mean from curve_points
+        where experiment_id = :id and fold >= 0 group by 1, 2, 3
+    ) points group by 1, 2 order by metric <> 'loss', 1, 2"""
 
 
-def of_experiment(session: Session, experiment_id: int) -> dict[str, dict[str, Curve]]:
-    """By metric, with the loss first, and then by system."""
-    curves: dict[str, dict[str, Curve]] = defaultdict(lambda: defaultdict(lambda: ([], [])))
-    for point in db.sql(
-        session,
-        "select system, metric, step, avg(value) as value from curve_points where experiment_id = :id and fold >= 0"
-        " group by 1, 2, 3 order by metric <> 'loss', 2, 1, 3",
-        id=experiment_id,
-    ):
-        steps, values = curves[point.metric][point.system]
-        steps.append(point.step)
-        values.append(point.value)
+def of_experiment(session: Session, experiment_id: int) -> dict[str, list[Series]]:
+    """By metric, with the loss first, a line for each system."""
+    curves = defaultdict(list)
+    for curve in db.sql(session, _CURVES, id=experiment_id):
+        curves[curve.metric].append(Series(curve.system, curve.steps, curve.means))
     return curves

@@ -13,7 +13,7 @@ from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
 from humor_core.base.pretrained import load_tokenizer, token_limit
 from humor_core.base.texts import Text
-from humor_core.evaluation.metrics import figure_name
+from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.predictions import Predictions
 from humor_core.methods.base import Model, Rows
 from humor_core.methods.bert.network import (
@@ -92,8 +92,8 @@ class Bert(Model[methods.Bert]):
                 for at, target in enumerate(self.run.targets):
                     predicted = target.of_outputs(values[at] * spread[at] + mean[at]).predicted
                     scores = target.measure(dev.targets[target.name][rows], predicted)
-                    kept = {name: value for name, value in scores.items() if name in CURVE_METRICS}
-                    self.run.log(trainer.step, {f"dev_{figure_name(target.name, name)}": kept[name] for name in kept})
+                    keys = {name: Metric.of(target.name, name).key(self.options.targets) for name in CURVE_METRICS}
+                    self.run.log(trainer.step, {f"dev_{keys[name]}": scores[name] for name in scores if name in keys})
             self.run.progress(trainer.step / total, f"training: step {trainer.step:,} of {total:,}")
             self.run.checkpoint(trainer.step, trainer.save)
 

@@ -1,4 +1,4 @@
-"""What a fit stores beside its predictions and scores: its search, its features' worth, its terms, and its gaps."""
+"""What a fit stores beside its predictions and scores: its search, importances, terms and unanswered examples."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from humor_core.methods.base import Model, Term
 from humor_core.methods.searching import Searched
 
 TERMS = 50
-"""For each class."""
+"""So many of the strongest terms are stored for each class."""
 
 
 class Gap(NamedTuple):
@@ -44,6 +44,8 @@ class Gaps(NamedTuple):
 
 @dataclass
 class Details:
+    """All that one fit stores beside its predictions and scores."""
+
     trials: Sequence[Trial] = ()
     terms: Sequence[Term] = ()
     losses: Sequence[Loss] = ()
@@ -51,17 +53,19 @@ class Details:
 
     def store(self, session: Session, experiment_id: int, key: FitKey) -> None:
         run = {"experiment_id": experiment_id, **key._asdict()}
-        session.add_all(tables.Trial(**run, candidate=at, **own.as_json()) for at, own in enumerate(self.trials, 1))
+        session.add_all(tables.Trial(**run, candidate=at, **trial.as_json()) for at, trial in enumerate(self.trials, 1))
         session.add_all(
-            tables.FeatureLoss(**run, **own._asdict() | {"resamples": own.resamples.tolist()}) for own in self.losses
+            tables.FeatureLoss(**run, **loss._asdict() | {"resamples": loss.resamples.tolist()}) for loss in self.losses
         )
-        for table, names, found in (("terms", Term._fields, self.terms), ("gaps", Gap._fields, self.gaps)):
-            if found:
-                db.copy(session, f"{table} ({', '.join([*run, *names])})", ((*run.values(), *row) for row in found))
+        for table, names, table_rows in (("terms", Term._fields, self.terms), ("gaps", Gap._fields, self.gaps)):
+            if table_rows:
+                db.copy(
+                    session, f"{table} ({', '.join([*run, *names])})", ((*run.values(), *row) for row in table_rows)
+                )
 
 
 def of_fit(fold: Fold, model: Model[Any], predictions: Predictions) -> Details:
-    """A refit on all the data has none, since it is no run of the experiment."""
+    """A fit's details. A refit on all the data has none, since it is no run of the experiment."""
     if fold.number == ALL_DATA:
         return Details()
     return Details(
@@ -73,7 +77,7 @@ def of_fit(fold: Fold, model: Model[Any], predictions: Predictions) -> Details:
 
 
 def _gaps(fold: Fold, predictions: Predictions, excuses: Mapping[int, str]) -> Iterator[Gap]:
-    """Only where there is something to be right about."""
+    """The labelled held-out examples that have no prediction."""
     ids, asked = fold.frame.ids[fold.held_out], fold.has_members[fold.held_out]
     reasons = dict(zip(ids[asked][list(excuses)].tolist(), excuses.values(), strict=True))
     if fold.system.members:
@@ -85,20 +89,22 @@ def _gaps(fold: Fold, predictions: Predictions, excuses: Mapping[int, str]) -> I
             continue
         target = fold.plan.target(name)
         truths = rows.truths(fold.frame, fold.plan, target).values()
-        lacking = np.any([target.known(own) for own in truths], axis=0)[fold.held_out] & ~prediction.given
+        lacking = np.any([target.known(truth) for truth in truths], axis=0)[fold.held_out] & ~prediction.given
         for _, split, chosen in fold.scored_parts(prediction):
-            yield from (Gap(own, name, split, reasons.get(own, usual)) for own in ids[chosen & lacking].tolist())
+            yield from (
+                Gap(example, name, split, reasons.get(example, usual)) for example in ids[chosen & lacking].tolist()
+            )
 
 
 def _losses(fold: Fold, model: Model[Any]) -> list[Loss]:
-    """On the test rows of the experiment's own dataset, in each target's main metric."""
+    """What shuffling each feature costs in each target's main metric, on the main dataset's test rows."""
     tested = (fold.parts == fold.number) & (fold.frame.dataset_ids == fold.plan.dataset_id)
-    examples, judged = fold.to_predict(tested), []
+    examples, scorings = fold.to_predict(tested), []
     for target in fold.targets:
         main = target.main_metric(fold.plan.evaluation)
         metric = main.removesuffix("_zero_filled")
         if (truth := rows.truths(fold.frame, fold.plan, target).get(main.removeprefix(metric))) is not None:
-            judged.append(importance.Judged(target, truth[tested], metric))
+            scorings.append(importance.Scoring(target, truth[tested], metric))
 
     def predict(inputs: np.ndarray) -> Predictions:
         model.run.progress(None, "measuring which features matter")
@@ -106,18 +112,18 @@ def _losses(fold: Fold, model: Model[Any]) -> list[Loss]:
 
     similar = fold.plan.evaluation.grouped == "similar"
     groups = fold.frame.take(tested).units(fold.plan.evaluation) if similar else fold.frame.groups[tested]
-    return list(importance.losses(predict, examples.features, fold.columns, judged, groups, fold.number))
+    return list(importance.losses(predict, examples.features, fold.columns, scorings, groups, fold.number))
 
 
 def store_importances(session: Session, experiment_id: int, plan: Plan) -> None:
-    """Each finished system's losses, as one figure with its interval for each feature."""
+    """Store each feature's importance with its interval, from the losses in the runs of each finished system."""
     session.execute(delete(tables.Importance).filter_by(experiment_id=experiment_id))
     finished = {system.name for system in experiments.finished(session, experiment_id, plan)}
-    found: dict[tuple[str, str, str], dict[tuple[int, int], Loss]] = defaultdict(dict)
+    by_feature: dict[tuple[str, str, str], dict[tuple[int, int], Loss]] = defaultdict(dict)
     for row in session.scalars(select(tables.FeatureLoss).filter_by(experiment_id=experiment_id)):
         loss = Loss(row.target, row.feature, row.value, np.array(row.resamples, dtype=float), row.groups)
-        found[row.system, row.target, row.feature][row.seed, row.fold] = loss
-    for (system, target, feature), losses in found.items():
+        by_feature[row.system, row.target, row.feature][row.seed, row.fold] = loss
+    for (system, target, feature), losses in by_feature.items():
         metric = plan.target(target).main_metric(plan.evaluation)
         runs = [[losses.get((seed, fold)) for fold in plan.evaluation.test_folds] for seed in plan.seeds]
         if system in finished and (estimate := importance.estimate(runs, metric)):
@@ -133,24 +139,24 @@ def store_importances(session: Session, experiment_id: int, plan: Plan) -> None:
                     importance=estimate.mean,
                     low=max(estimate.low, least - most) if has_interval else None,
                     high=min(estimate.high, most - least) if has_interval else None,
-                    runs=sum(bool(np.isfinite(own.value)) for own in losses.values()),
+                    runs=sum(bool(np.isfinite(loss.value)) for loss in losses.values()),
                 )
             )
 
 
 def choices(session: Session, experiment_id: int) -> dict[str, list[Choice]]:
-    """By system."""
-    trial, found = tables.Trial, defaultdict(list)
+    """By system, the candidate that the search of each of its runs chose."""
+    trial, by_system = tables.Trial, defaultdict(list)
     chosen = select(trial).where(trial.experiment_id == experiment_id, trial.chosen)
     for row in session.scalars(chosen.order_by(trial.seed, trial.fold)):
-        found[row.system].append(Choice.model_validate(row, from_attributes=True))
-    return found
+        by_system[row.system].append(Choice.model_validate(row, from_attributes=True))
+    return by_system
 
 
 def gaps(session: Session, experiment_id: int) -> dict[str, Gaps]:
-    """By system."""
+    """By system, how many test examples it left unanswered, and why."""
     query = """select system, count(distinct example_id) as examples, array(
-            select reason from gaps own where (own.experiment_id, own.system, own.split) = (:id, g.system, 'test')
+            select reason from gaps r where (r.experiment_id, r.system, r.split) = (:id, g.system, 'test')
             group by 1 order by count(*) desc, 1 limit 3) as reasons
         from gaps g where experiment_id = :id and split = 'test' group by 1"""
     return {row.system: Gaps(row.examples, row.reasons) for row in db.sql(session, query, id=experiment_id)}

@@ -43,7 +43,7 @@ class Fitted(Outcome):
 
 
 def add_all(session: Session, experiment_id: int, plan: Plan) -> dict[FitKey, int]:
-    """A job for each of a new experiment's systems, seeds and folds. Returns their ids."""
+    """Queue a job for each of a new experiment's systems, seeds and folds, and return their ids."""
     runs = product(plan.systems, plan.seeds, plan.evaluation.test_folds)
     keys = [FitKey(system.name, seed, fold) for system, seed, fold in runs]
     ids = queue.add_all(session, FIT, [_job(experiment_id, plan, key) for key in keys], experiment_id)
@@ -51,7 +51,7 @@ def add_all(session: Session, experiment_id: int, plan: Plan) -> dict[FitKey, in
 
 
 def ensure_refit(session: Session, experiment_id: int, plan: Plan, system: str, seed: int) -> int:
-    """Returns the job's id. A refit on all the data is a request of its own, and no part of the experiment."""
+    """Queue a system's refit on all the data, and return the job's id. It is no part of the experiment."""
     job = _job(experiment_id, plan, FitKey(system, seed, ALL_DATA))
     payload = Fitting.model_validate(job.payload)
     return queue.ensure(
@@ -77,7 +77,7 @@ def _job(experiment_id: int, plan: Plan, key: FitKey) -> queue.NewJob:
 
 
 def jobs_of(session: Session, experiment_id: int) -> dict[FitKey, Job]:
-    """Without the refits."""
+    """An experiment's fit jobs, but for the refits on all the data."""
     jobs = session.scalars(select(Job).filter_by(experiment_id=experiment_id, kind=FIT.name).order_by(Job.id))
     keyed = {FIT.payload_of(job).key: job for job in jobs}
     return {key: job for key, job in keyed.items() if key.fold != ALL_DATA}
@@ -90,7 +90,7 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
     fold.check()
     started = time.monotonic()
     with ExitStack() as stack:
-        surroundings = Run(
+        context = Run(
             targets=fold.plan.targets_of(fold.system),
             seed=key.seed,
             fold=max(key.fold, 0),
@@ -103,7 +103,7 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
             answers=prompt_answers.StoredAnswers(),
             server=prompt_answers.server(),
         )
-        model = build(fold.options, surroundings)
+        model = build(fold.options, context)
         model.fit(fold.to_learn(fold.training), fold.to_learn(fold.usable_dev) if fold.sees_dev else None)
     predictions = fold.predict(model) if fold.held_out.any() else {}
     fit = Fit(
@@ -114,7 +114,7 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
         description=model.describe(),
         training_rows=int(fold.training.sum()),
     )
-    found = fit_details.of_fit(fold, model, predictions)
+    details = fit_details.of_fit(fold, model, predictions)
     if key.fold == fold.plan.fold_for_use:
         with storage.writing(attempt.folder) as folder:
             model.save(folder)
@@ -126,14 +126,14 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
             of_system = experiment_id, key.system, key.seed
             db.copy(session, "predictions", ((*of_system, *row) for row in fold.prediction_rows(predictions)))
             fold.store_scores(session, experiment_id, predictions)
-            found.store(session, experiment_id, key)
+            details.store(session, experiment_id, key)
     except Superseded:
         storage.remove(attempt.folder)
         raise
 
 
 def _log(attempt: Attempt, key: FitKey, step: int, values: Mapping[str, float | None]) -> None:
-    """A resumed training passes some steps again, and its points then replace the earlier ones."""
+    """Store a point of the training curves. A resumed training passes some steps again, and replaces their points."""
     place = {"experiment_id": attempt.experiment_id, **key._asdict(), "step": step}
     points = insert(CurvePoint).values([place | {"metric": name, "value": value} for name, value in values.items()])
 

@@ -37,9 +37,10 @@ class Fold:
     parts: np.ndarray
     inputs: np.ndarray
     columns: dict[str, slice]
-    """Each feature's among the inputs."""
+    """Each feature's columns among the inputs."""
     outputs_of_members: list[Predictions]
     outside: dict[str, np.ndarray]
+    """By target, the predictions that were made elsewhere."""
 
     @classmethod
     def load(cls, session: Session, experiment_id: int, key: FitKey) -> "Fold":
@@ -48,7 +49,7 @@ class Fold:
         system = plan.system(key.system)
         values = [rows.values_of(session, frame, feature) for feature in system.features]
         names = writing.distinct([name_of(session, feature) for feature in system.features])
-        ends = np.cumsum([0, *(own.shape[1] for own in values)]).tolist()
+        ends = np.cumsum([0, *(matrix.shape[1] for matrix in values)]).tolist()
         outputs = [
             rows.predictions_of(session, member.experiment_id, member.system, member.plan.seed_for(key.seed), frame)
             for member in members.Located(experiment_id, plan, system).members(session)
@@ -61,7 +62,7 @@ class Fold:
             frame=frame,
             parts=rows.parts_of(session, experiment, key.seed, frame),
             inputs=np.hstack([np.empty((len(frame.ids), 0)), *values]),
-            columns={name: slice(*own) for name, own in zip(names, pairwise(ends), strict=True)},
+            columns={name: slice(*bounds) for name, bounds in zip(names, pairwise(ends), strict=True)},
             outputs_of_members=outputs,
             outside=given_predictions.of_system(session, frame, plan, system),
         )
@@ -76,7 +77,7 @@ class Fold:
 
     @cached_property
     def training(self) -> np.ndarray:
-        """Of the fold's training rows, the system's share."""
+        """Which examples the system trains on: the fold's training rows, or its `train_fraction` of them."""
         chosen = ~self.held_out
         if fraction := self.options.train_fraction:
             first, gold = self.targets[0], self._gold(self.targets[0])[chosen]
@@ -103,14 +104,15 @@ class Fold:
 
     @cached_property
     def has_members(self) -> np.ndarray:
-        """Where all the members' predictions that it needs are there."""
+        """Which examples have all the members' predictions that the system needs."""
         known = np.ones(len(self.parts), dtype=bool)
-        for name, prediction in (own for member in self.outputs_of_members for own in member.items()):
+        for name, prediction in (entry for member in self.outputs_of_members for entry in member.items()):
             if not isinstance(self.options, Ensemble) or self.options.needs(name):
                 known &= prediction.given
         return known
 
     def check(self) -> None:
+        """Refuse to fit if a feature's values, or enough examples to learn from, are lacking."""
         if lacking := int(np.isnan(self.inputs).any(axis=1).sum()):
             raise HumorError(
                 f"It has no value for {lacking:,} examples on which the others were scored. Submit the spec again."
@@ -126,37 +128,41 @@ class Fold:
                 )
 
     def _known_on_dev(self, target: Target) -> np.ndarray:
-        said = [member[target.name].given for member in self.outputs_of_members if target.name in member]
-        return np.all([self.usable_dev, *said], axis=0)
+        answered = [member[target.name].given for member in self.outputs_of_members if target.name in member]
+        return np.all([self.usable_dev, *answered], axis=0)
 
     def _gold(self, target: Target) -> np.ndarray:
         return rows.training_gold(self.frame, self.system, target)
 
     def to_predict(self, chosen: np.ndarray) -> Rows:
+        """The chosen examples' inputs, without their gold."""
         everything = Rows(self.frame.texts, self.inputs, members=self.outputs_of_members, outside=self.outside)
         return everything.take(chosen)
 
     def to_learn(self, chosen: np.ndarray) -> Rows:
-        found = self.to_predict(chosen)
-        found.targets = {target.name: self._gold(target)[chosen] for target in self.targets}
-        found.groups = self.frame.groups[chosen]
-        found.truths = {target.name: target.truth(self.frame, self._gold(target))[chosen] for target in self.targets}
-        return found
+        """The chosen examples with their gold and groups."""
+        examples = self.to_predict(chosen)
+        examples.targets = {target.name: self._gold(target)[chosen] for target in self.targets}
+        examples.groups = self.frame.groups[chosen]
+        examples.truths = {target.name: target.truth(self.frame, self._gold(target))[chosen] for target in self.targets}
+        return examples
 
     def predict(self, model: Model[Any]) -> Predictions:
-        """For the held-out rows, with NaN where it has no prediction."""
+        """The model's predictions for the held-out rows, with NaN where it has none."""
         if not (asked := self.held_out & self.has_members).any():
             raise HumorError("There is no held-out row for which all its members have a prediction. Use other members.")
         return {
-            name: own.placed_at(asked[self.held_out]) for name, own in model.predict(self.to_predict(asked)).items()
+            name: prediction.placed_at(asked[self.held_out])
+            for name, prediction in model.predict(self.to_predict(asked)).items()
         }
 
     @property
     def splits(self) -> np.ndarray:
-        """Of the held-out rows."""
+        """For each held-out row, "dev" or "test"."""
         return np.where(self.dev, "dev", "test")[self.held_out]
 
     def prediction_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+        """The rows of the table `predictions`, from its column example_id on."""
         for name, prediction in predictions.items():
             target, given = self.plan.target(name), prediction.given
             stored = target.stored(target.encode(self.frame)[self.held_out][given], prediction.take(given))
@@ -192,5 +198,5 @@ class Fold:
 
 
 def name_of(session: Session, feature: PlannedFeature) -> str:
-    """With the options that are not the defaults."""
+    """A feature's name, with those of its options that are not the defaults."""
     return variants.label(session.get_one(Variant, feature.variant)) if feature.variant else feature.use.name

@@ -12,7 +12,7 @@ from humor_core.methods.prompt.services import Answers, Server
 
 
 class StoredAnswers(Answers):
-    """Each is committed as it arrives, whatever becomes of the job, because it is true to its key."""
+    """The answers in the database. Each is committed as it arrives, so that no later failure loses it."""
 
     def get(self, keys: Sequence[str]) -> dict[str, JsonValue]:
         query = "select key, answer from answers where key = any(:keys)"
@@ -25,8 +25,11 @@ class StoredAnswers(Answers):
 
 
 def server() -> Server | None:
-    own = settings()
-    if own.prompt_url is None:
+    """The server for prompts that the settings name, if any."""
+    chosen = settings()
+    if chosen.prompt_url is None:
         return None
-    key = own.prompt_key.get_secret_value() if own.prompt_key else None
-    return Server(own.prompt_url.rstrip("/"), key, own.prompt_seconds, own.prompt_retries, own.prompt_concurrency)
+    key = chosen.prompt_key.get_secret_value() if chosen.prompt_key else None
+    return Server(
+        chosen.prompt_url.rstrip("/"), key, chosen.prompt_seconds, chosen.prompt_retries, chosen.prompt_concurrency
+    )

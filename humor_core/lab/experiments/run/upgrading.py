@@ -4,7 +4,7 @@ import numpy as np
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from humor_core.evaluation import report
+from humor_core.evaluation import metrics, report
 from humor_core.lab import experiments
 from humor_core.lab.experiments import leak_counts, rows
 from humor_core.lab.experiments.run import reporting
@@ -22,11 +22,19 @@ def bring_all_up_to_date(session: Session) -> None:
 
 
 def bring_up_to_date(session: Session, experiment: Experiment) -> None:
+    """Compute an experiment's leaks, scores and report again, where they are missing or outdated."""
     # A migration leaves the leaks empty. Those of a new experiment are null until its examples have been chosen.
     if experiment.leaks == {}:
         experiment.leaks, experiment.near_copies = leak_counts.measure(session, experiment)
     _restore_scores(session, experiment)
-    if experiment.report is not None and (version := experiment.report.get("version", 1)) < report.VERSION:
+    if experiment.report is None:
+        return
+    version, targets = (
+        experiment.report.get("version", 1),
+        [target.name for target in experiments.plan_of(experiment).targets],
+    )
+    # Up to release b985c8b, the intervals of one such target could overwrite those of another.
+    if version < report.VERSION or any(metrics.is_ambiguous(target, targets) for target in targets):
         material = reporting.Material.load(session, experiment)
         concluded = reporting.conclude(material)
         experiment.report = concluded.model_copy(update={"notes": experiment.report["notes"]}).as_json()
