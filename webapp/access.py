@@ -16,6 +16,8 @@ MAX_BODY_BYTES = 2_000_000
 
 
 def install(app: Flask) -> None:
+    """Add the sign-in routes, and ask for the token on all others but the `OPEN` ones."""
+
     def derived(purpose: bytes) -> str:
         return hmac.new(settings.token().encode(), purpose, "sha256").hexdigest()
 
@@ -34,7 +36,7 @@ def install(app: Flask) -> None:
     @app.before_request
     def guard() -> Any:
         scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-        # The sign-in form needs no CSRF token: whoever can fill it in has the lab's own.
+        # The sign-in form needs no CSRF token: whoever can fill it in has the lab's token.
         if request.endpoint not in OPEN and not (scheme.lower() == "bearer" and _is_token(bearer)):
             if not _signed_in():
                 return _ask_to_sign_in()
@@ -79,7 +81,7 @@ def _ask_to_sign_in() -> Any:
 
 
 def _can_be_sent_again() -> bool:
-    """Only a form from the lab's own pages, lest another site slip one in. A page cannot hold a chosen file."""
+    """Whether the sign-in page may carry this form. It must come from the lab's pages, and hold no file."""
     return (
         request.endpoint != "logout"
         and urlsplit(request.origin or "").netloc == request.host
@@ -95,16 +97,16 @@ def _sign_in_form(then: str, *, resend: bool = False, stale: bool = False, wrong
 
 
 def login() -> Any:
-    given, wanted = request.values.get("token"), request.values.get("next", "")
+    given, then = request.values.get("token"), request.values.get("next", "")
     resend = "resend" in request.args and request.method == "POST" and _can_be_sent_again()
     if given is None or not _is_token(given):
-        return _sign_in_form(wanted, resend=resend, wrong=given is not None), 200 if given is None else 401
+        return _sign_in_form(then, resend=resend, wrong=given is not None), 200 if given is None else 401
     if not _signed_in():
         with db.transaction() as store:
             session["sign_in"] = sign_ins.begin(store)
-    if not re.fullmatch(r"/(?![/\\])[^\x00-\x20]*", wanted):
+    if not re.fullmatch(r"/(?![/\\])[^\x00-\x20]*", then):
         return redirect(url_for("home.index"))
-    return redirect(wanted, 307 if resend else 302)  # 307 makes the browser post the same fields there
+    return redirect(then, 307 if resend else 302)  # 307 makes the browser post the same fields there
 
 
 def logout() -> Any:

@@ -37,7 +37,7 @@ def number(value: Any, digits: int = 3) -> str:
 
 
 def worded(message: str) -> str:
-    """With each option under its field's label, and each file of the server without its folders."""
+    """A message for a page: each option under its field's label, and each of the server's files without folders."""
 
     def hidden(path: re.Match[str]) -> str:
         return f"…/{path['last']}" if Path("/", path["first"]).is_dir() else path[0]
@@ -48,7 +48,10 @@ def worded(message: str) -> str:
 def visible(token: str) -> str:
     """A token with a sign for each character that would leave no mark. The space before a word stays a space."""
     signs = BLANK_SIGNS | ({} if token.strip(" \n\r\t") else {" ": "␣"})
-    shown = (signs.get(own) or (f"U+{ord(own):04X}" if _is_unseen(own) else own) for own in token)
+    shown = (
+        signs.get(character) or (f"U+{ord(character):04X}" if _is_unseen(character) else character)
+        for character in token
+    )
     return "".join(shown) or "·"
 
 
@@ -57,10 +60,12 @@ def _is_unseen(character: str) -> bool:
 
 
 def receive(files: Iterable[FileStorage]) -> list[uploads.Upload]:
+    """Store a form's files for a job to read."""
     return [uploads.receive(file.stream, _name_of(file)) for file in files if file.filename]
 
 
 def one_upload() -> uploads.Upload:
+    """Store the one file of the form's field `file`."""
     return next(iter(receive(request.files.getlist("file")[:1])), None) or abort(400, "Choose a file first.")
 
 

@@ -22,6 +22,7 @@ _exports, _pages = threading.BoundedSemaphore(AT_ONCE), threading.BoundedSemapho
 
 @contextmanager
 def for_page(query: str, cell_length: int) -> Iterator[console.Answer]:
+    """Run a query for the console's page, with its cells cut to that length."""
     with (
         _turn(_pages),
         console.run(query, "console", settings().query_seconds, cell_length, abandoned=_client_has_left()) as answer,
@@ -29,19 +30,20 @@ def for_page(query: str, cell_length: int) -> Iterator[console.Answer]:
         yield answer
 
 
-def export(query: str, kind: str) -> Response:
+def export(query: str, file_format: str) -> Response:
+    """All rows of a query, as a download."""
     abandoned = _client_has_left()
 
     def pieces() -> Iterator[bytes]:
         with console.run(query, "console", settings().export_seconds, bounded=True, abandoned=abandoned) as answer:
-            yield from writing.write(kind, answer.columns, answer.rows, answer.types)
+            yield from writing.write(file_format, answer.columns, answer.rows, answer.types)
 
     def in_turn() -> Iterator[bytes]:
         # A query can fail at any row, and by then a response that had begun could not say so.
         with _turn(_exports):
             yield from writing.whole(pieces())
 
-    return pages.download(f"query.{kind}", in_turn())
+    return pages.download(f"query.{file_format}", in_turn())
 
 
 @contextmanager
@@ -58,7 +60,7 @@ def _turn(turns: threading.BoundedSemaphore) -> Iterator[None]:
 
 
 def _client_has_left() -> Callable[[], bool]:
-    """A question that another thread can ask while this one waits for Postgres."""
+    """A function that tells whether the client has hung up. Another thread calls it while this waits for Postgres."""
     connection = request.environ.get("gunicorn.socket")
 
     def has_left() -> bool:

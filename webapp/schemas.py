@@ -21,16 +21,18 @@ class Form(BaseModel):
     @classmethod
     def _as_sent(cls, given: Any) -> Any:
         """flask-openapi3 has read each field as JSON, so that a column named 2021 has become a number."""
-        return given | {key: text for key, text in request.form.items() if not cls._stands(key, given.get(key))}
+        return given | {key: text for key, text in request.form.items() if not cls._keeps_json(key, given.get(key))}
 
     @classmethod
-    def _stands(cls, key: str, parsed: object) -> bool:
-        """A text in quotes keeps its meaning from JSON, and so does null for a field that may be left out."""
+    def _keeps_json(cls, key: str, parsed: object) -> bool:
+        """Whether a field keeps what JSON made of it: a text in quotes does, and null for an optional field."""
         optional = key in cls.model_fields and not cls.model_fields[key].is_required()
         return isinstance(parsed, str) or (parsed is None and optional)
 
 
 class Once(BaseModel):
+    """The header that makes a request safe to repeat."""
+
     key: str | None = Field(
         None,
         alias="Idempotency-Key",

@@ -87,6 +87,7 @@ def _signer() -> URLSafeSerializer:
 
 
 def fields_of(options: ColumnOptions) -> dict[str, str]:
+    """The form's fields that stand for these options."""
     values = options.model_dump(exclude_defaults=True)
     if values.pop("header", True) is False:
         values["header_row"] = NO_HEADER
@@ -94,17 +95,19 @@ def fields_of(options: ColumnOptions) -> dict[str, str]:
 
 
 def onward(address: str) -> Any:
-    """The answer to an upload. The script that shows its progress goes there by itself."""
+    """Go on to an address after an upload. The script that shows the upload's progress gets it as JSON."""
     return {"next": address} if access.wants_json() else redirect(address)
 
 
 def fresh(page: str) -> Response:
-    """Back must not show an Import button for files that have been imported since."""
+    """A page that is never cached, so that Back shows no Import button for files that have been imported since."""
     return Response(page, headers={"Cache-Control": "no-store"})
 
 
 @dataclass
 class UploadForm:
+    """Some uploaded files, and what the user has said about how to read them."""
+
     uploads: list[Upload]
     fields: dict[str, str] = field(default_factory=dict)
     """Those that are not empty."""
@@ -115,7 +118,7 @@ class UploadForm:
     def of_request(cls) -> "UploadForm":
         sent = request.form or request.args
         try:
-            uploads = [Upload.model_validate(own) for own in _signer().loads(sent.get("files", ""))]
+            uploads = [Upload.model_validate(fields) for fields in _signer().loads(sent.get("files", ""))]
         except BadSignature:
             abort(400, "This link to an upload is damaged. Upload the files again.")
         keys = (*ReadOptions.model_fields, *OTHER_FIELDS)
@@ -123,11 +126,11 @@ class UploadForm:
         for at, upload in enumerate(uploads):
             if f"label_{at}" in sent:
                 upload.label = {"0": 0, "1": 1}.get(sent[f"label_{at}"])
-        form._take_mended_files()
+        form._take_replacement_files()
         form._follow_changes()
         return form
 
-    def _take_mended_files(self) -> None:
+    def _take_replacement_files(self) -> None:
         for at, upload in enumerate(self.uploads):
             try:
                 for mended in pages.receive(request.files.getlist(f"mended_{at}")[:1]):
@@ -136,7 +139,9 @@ class UploadForm:
                 flash(str(refusal))
 
     def _follow_changes(self) -> None:
-        new = [key for key in DISPLACED if self.has_changed(key) and (key in ("sheet", "label") or self.names_one(key))]
+        new = [
+            key for key in DISPLACED if self.has_changed(key) and (key in ("sheet", "label") or self.has_column(key))
+        ]
         self.clear(*(other for key in new for other in DISPLACED[key] if not self.has_changed(other)))
         action, column = request.form.get("action"), request.form.get("label_column", "")
         if action in ("classes", "rating"):
@@ -146,10 +151,10 @@ class UploadForm:
             self.fields[action] = "true"
 
     def has_changed(self, key: str) -> bool:
-        """Since the page was shown."""
+        """Whether the user has changed a field since the page was shown."""
         return request.form.get(f"was_{key}", request.form.get(key, "")) != request.form.get(key, "")
 
-    def names_one(self, key: str) -> bool:
+    def has_column(self, key: str) -> bool:
         return self.fields.get(key, NO_COLUMN) != NO_COLUMN
 
     def clear(self, *keys: str) -> None:
@@ -173,7 +178,7 @@ class UploadForm:
         return job if job and job.state not in repeats.GIVEN_UP else None
 
     def options(self) -> ReadOptions:
-        """Without the values that are not valid, which are noted among the `problems`."""
+        """The fields as options for reading. Values that are not valid are left out, and noted in `problems`."""
         given: dict[str, object] = {
             key: "" if key in ROLES and value == NO_COLUMN else value
             for key, value in self.fields.items()
@@ -189,7 +194,7 @@ class UploadForm:
         return ReadOptions.model_validate({key: value for key, value in given.items() if key not in wrong})
 
     def previews(self, options: ReadOptions, purpose: Purpose) -> list[Preview]:
-        """There are none once a job has read the files, or after a day."""
+        """A preview of each file. There are none once a job has read the files, or after a day."""
         try:
             with ExitStack() as stack:
                 purpose = purpose._replace(all_rows="all_rows" in self.fields)

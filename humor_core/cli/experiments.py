@@ -28,6 +28,7 @@ id_argument = click.argument("experiment_id", metavar="ID", type=int)
 
 
 def adjusted(text: str, settings: Sequence[str], vectors: Path | None) -> "Raw":
+    """A spec from its TOML, with the changes of --set and --vectors. It is checked before any server starts."""
     from humor_core import specs
 
     if vectors:
@@ -96,6 +97,7 @@ def run_demo(lab: "Lab", wants_json: bool = False) -> None:
 
 
 def submit_recipe(lab: "Lab", name: str, raw: "Raw", uploads: list["Upload"]) -> int:
+    """Get a recipe's data, report on it, and return the id of its experiment."""
     from humor_core.lab import datasets
     from humor_core.lab.experiments.submit import recipes
     from humor_core.render import reports

@@ -80,11 +80,11 @@ def import_(dataset: str, file: Path, wants_json: bool) -> None:
 
     with waiting.lab("cpu") as lab:
         received = upload(file)
-        found = lab.job(imported.IMPORT_FEATURES, lambda session: imported.request(session, dataset, received)).features
+        outcome = lab.job(imported.IMPORT_FEATURES, lambda session: imported.request(session, dataset, received))
     if wants_json:
-        output.print_json([{"feature": name, **imported_feature.as_json()} for name, imported_feature in found.items()])
+        output.print_json([{"feature": name, **counts.as_json()} for name, counts in outcome.features.items()])
     else:
-        rows = [[name, counts.version, counts.values, counts.missing] for name, counts in found.items()]
+        rows = [[name, counts.version, counts.values, counts.missing] for name, counts in outcome.features.items()]
         output.print_table(["feature", "version", "values", "missing"], rows)
 
 
@@ -103,18 +103,18 @@ def score(setup: str, punchline: str, model: str, wants_json: bool) -> None:
     status = output.Status()
     hub.fetch(model, progress=status)
     status.clear()
-    (found,) = Scorer(model).score([(setup, punchline)])
-    if not found.tokens:
+    (pair,) = Scorer(model).score([(setup, punchline)])
+    if not pair.tokens:
         raise HumorError("The punchline is longer than the model's context. Give a shorter one.")
-    if found.setup_cut:
+    if pair.setup_cut:
         output.remark("The set-up was cut from the left to fit the model's context.")
-    rows = list(zip(found.tokens, found.entropies, found.surprisals, strict=True))
+    rows = list(zip(pair.tokens, pair.entropies, pair.surprisals, strict=True))
     if wants_json:
         tokens = [dict(zip(("token", "entropy", "surprisal"), row, strict=True)) for row in rows]
-        output.print_json({"uncertainty": found.uncertainty, "surprisal": found.surprisal, "tokens": tokens})
+        output.print_json({"uncertainty": pair.uncertainty, "surprisal": pair.surprisal, "tokens": tokens})
     else:
         output.print_table(["token", "entropy", "surprisal"], [(repr(t), f"{e:.3f}", f"{s:.3f}") for t, e, s in rows])
-        output.say(f"\nuncertainty {found.uncertainty:.5f}, surprisal {found.surprisal:.5f} (means, in nats)")
+        output.say(f"\nuncertainty {pair.uncertainty:.5f}, surprisal {pair.surprisal:.5f} (means, in nats)")
 
 
 COMMANDS = [features, score]

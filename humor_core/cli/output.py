@@ -30,6 +30,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def safe(text: str) -> str:
+    """A text with its control characters spelled out."""
     return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
@@ -38,13 +39,13 @@ def say(text: str = "") -> None:
 
 
 def remark(text: str) -> None:
-    """On standard error, in place of the status line. It may name options by key."""
+    """Print a message on standard error, in place of the status line. It may name options by key."""
     erase = ERASE_LINE if sys.stderr.isatty() else ""
     click.echo(erase + safe(for_command(text)), err=True)
 
 
 def print_json(value: Any) -> None:
-    """A record, a list of them, or plain values."""
+    """Print a record, a list of them, or plain values."""
     from humor_core.base.records import Record
     from humor_core.corpus.formats.writing import plain
 
@@ -56,13 +57,13 @@ def print_json(value: Any) -> None:
 
 
 def print_paragraphs(paragraphs: Iterable[Iterable[str]]) -> None:
-    """Each is a heading and its details, which may name options by key."""
+    """Print paragraphs, each a heading and its details. They may name options by key."""
     for lines in paragraphs:
         say(for_command("\n  ".join(lines)))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Wrapped to fit a terminal. Elsewhere a cell keeps its length, and pads its column to a limit only."""
+    """Print a table. On a terminal its cells are wrapped to fit, and elsewhere they keep their length."""
     from rich.cells import cell_len
 
     def cell(value: Any) -> str:
@@ -86,7 +87,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _fitted(widths: Sequence[int], room: int) -> list[int]:
-    """The widest columns give way first."""
+    """The columns' widths, with the widest narrowed until all fit the room."""
     most = max(room, 2)
     while most > 2 and sum(min(width, most) for width in widths) > room:
         most -= 1
@@ -104,6 +105,7 @@ def _wrapped(lines: Sequence[str], width: int) -> list[str]:
 
 
 def report(records: Sequence["Record"], wants_json: bool, columns: Sequence[str], empty: str = "None.") -> None:
+    """Print records as JSON, or some of their fields as a table."""
     if wants_json:
         print_json(list(records))
     elif records:

@@ -57,7 +57,7 @@ def up(demo: bool, host: str, port: int | None, detach: bool) -> None:
                     output.remark(f"The demo failed: {error}")
             output.say(f"\n{link}" if demo else link)
             deadline = time.monotonic() + GPU_WORKER_SECONDS
-            while not lab.tell_of_gpus() and time.monotonic() < deadline:
+            while not lab.report_unused_gpus() and time.monotonic() < deadline:
                 time.sleep(0.2)
                 lab.hold.keep()
             if detach:

@@ -33,7 +33,7 @@ class Lab:
         self.hold, self.status = hold, status
         self.job_ids: set[int] = set()
         self.experiment_id: int | None = None
-        self.heard_of_gpus = False
+        self.gpus_reported = False
 
     def do(self, work: Callable[[Session], T]) -> T:
         """Run `work` in a transaction."""
@@ -41,7 +41,7 @@ class Lab:
             return work(session)
 
     def request_jobs(self, request: Callable[[Session], Iterable[int]]) -> list[int]:
-        """Queue jobs, which Ctrl-C takes back from then on."""
+        """Queue jobs, which Ctrl-C cancels from then on."""
         with db.transaction() as session:
             job_ids = list(request(session))
             # Before the commit, so that there is no moment at which work is queued and not known here.
@@ -54,29 +54,30 @@ class Lab:
             self.experiment_id = request(session)
         return self.experiment_id
 
-    def tell_of_gpus(self) -> bool:
+    def report_unused_gpus(self) -> bool:
         """Say, once, why a GPU goes unused. False until a gpu worker has reported."""
-        if not self.heard_of_gpus:
+        if not self.gpus_reported:
             try:
                 running = [worker for worker in self.do(workers.live) if worker.queue == "gpu"]
             except Exception as error:
                 if not db.is_transient(error):
                     raise
                 return False
-            self.heard_of_gpus = bool(running)
+            self.gpus_reported = bool(running)
             for note in workers.notes(running):
                 self.status.clear()
                 remark(note)
-        return self.heard_of_gpus
+        return self.gpus_reported
 
     def finish(self, job_ids: Sequence[int]) -> None:
-        """Wait for jobs. Ctrl-C takes them back."""
+        """Wait for jobs. Ctrl-C cancels them."""
         self.job_ids.update(job_ids)
         outlook = self._wait(lambda session: progress.of_jobs(session, job_ids))
         if outlook.errors:
             raise HumorError("\n".join(outlook.errors))
 
     def outcomes(self, kind: Kind[Any, Done], job_ids: Sequence[int]) -> list[Done]:
+        """Wait for jobs, and return their outcomes."""
         self.finish(job_ids)
         jobs = self.do(lambda session: [queue.get(session, job_id) for job_id in job_ids])
         return [kind.outcome.model_validate(job.result) for job in jobs]
@@ -89,7 +90,7 @@ class Lab:
         self._wait(lambda session: progress.of_experiment(session, experiment_id))
         self.job_ids, self.experiment_id = set(), None
 
-    def take_back(self) -> None:
+    def cancel_queued(self) -> None:
         """Cancel what this command has queued, and say so."""
         if not self.job_ids and self.experiment_id is None:
             return
@@ -115,6 +116,7 @@ class Lab:
         return jobs
 
     def _wait(self, look: Callable[[Session], progress.Outlook]) -> progress.Outlook:
+        """Show the progress of some work until it has ended, and start the workers that it needs."""
         started, training_since, estimated = time.monotonic(), None, False
         while True:
             self.hold.keep()
@@ -131,7 +133,7 @@ class Lab:
                 return outlook
             self.hold.add(outlook.queues)
             if "gpu" in outlook.queues:
-                self.tell_of_gpus()
+                self.report_unused_gpus()
             if not estimated and outlook.training_seconds and outlook.training_seconds > LONG_SECONDS:
                 training_since = training_since or time.monotonic()
                 if estimated := time.monotonic() - training_since > SETTLING_SECONDS:
@@ -160,6 +162,7 @@ def _cancel(session: Session, experiment_id: int) -> str:
 
 @contextmanager
 def lab(*needs: str, web: Address | None = None) -> Iterator[Lab]:
+    """Start the servers, and the workers of the queues that it `needs`, for as long as the command runs."""
     status = Status()
     try:
         with Hold(needs, status, web) as hold:
@@ -168,7 +171,7 @@ def lab(*needs: str, web: Address | None = None) -> Iterator[Lab]:
             try:
                 yield held_lab
             except KeyboardInterrupt:
-                held_lab.take_back()
+                held_lab.cancel_queued()
                 raise
     finally:
         status.clear()

@@ -24,6 +24,7 @@ FILE = {"description": "A file", "content": {"*/*": {"schema": {"type": "string"
 
 
 def blueprint(name: str, description: str) -> APIBlueprint:
+    """A group of routes under the API's prefix, each of which checks its request."""
     routes = APIBlueprint(
         f"api_{name}",
         __name__,
@@ -60,7 +61,7 @@ def _check() -> Response | None:
 
 
 def _fault_of(value: object, depth: int = 0) -> str | None:
-    """What Python's JSON allows, and the database does not."""
+    """The first thing in a JSON value that Python allows and the database does not, in words."""
     if depth > MAX_DEPTH:
         return f"It is nested more than {MAX_DEPTH} deep."
     if isinstance(value, str) and ("\0" in value or value.encode(errors="ignore").decode() != value):
@@ -76,6 +77,7 @@ def invalid(error: ValidationError) -> Response:
 
 
 def refusal(problems: dict[str, str]) -> Response:
+    """The answer 422, with what is wrong under each faulty key."""
     details = "\n".join(f"{key}: {problem}" if key else problem for key, problem in problems.items())
     response = jsonify(
         schemas.Problem(error=f"The request is not valid. {details}", problems=problems).as_json(for_api)
@@ -85,7 +87,7 @@ def refusal(problems: dict[str, str]) -> Response:
 
 
 def page(items: Sequence[Record], paging: schemas.Paging) -> Any:
-    """`items` has one more than the limit if there is another page."""
+    """A page of a list. `items` has one more than the limit if another page follows."""
     more = request.path + pages.here(offset=paging.offset + paging.limit) if len(items) > paging.limit else None
     return {"items": [item.as_json(for_api) for item in items[: paging.limit]], "next": more}
 
@@ -103,19 +105,20 @@ def rows_of_experiment(kind: type[views.ViewRow], path: schemas.IdPath, query: s
 
 
 def job(job_id: int) -> Any:
+    """A job as the API shows it."""
     with db.transaction() as session:
-        found = queue.get(session, job_id)
+        stored = queue.get(session, job_id)
         (row,) = views.rows(session, views.JobRow, job=job_id)
-        if row.state != found.state:  # it has just moved on, and a job that is done must have its result
-            session.refresh(found)
+        if row.state != stored.state:  # it has just moved on, and a job that is done must have its result
+            session.refresh(stored)
         waiting = _why_queued(progress.of_jobs(session, [job_id])) if row.state == "queued" else []
-    outcome = kinds.outcome_of(found)
+    outcome = kinds.outcome_of(stored)
     result, summary = (outcome.as_json(for_api), outcome.summary().paragraphs) if outcome else (None, [])
     return schemas.Job(**dict(row), waiting=waiting, result=result, summary=summary).as_json(for_api)
 
 
 def _why_queued(outlook: progress.Outlook) -> list[str]:
-    return [*outlook.waiting, *(f"It needs a job that is still running: {own}" for own in outlook.running)]
+    return [*outlook.waiting, *(f"It needs a job that is still running: {title}" for title in outlook.running)]
 
 
 def queued(header: schemas.Once, queue_job: Callable[[Session], int]) -> Any:

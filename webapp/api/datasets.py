@@ -150,8 +150,10 @@ def preview_files(form: Files) -> Any:
     with ExitStack() as stack:
         for upload in received:
             stack.callback(storage.remove, upload.stored)
-        found = isolation.previews(uploads.sources(received, stack), form.options())
-    files = [FilePreview(**vars(own) | {"examples": [row._asdict() for row in own.examples]}) for own in found]
+        previews = isolation.previews(uploads.sources(received, stack), form.options())
+    files = [
+        FilePreview(**vars(preview) | {"examples": [row._asdict() for row in preview.examples]}) for preview in previews
+    ]
     return Previews(files=files).as_json(for_api)
 
 

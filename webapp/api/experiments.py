@@ -151,8 +151,8 @@ def delete_experiment(path: schemas.IdPath, query: schemas.Deletion) -> Any:
 def list_recipes(query: schemas.Paging) -> Any:
     """List the shipped recipes with their specs."""
     found = [
-        Recipe(name=name, title=own.title, summary=own.summary, spec=recipes.toml_of(name))
-        for name, own in recipes.RECIPES.items()
+        Recipe(name=name, title=recipe.title, summary=recipe.summary, spec=recipes.toml_of(name))
+        for name, recipe in recipes.RECIPES.items()
     ]
     return common.page(found[query.offset :], query)
 

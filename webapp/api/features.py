@@ -68,8 +68,10 @@ class VectorPage(schemas.Page[VectorFile]):
 
 def catalog_page(entries: list[catalog.Feature] | list[catalog.Method], query: schemas.Paging) -> Any:
     found = [
-        CatalogEntry(name=own.name, summary=own.summary, queue=own.queue, options=own.options.model_json_schema())
-        for own in entries[query.offset :]
+        CatalogEntry(
+            name=entry.name, summary=entry.summary, queue=entry.queue, options=entry.options.model_json_schema()
+        )
+        for entry in entries[query.offset :]
     ]
     return common.page(found, query)
 

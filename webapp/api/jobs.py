@@ -59,4 +59,4 @@ def get_job_file(path: schemas.IdPath) -> Any:
 def get_progress(query: JobIds) -> Any:
     """Show how far some jobs have come, with all that they need."""
     with db.transaction() as session:
-        return common.progress_of(progress.of_jobs(session, [queue.get(session, own).id for own in query.job]))
+        return common.progress_of(progress.of_jobs(session, [queue.get(session, job_id).id for job_id in query.job]))

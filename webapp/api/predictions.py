@@ -146,5 +146,7 @@ def run_sql(body: Query) -> Any:
 def list_views(query: schemas.Paging) -> Any:
     """List the views that a query can read, with their columns."""
     with db.transaction() as session:
-        found = [SqlView(name=name, comment=about, columns=dict(own)) for name, about, own in console.views(session)]
+        found = [
+            SqlView(name=name, comment=about, columns=dict(columns)) for name, about, columns in console.views(session)
+        ]
     return common.page(found[query.offset :], query)

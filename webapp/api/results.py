@@ -177,8 +177,13 @@ def list_mistakes(path: schemas.IdPath, query: MistakeQuery) -> Any:
         else:
             found = mistakes.worst(session, sides[0], plan.target(name), query.page)
         keys: list[dict[str, str | int]] = [
-            {"experiment": own.id, "system": of, "seed": experiments.plan_of(own).seeds[0], "target": name}
-            for own, of in sides
+            {
+                "experiment": compared.id,
+                "system": system_name,
+                "seed": experiments.plan_of(compared).seeds[0],
+                "target": name,
+            }
+            for compared, system_name in sides
         ]
 
         def rows(kind: type[views.Row], example_id: int, equal: Any) -> views.Row:

@@ -36,7 +36,7 @@ async function update(action = "preview") {
 
 function swap(page) {
   const focused = document.activeElement;
-  const values = (part) => [...part.querySelectorAll("input, select")].map((own) => own.checked || own.value).join("\n");
+  const values = (part) => [...part.querySelectorAll("input, select")].map((field) => field.checked || field.value).join("\n");
   for (const part of form.querySelectorAll("[data-part]")) {
     const fresh = page.getElementById(part.id);
     if (fresh.outerHTML !== part.outerHTML || values(fresh) !== values(part)) part.replaceWith(fresh);

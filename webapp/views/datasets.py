@@ -63,7 +63,7 @@ def show(name: str) -> Any:
 def _wanted_examples(measures: list[str]) -> examples.Browse:
     """A range is of the measure that is named for it, or else of the sorted one, or else of the first."""
     arguments = request.args
-    range_of = next((own for own in (arguments.get("of"), arguments.get("sort"), *measures) if own in measures), "")
+    range_of = next((name for name in (arguments.get("of"), arguments.get("sort"), *measures) if name in measures), "")
     least, most = (arguments.get(key, type=float) if range_of else None for key in ("least", "most"))
     return examples.Browse(
         search=arguments.get("q", "").strip()[:200],
@@ -87,7 +87,9 @@ def show_features(name: str) -> Any:
         described = overview.describe_features(session, dataset) if outlook.over else []
         scatter = None
         if outlook.over and {"uncertainty", "surprisal"} <= variants.keys():
-            x, y = (sample.frame.feature(session, variants[own].id)[:, 0] for own in ("uncertainty", "surprisal"))
+            x, y = (
+                sample.frame.feature(session, variants[feature].id)[:, 0] for feature in ("uncertainty", "surprisal")
+            )
             scatter = dataset_charts.scatter(x, y, sample.frame.numbers("label"), "uncertainty", "surprisal")
         return render_template(
             "features.html",
@@ -175,7 +177,7 @@ def _derive(session: Session, query: str) -> int:
 
 @views.route("/datasets/<name>/duplicates", methods=["GET", "POST"])
 def show_duplicates(name: str) -> Any:
-    only = next((own for own in get_args(duplicates.Only) if own == request.args.get("only")), None)
+    only = next((choice for choice in get_args(duplicates.Only) if choice == request.args.get("only")), None)
     if request.method == "POST":
         return queueing.job_page(lambda session: duplicates.request(session, _dataset_of_form(session, name).name))
     with db.transaction() as session:

@@ -41,7 +41,7 @@ def index() -> Any:
             job=job,
             outlook=outlook,
             answer=answer,
-            datasets=[own.name for own in datasets.describe_all(session)],
+            datasets=[summary.name for summary in datasets.describe_all(session)],
             judges=playground.judges(session),
             placing=overview.places(session, dataset, question, answer) if answer and dataset else None,
         )

@@ -91,7 +91,7 @@ def _read(form: UploadForm) -> Reading | None:
 
 
 def _system(session: Session, experiment_id: int, form: UploadForm, preview: Preview) -> Trained | None:
-    """Why it could not answer this file is noted among the form's problems."""
+    """The chosen system. Any reason why it could not predict this file is noted in the form's `problems`."""
     if preview.report and form.fields["output"] in shared_tasks.COLUMNS and "id" not in preview.roles:
         form.problems["id"] = "A submission needs the task's ids. Choose their column."
     try:

@@ -24,6 +24,8 @@ views = Blueprint("uploads", __name__)
 
 @dataclass
 class Destination:
+    """The dataset and the splits that an import would fill."""
+
     dataset: str
     dataset_id: int | None
     is_new: bool
@@ -70,7 +72,7 @@ def preview() -> Any:
         if job or not previews:
             return fresh(render_template("uploaded.html", form=form, job=job, dataset=job and _made_by(session, job)))
         destination, others = _destination(session, form, previews), destinations.names(session)
-    labels = sum((own.labels for own in previews), Counter[int | None]())
+    labels = sum((preview.labels for preview in previews), Counter[int | None]())
     shown = {"previews": previews, "labels": labels, "destination": destination, "others": others}
     return fresh(render_template("preview.html", form=form, **shown))
 
@@ -131,7 +133,7 @@ def _follow_dataset(session: Session, form: UploadForm) -> None:
 
 
 def _destination(session: Session, form: UploadForm, previews: Sequence[Preview]) -> Destination:
-    """What is wrong with it is noted among the form's problems."""
+    """Where the form's files would go. What is wrong with that is noted in the form's `problems`."""
     into, file_name = form.fields.get("into"), form.uploads[0].name
     dataset = datasets.find(session, into or "")
     if into and "into_id" in form.fields:  # the dataset that was chosen, whatever has become of its name
@@ -140,12 +142,12 @@ def _destination(session: Session, form: UploadForm, previews: Sequence[Preview]
         into = form.fields["into"] = dataset.name if dataset else into
     name = into or form.fields.get("name", "").strip()
     earlier = [split.name for split in datasets.splits(session, dataset)] if dataset else []
-    split, splits = previews[0].options.split, sum((own.splits for own in previews), Counter[str]())
-    if into and not split and not any("split" in own.roles for own in previews):
+    split, splits = previews[0].options.split, sum((preview.splits for preview in previews), Counter[str]())
+    if into and not split and not any("split" in preview.roles for preview in previews):
         split = destinations.free_split(file_name, earlier)
     if split:
         splits = Counter({split: splits.total()})
-    if taken := [own for own in splits if own in earlier]:
+    if taken := [new_split for new_split in splits if new_split in earlier]:
         form.problems["split"] = (
             f"The dataset already has the split {listed(taken)}, and splits never change. "
             f"Give a free name, such as {destinations.free_split(file_name, earlier)!r}."
