@@ -1,5 +1,6 @@
 """The list of jobs, and cancelling from a job's page."""
 
+import json
 import re
 import uuid
 
@@ -90,7 +91,7 @@ def test_work_starts_with_no_scheduler_and_no_message(lab, texts):
             "insert into jobs (key, kind, queue, title, payload, standalone, state, lease_until)"
             " values (%s, 'near_duplicates', 'cpu', 'Lost', %s, true, 'running', now() - interval '1 h') returning id",
             uuid.uuid4().hex,
-            f'{{"dataset": "{texts}"}}',
+            json.dumps({"dataset_id": lab.api("GET", f"/datasets/{texts}")["dataset_id"]}),
         )
         assert until(lambda: state(lab, job) == "done", 120)
     finally:

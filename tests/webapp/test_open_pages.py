@@ -21,7 +21,8 @@ def test_export_link_and_save_take_the_query_as_it_was_edited(page):
     with page.expect_download() as waiting:
         page.get_by_role("button", name="JSON Lines").click()
     assert waiting.value.path().read_bytes() == b'{"n": 2}\n'
-    expect(page.locator("[type=hidden][name=q]")).to_have_value("select 2 as n")
+    saved = page.eval_on_selector("[type=hidden][name=q]", "field => new FormData(field.form).get('q')")
+    assert saved == "select 2 as n"
     page.get_by_role("link", name="Link to this query").click()
     expect(page.locator("#answer td")).to_have_text("2")
 

@@ -52,7 +52,7 @@ def test_a_whole_text_is_not_placed_among_pairs_and_is_cut_for_a_system_that_rea
 
 
 def test_every_finished_system_can_be_asked_however_old(lab, demo, trained):
-    columns = "dataset_id, spec, split_ids, member_ids, plan, provenance"
+    columns = "name, dataset_id, spec, split_ids, member_ids, plan, provenance"
     unfinished = lab.private(
         f"insert into experiments ({columns}) select {columns} from experiments, generate_series(1, 25)"
         " where id = %s returning id",
