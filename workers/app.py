@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def serve(queue: str, device: str | None = None, concurrency: int | None = None) -> None:
-    """By default one process for each core on `cpu`, one for each GPU on `gpu`, and one on `live`."""
+    """Run a worker. By default it has a process for each core on `cpu`, one for each GPU on `gpu`, one on `live`."""
     db.patiently(schema.check, seconds=30)
     broker.refuse_wrong_settings()
     for name, value in (QUIET | (SHARED_CORES | KEEP_MEMORY if queue == "gpu" else ONE_THREAD)).items():
@@ -69,11 +69,11 @@ def _survey(device: str | None) -> tuple[dict[str, str], list[str]]:
         if device:
             raise HumorError(crash)
         return {"cpu": "CPU"}, [f"{crash} The lab runs on the CPU."]
-    found = json.loads(done.stdout.splitlines()[-1])
-    if "error" in found:
-        raise HumorError(found["error"])
-    instead = "the CPU" if "cpu" in found["devices"] else ", ".join(found["devices"])
-    return found["devices"], [f"{cause} The lab runs on {instead}. {fix}" for cause, fix in found["faults"]]
+    survey = json.loads(done.stdout.splitlines()[-1])
+    if "error" in survey:
+        raise HumorError(survey["error"])
+    instead = "the CPU" if "cpu" in survey["devices"] else ", ".join(survey["devices"])
+    return survey["devices"], [f"{cause} The lab runs on {instead}. {fix}" for cause, fix in survey["faults"]]
 
 
 def _announce(worker: workers.Identity, stopping: threading.Event) -> None:

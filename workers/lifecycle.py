@@ -6,7 +6,7 @@ import threading
 import time
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.jobs import kinds, queue
+from humor_core.lab.jobs import files, kinds, queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
 from humor_core.lab.store import db, room
 from humor_core.lab.store.settings import settings
@@ -19,12 +19,14 @@ log = logging.getLogger(__name__)
 
 
 def run(job: Job, device: str, device_name: str) -> None:
+    """Run a claimed job's handler. A lost connection queues the job again, and any other error fails it."""
     attempt, ended = Attempt(job, device, device_name), threading.Event()
     threading.Thread(target=_heartbeat, args=(attempt, ended), daemon=True).start()
     log.info("job %s, attempt %s: %s", job.id, job.attempt, job.title)
     try:
         kind = kinds.named(job.kind)
         kind.handler(attempt, kind.payload_of(job))
+        files.remove_uploads(job)
         log.info("job %s is done after %.2f s", job.id, time.monotonic() - attempt.started)
     except Superseded:
         log.info("job %s was cancelled or given to another worker", job.id)
@@ -49,6 +51,7 @@ def _explain(error: Exception) -> str:
 
 
 def _heartbeat(attempt: Attempt, ended: threading.Event) -> None:
+    """Extend the lease until the job ends. If a superseded job does not stop, end this process."""
     while not attempt.superseded:
         if ended.wait(min(1, settings().lease_seconds / 4)):
             return

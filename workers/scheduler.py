@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def serve() -> None:
+    """Run the scheduler for ever."""
     db.patiently(schema.check, seconds=30)
     next_tidy = time.monotonic() + 5
     while True:
@@ -27,7 +28,10 @@ def serve() -> None:
 
 
 def keep_work_moving() -> None:
-    """Each worker does this too, every few seconds, so that none stands idle beside work while no scheduler runs."""
+    """Recover lost jobs, wake the workers, and remove abandoned temporary folders.
+
+    Each worker does this too, every few seconds, so that none stands idle beside work while no scheduler runs.
+    """
     with db.transaction() as session:
         for job, state in queue.recover(session):
             log.warning("job %s lost its worker or stalled, and is now %s", job, state)

@@ -206,4 +206,4 @@ def _quoted(name: str) -> str:
     return "'{}'".format(name.replace("'", "''"))
 
 
-DERIVE = Kind("derive", QueuedDerive, Derived, run, uneven=True)
+DERIVE = Kind("derive", QueuedDerive, Derived, run, duration_varies=True)

@@ -148,4 +148,4 @@ def clusters(session: Session, dataset: Dataset, only: Only | None, limit: int, 
     return [Cluster(**members[0], members=[Member(**member) for member in members]) for members in groups]
 
 
-SEARCH = Kind("near_duplicates", Search, Found, run, uneven=True)
+SEARCH = Kind("near_duplicates", Search, Found, run, duration_varies=True)

@@ -172,4 +172,4 @@ def _insert_new(session: Session, table: str, rows: list[tuple[Any, ...]]) -> No
     db.sql(session, f"insert into {table} select * from new_{table} order by 1, 2 on conflict do nothing")
 
 
-COMPUTE = Kind("features", Shard, Computed, run, uneven=True)
+COMPUTE = Kind("features", Shard, Computed, run, duration_varies=True)

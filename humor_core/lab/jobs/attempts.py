@@ -7,14 +7,15 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
-from sqlalchemy import func
+from sqlalchemy import func, update
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError
-from humor_core.lab.jobs import broker, files, kinds, queue
-from humor_core.lab.jobs.kinds import Outcome
+from humor_core.base.records import Record
+from humor_core.lab.jobs import broker
 from humor_core.lab.jobs.pace import Pace
 from humor_core.lab.store import db, room, storage
 from humor_core.lab.store.settings import settings
@@ -29,26 +30,34 @@ class Superseded(BaseException):
     """The job was cancelled, deleted or given to another worker. Not an Exception, so that no library swallows it."""
 
 
+def change_if_held(session: Session, job: Job, **columns: Any) -> bool:
+    """Update the job's row unless its attempt has been superseded, and return whether it was updated."""
+    held = update(Job).filter_by(id=job.id, attempt=job.attempt, state="running")
+    return session.connection().execute(held.values(columns)).rowcount == 1
+
+
 class Attempt:
+    """What a job's handler uses to report progress, to keep checkpoints and to store its results."""
+
     def __init__(self, job: Job, device: str = "cpu", device_name: str = "CPU") -> None:
         self.job, self.device, self.device_name = job, device, device_name
-        self.outcome = Outcome()
+        self.outcome = Record()
         self.resumed_from_step: int | None = None
         self.superseded = False
         self.share: float | None = None
         self.message: str | None = None
         self.expected_seconds: float | None = None
         self.started = self.progressed = self._checkpointed = time.monotonic()
-        self._next_look_at_disk = 0.0
+        self._next_disk_check = 0.0
         self._pace = Pace()
 
     def progress(self, share: float | None, message: str) -> None:
-        """Costs nothing: the heartbeat carries it to the database. It stops a job before that fills the disk."""
+        """Note the progress for the next heartbeat. Raises if the attempt is superseded or the disk nearly full."""
         if self.superseded:
             raise Superseded
         self.progressed, self.message = time.monotonic(), message
-        if self.progressed > self._next_look_at_disk:
-            self._next_look_at_disk = self.progressed + DISK_SECONDS
+        if self.progressed > self._next_disk_check:
+            self._next_disk_check = self.progressed + DISK_SECONDS
             if room.problem():
                 raise room.NoRoom("It was stopped because the lab's disk is nearly full. Make room, then try again.")
         if share is not None:
@@ -57,7 +66,7 @@ class Attempt:
 
     def beat(self, session: Session) -> None:
         """Extend the lease, and notice if the job is no longer ours."""
-        self.superseded = not queue.change(
+        self.superseded = not change_if_held(
             session,
             self.job,
             lease_until=func.now() + timedelta(seconds=settings().lease_seconds),
@@ -68,11 +77,11 @@ class Attempt:
         )
 
     def hold(self, session: Session) -> None:
-        """For a transaction that stores something on the way. It goes on only if the job is still ours."""
-        if not queue.change(session, self.job, progressed_at=func.now()):
+        """Lock the job for a transaction that stores interim results. Raises if the attempt is superseded."""
+        if not change_if_held(session, self.job, progressed_at=func.now()):
             raise Superseded
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Record) -> None:
         """End a job that has nothing to store but its outcome."""
         with self.finishing():
             self.outcome = outcome
@@ -84,7 +93,7 @@ class Attempt:
         with db.transaction() as session:
             yield session
             session.flush()
-            if not queue.change(
+            if not change_if_held(
                 session,
                 self.job,
                 state="done",
@@ -99,13 +108,10 @@ class Attempt:
                     storage.remove(self.folder)
                 raise Superseded
             db.after_commit(session, broker.wake)
-            db.after_commit(session, self._remove_leftovers)
+            db.after_commit(session, self._remove_earlier_files)
 
-    def _remove_leftovers(self) -> None:
-        """Remove the finished job's uploads and checkpoints, and what an attempt that was killed had saved."""
-        if uploads := {upload.stored for upload in kinds.payload_of(self.job).files()}:
-            for name in uploads - db.patiently(files.awaited_uploads):
-                storage.remove(name)
+    def _remove_earlier_files(self) -> None:
+        """Remove the finished job's checkpoints, and what earlier attempts had saved before they were killed."""
         if self.job.experiment_id and (self.job.checkpoint or self.job.attempt > 1):
             for name in (self._checkpoints, *map(self._folder_of, range(1, self.job.attempt))):
                 storage.remove(name)
@@ -128,6 +134,7 @@ class Attempt:
         return f"experiments/{self.job.experiment_id}/checkpoints-{self.job.id}"
 
     def last_checkpoint(self, stack: ExitStack) -> Path | None:
+        """The file to resume from, if the job has one. It can be read until `stack` closes."""
         if self.job.checkpoint is None:
             return None
         self.resumed_from_step = int(self.job.checkpoint.rpartition("-")[2])
@@ -135,7 +142,7 @@ class Attempt:
         return stack.enter_context(storage.reading(self.job.checkpoint)) / "checkpoint.safetensors"
 
     def checkpoint(self, step: int, write: Callable[[Path], None]) -> None:
-        """If one is due: write it under a new name, record that name, and only then remove the older ones."""
+        """Write a checkpoint if one is due. The older ones are removed only after its name has been recorded."""
         if time.monotonic() - self._checkpointed < settings().checkpoint_seconds:
             return
         name = f"{self._checkpoints}/{self.job.attempt}-{step}"
@@ -146,7 +153,7 @@ class Attempt:
             raise HumorError(
                 f"A checkpoint could not be written: {error}. Make room in the lab's storage, then retry."
             ) from error
-        recorded = partial(queue.change, job=self.job, checkpoint=name, crashes=0, progressed_at=func.now())
+        recorded = partial(change_if_held, job=self.job, checkpoint=name, crashes=0, progressed_at=func.now())
         if not db.patiently(recorded):
             storage.remove(name)
             raise Superseded

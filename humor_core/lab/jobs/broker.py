@@ -15,7 +15,7 @@ from humor_core.lab.store.settings import redis_url
 
 QUEUES = ("cpu", "gpu", "live")
 TASK = "humor.work"
-MAX_HINTS = 64
+MAX_MESSAGES = 64
 CHECK_SECONDS = 3
 WARN_SECONDS = 60
 
@@ -60,20 +60,20 @@ class Unreachable(HumorError):
 
 
 def check() -> None:
-    """Raises Unreachable, or a plain HumorError for what waiting will not mend."""
+    """Ping Redis. Raises Unreachable if it is away, and a plain HumorError for what waiting will not mend."""
     try:
         broker().ping()
     except (redis.RedisError, OSError) as error:
-        said = shortened(str(error).rstrip("."), 300)
+        cause = shortened(str(error).rstrip("."), 300)
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             raise HumorError(
-                f"Redis's certificate is refused ({said}). In HUMOR_REDIS_URL, give the host's name as the certificate "
-                "has it, and for a private authority add ?ssl_ca_certs=FILE."
+                f"Redis's certificate is refused ({cause}). In HUMOR_REDIS_URL, give the host's name as the "
+                "certificate has it, and for a private authority add ?ssl_ca_certs=FILE."
             ) from error
         if isinstance(error, redis.AuthenticationError):
-            raise HumorError(f"Redis refuses the login ({said}). Check the password in HUMOR_REDIS_URL.") from error
+            raise HumorError(f"Redis refuses the login ({cause}). Check the password in HUMOR_REDIS_URL.") from error
         raise Unreachable(
-            f"Redis cannot be reached ({said}), so queued jobs wait. Check that it runs, and HUMOR_REDIS_URL, "
+            f"Redis cannot be reached ({cause}), so queued jobs wait. Check that it runs, and HUMOR_REDIS_URL, "
             "which begins with rediss:// for TLS."
         ) from error
 
@@ -93,7 +93,7 @@ def _problems(period: int) -> list[str]:
 
 
 def refuse_wrong_settings() -> None:
-    """For a process that would otherwise retry for ever."""
+    """Raise if Redis refuses the login or the certificate, which a worker would otherwise retry for ever."""
     with suppress(Unreachable):
         check()
 
@@ -107,7 +107,7 @@ def wake() -> None:
                 f"select q, (select count(*) from (select from jobs j where j.queue = q and {READY} limit :most) ready)"
                 " from unnest(cast(:queues as text[])) q",
                 queues=list(QUEUES),
-                most=MAX_HINTS,
+                most=MAX_MESSAGES,
             ).all()
         for queue, ready in counts:
             for _ in range(ready and ready - int(broker().llen(queue))):
@@ -120,5 +120,5 @@ def wake() -> None:
 
 @lru_cache(1)
 def _warn(cause: str, period: int) -> None:
-    """Once in each period, though the scheduler tries every second."""
+    """Log the warning once in each period, though the scheduler tries every second."""
     log.warning("workers could not be woken, so queued jobs wait: %s", cause)

@@ -4,6 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.lab.jobs import kinds, queue
+from humor_core.lab.store import db, storage
 from humor_core.lab.store.tables import Job
 
 
@@ -11,6 +12,13 @@ def awaited_uploads(session: Session) -> set[str]:
     """The uploads of the jobs that are queued or running."""
     waiting = session.scalars(select(Job).where(Job.state.in_(queue.ACTIVE), Job.standalone))
     return {upload.stored for job in waiting for upload in kinds.payload_of(job).files()}
+
+
+def remove_uploads(job: Job) -> None:
+    """Remove a finished job's uploads, except those that another job is still to read."""
+    if uploads := {upload.stored for upload in kinds.payload_of(job).files()}:
+        for name in uploads - db.patiently(awaited_uploads):
+            storage.remove(name)
 
 
 def downloads(session: Session) -> set[str]:

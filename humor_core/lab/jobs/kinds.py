@@ -3,15 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from humor_core.base.records import Record
 from humor_core.corpus.columns import ReadOptions
+from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.store.tables import Job
 from humor_core.lab.store.uploads import Upload
-
-if TYPE_CHECKING:
-    from humor_core.lab.jobs.attempts import Attempt
 
 KINDS = {
     "import": "humor_core.lab.datasets.importing:IMPORT",
@@ -28,7 +26,7 @@ KINDS = {
     "predict": "humor_core.lab.experiments.predict.predicting:PREDICT",
     "playground": "humor_core.lab.experiments.predict.playground:PLAYGROUND",
 }
-"""By the name that is stored with each job, so a name never changes."""
+"""Where each kind is defined. Its name is stored with every job, so a name never changes."""
 
 
 class Work(NamedTuple):
@@ -55,26 +53,26 @@ class Payload(Record):
         return ()
 
     def work(self) -> Work | None:
-        """By default it is like any job of its kind."""
+        """What the job's duration is estimated by. With None, it is taken to last as long as others of its kind."""
         return None
 
     def preview(self) -> Preview | None:
-        """Where a user can put it right after a failure."""
+        """The import preview in which a user can correct the options after a failure, if the job has one."""
         return None
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A finished job as a person is told of it."""
+    """What a finished job's page says, and what it links to."""
 
     paragraphs: list[list[str]] = field(default_factory=list)
     """Each is a heading and its details."""
     dataset_id: int | None = None
     features_of: int | None = None
-    """A dataset's id."""
+    """The id of the dataset whose features the page links to."""
     experiment: int | None = None
     file: str | None = None
-    """In the storage."""
+    """The storage's name for a file that the job offers for download."""
     in_playground: bool = False
 
 
@@ -91,18 +89,21 @@ Done = TypeVar("Done", bound=Outcome)
 
 @dataclass(frozen=True)
 class Kind(Generic[P, Done]):
+    """A kind of job: the types of its payload and outcome, its handler, and how it is scheduled."""
+
     name: str
     payload: type[P]
     outcome: type[Done]
-    handler: Callable[["Attempt", P], None]
+    handler: Callable[[Attempt, P], None]
     """It ends with `attempt.finish` or `attempt.finishing`."""
     _: KW_ONLY
     queue: str = "cpu"
-    """Unless the job is given another."""
+    """The queue of its jobs, unless one is given another."""
     trains: bool = False
-    uneven: bool = False
+    """Whether its jobs on the gpu queue count towards the estimated time of fine-tuning."""
+    duration_varies: bool = False
     """Whether its jobs differ so much that one says nothing about how long another takes."""
-    fleeting: bool = False
+    expires: bool = False
     """Whether its jobs are deleted after a day."""
 
     def payload_of(self, job: Job) -> P:
@@ -113,6 +114,7 @@ class Kind(Generic[P, Done]):
 
 
 def named(name: str) -> Kind[Any, Any]:
+    """Import and return the kind of job with this name."""
     return resolve_name(KINDS[name])
 
 

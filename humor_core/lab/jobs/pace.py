@@ -15,6 +15,8 @@ class _Mark(NamedTuple):
 
 
 class Pace:
+    """Estimates a job's duration from the progress of its last few minutes."""
+
     def __init__(self) -> None:
         self._marks: deque[_Mark] = deque()
 

@@ -19,6 +19,8 @@ GPU_WEIGHT = 20
 
 @dataclass
 class Outlook:
+    """The progress of a set of jobs. `running`, `waiting` and `errors` hold sentences for the user."""
+
     total: int
     ended: int
     share: float
@@ -41,12 +43,13 @@ class _TimeLeft(NamedTuple):
 
 
 def of_experiment(session: Session, experiment_id: int) -> Outlook:
+    """The progress of an experiment's jobs. A cancelled experiment has none."""
     linked = select(ExperimentJob.job_id).join(Experiment)
     return _outlook(session, linked.where(Experiment.id == experiment_id, Experiment.cancelled_at.is_(None)))
 
 
 def of_jobs(session: Session, job_ids: Sequence[int]) -> Outlook:
-    """These jobs, and all that they wait for."""
+    """The progress of these jobs, and of all that they wait for."""
     needed = select(Job.id).where(Job.id.in_(job_ids)).cte(recursive=True)
     needed = needed.union(select(Dependency.needs_id).join(needed, needed.c.id == Dependency.job_id))
     return _outlook(session, select(needed.c.id))
@@ -81,14 +84,14 @@ def _share_done(job: Job) -> float:
 
 
 def _seconds(job: Job) -> float | None:
-    """How long it took, or at its recent pace would take from start to end."""
+    """How long the job took, or at its recent pace would take from start to end."""
     if job.state == "done" and job.started_at and job.finished_at:
         return job.earlier_seconds + (job.finished_at - job.started_at).total_seconds()
     return job.expected_seconds if job.state == "running" else None
 
 
 def _time_left(session: Session, jobs: Sequence[Job]) -> _TimeLeft:
-    """A job is taken to last as long as the same work did, or else as those of its kind on its queue."""
+    """Estimate the time left. A job lasts as long as the same work did, or else as those of its kind on its queue."""
     work = {job.id: kinds.payload_of(job).work() or kinds.Work(job.kind) for job in jobs}
     of_work, of_kind = defaultdict(list), defaultdict(list)
     for job in jobs:
@@ -103,8 +106,8 @@ def _time_left(session: Session, jobs: Sequence[Job]) -> _TimeLeft:
     known, training = bool(of_work), 0.0
     for job in (job for job in jobs if job.state in queue.ACTIVE):
         kind = kinds.named(job.kind)
-        paces = of_work[work[job.id].name] or ([] if kind.uneven else of_kind[job.kind, job.queue])
-        if not paces and (kind.uneven or job.queue == "gpu"):  # any other job with no like is taken as quick
+        paces = of_work[work[job.id].name] or ([] if kind.duration_varies else of_kind[job.kind, job.queue])
+        if not paces and (kind.duration_varies or job.queue == "gpu"):  # any other job is taken to be quick
             known = False
         whole = _seconds(job) or fmean(paces or [0]) * work[job.id].size
         left = whole * (1 - _share_done(job)) / max(processes[job.queue], 1)

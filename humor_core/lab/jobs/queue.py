@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import NotFound
 from humor_core.lab.jobs import broker
+from humor_core.lab.jobs.attempts import change_if_held
 from humor_core.lab.jobs.kinds import Kind, P, Payload
 from humor_core.lab.store import db, room
 from humor_core.lab.store.settings import settings
@@ -40,10 +41,10 @@ def ensure(
     split_id: int | None = None,
     requires: Iterable[str] = (),
 ) -> int:
-    """The job with this work key. It is made if it is new, and queued again if it failed or was cancelled.
+    """Return the id of the job with this key. It is made if it is new, and queued again if it failed or was cancelled.
 
-    A job with no key is a request of its own. With a key or `needs`, call `lock_graph` first. `tables.Job` explains
-    the last five arguments.
+    Without a key the job is always new, and standalone. `needs` are the ids of the jobs that it waits for. With a key
+    or `needs`, call `lock_graph` first. `tables.Job` explains the last five arguments.
     """
     room.check()
     new = insert(Job).values(
@@ -77,7 +78,7 @@ class NewJob(NamedTuple):
 
 
 def add_all(session: Session, kind: Kind[Any, Any], jobs: Sequence[NewJob], experiment_id: int) -> list[int]:
-    """A new experiment's jobs, in bulk. Returns their ids, in order."""
+    """Insert a new experiment's jobs in bulk, and return their ids in order."""
     rows = [
         {**job._asdict(), "payload": job.payload.as_json(), "kind": kind.name, "experiment_id": experiment_id}
         for job in jobs
@@ -87,11 +88,13 @@ def add_all(session: Session, kind: Kind[Any, Any], jobs: Sequence[NewJob], expe
 
 
 def add_needs(session: Session, job_id: int, needs: Iterable[int]) -> None:
+    """Make a job wait for the jobs with the ids `needs`."""
     if rows := [{"job_id": job_id, "needs_id": needed} for needed in needs]:
         session.execute(insert(Dependency).on_conflict_do_nothing(), rows)
 
 
 def requeue(session: Session, job_ids: Iterable[int]) -> None:
+    """Queue jobs again, and forget their errors, crashes and progress."""
     db.sql(
         session,
         "update jobs set state = 'queued', lease_until = null, crashes = 0, error = null, finished_at = null,"
@@ -113,11 +116,11 @@ def claim(session: Session, queue: str, worker: str) -> Job | None:
         return None
     able = "j.queue = :queue and j.requires <@ cast(:provides as text[])"
     free = f"{able} and {broker.READY} order by j.id limit 1 for no key update of j skip locked"
-    ours = {"queue": queue, "provides": catalog.installed_versions()}
-    job_id = db.sql(session, f"select j.id from jobs j where j.standalone and {free}", **ours).scalar()
+    abilities = {"queue": queue, "provides": catalog.installed_versions()}
+    job_id = db.sql(session, f"select j.id from jobs j where j.standalone and {free}", **abilities).scalar()
     for turn in () if job_id else _turns(session, queue):
-        own = "select j.id from jobs j join experiment_jobs link on link.job_id = j.id where link.experiment_id = :turn"
-        if job_id := db.sql(session, f"{own} and {free}", **ours, turn=turn).scalar():
+        jobs = "select j.id from jobs j join experiment_jobs link on link.job_id = j.id and link.experiment_id = :turn"
+        if job_id := db.sql(session, f"{jobs} where {free}", **abilities, turn=turn).scalar():
             db.sql(
                 session,
                 "update experiments set served_at = clock_timestamp()"
@@ -149,20 +152,17 @@ def _turns(session: Session, queue: str) -> list[int]:
     return waiting.scalars().all()
 
 
-def change(session: Session, job: Job, **columns: Any) -> bool:
-    """Update the job if this attempt still holds it. That is the fence: only the latest attempt may change a job."""
-    mine = update(Job).filter_by(id=job.id, attempt=job.attempt, state="running")
-    return session.connection().execute(mine.values(columns)).rowcount == 1
-
-
 def fail(session: Session, job: Job, error: str) -> None:
+    """Mark a running job as failed, with all that waits for it, unless its attempt is superseded."""
     lock_graph(session)
-    if change(session, job, state="failed", error=error.replace("\0", ""), lease_until=None, finished_at=func.now()):
+    if change_if_held(
+        session, job, state="failed", error=error.replace("\0", ""), lease_until=None, finished_at=func.now()
+    ):
         fail_dependants(session)
 
 
 def fail_queued(session: Session, job_ids: Iterable[int], error: str) -> None:
-    """For jobs that are known not to be able to run. Call `fail_dependants` after it."""
+    """Mark queued jobs as failed, when it is known that they cannot run. Call `fail_dependants` after it."""
     doomed = update(Job).where(Job.id.in_(job_ids), Job.state == "queued")
     session.connection().execute(doomed.values(state="failed", error=error, finished_at=func.now()))
 
@@ -181,17 +181,19 @@ def fail_dependants(session: Session) -> None:
 
 
 def release(session: Session, job: Job) -> None:
-    """Put a running job back, at no cost to it."""
-    change(session, job, state="queued", lease_until=None)
+    """Queue a running job again, without counting a crash."""
+    change_if_held(session, job, state="queued", lease_until=None)
     db.after_commit(session, broker.wake)
 
 
 def release_all_of(session: Session, worker: str) -> None:
+    """Queue again all the jobs that a worker is running, without counting a crash."""
     session.execute(update(Job).filter_by(worker=worker, state="running").values(state="queued", lease_until=None))
     db.after_commit(session, broker.wake)
 
 
 def cancel_unneeded(session: Session) -> None:
+    """Cancel the active jobs that are neither standalone nor needed by an experiment that goes on."""
     db.sql(
         session,
         "update jobs j set state = 'cancelled', lease_until = null, finished_at = now()"
@@ -248,6 +250,7 @@ def recover(session: Session) -> list[tuple[int, str]]:
 
 
 def depths(session: Session) -> dict[str, dict[str, int]]:
+    """For each queue, how many jobs are queued and how many are running."""
     counts = {queue: dict.fromkeys(ACTIVE, 0) for queue in broker.QUEUES}
     for queue, state, count in db.sql(
         session, "select queue, state, count(*) from jobs where state in ('queued', 'running') group by 1, 2"

@@ -13,13 +13,13 @@ KEPT_FOR = timedelta(days=1)
 
 
 def tidy() -> None:
-    """Remove fleeting jobs, the rows of vanished workers, and uploads that no job waits for."""
+    """Remove expired jobs, the rows of vanished workers, and uploads that no job waits for."""
     with db.transaction() as session:
         old = Job.created_at < func.now() - KEPT_FOR
-        fleeting = [
-            name for name in session.scalars(select(Job.kind).where(old).distinct()) if kinds.named(name).fleeting
+        expiring = [
+            name for name in session.scalars(select(Job.kind).where(old).distinct()) if kinds.named(name).expires
         ]
-        session.execute(delete(Job).where(old, Job.kind.in_(fleeting)))
+        session.execute(delete(Job).where(old, Job.kind.in_(expiring)))
         workers.forget(session, KEPT_FOR)
         needed = files.awaited_uploads(session)
     for name in storage.names("uploads"):

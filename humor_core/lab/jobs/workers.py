@@ -14,33 +14,37 @@ from humor_core.specs import catalog
 
 
 class Identity(Record):
+    """What a worker tells the lab about itself."""
+
     name: str
     queue: str
     devices: dict[str, str]
-    """Each one's make."""
+    """The make of each device, by its name in torch."""
     processes: int
     notes: list[str] = []
     """Why it does not use a GPU that its host has."""
 
 
 def announce(session: Session, worker: Identity) -> None:
-    """A container that restarts has its old name, and may have other devices and plugins."""
-    own = worker.model_dump() | {"provides": catalog.installed_versions()}
-    new = insert(Worker).values(own)
-    session.execute(new.on_conflict_do_update(index_elements=["name"], set_=own | {"seen_at": func.now()}))
+    """Record that a worker is alive. Its whole row is renewed, since a restarted container keeps its name."""
+    columns = worker.model_dump() | {"provides": catalog.installed_versions()}
+    new = insert(Worker).values(columns)
+    session.execute(new.on_conflict_do_update(index_elements=["name"], set_=columns | {"seen_at": func.now()}))
 
 
 def leave(session: Session, name: str) -> None:
-    """Hand a worker's jobs back, at no cost to them."""
+    """Remove a worker that stops, and queue its running jobs again."""
     queue.release_all_of(session, name)
     session.execute(delete(Worker).filter_by(name=name))
 
 
 def forget(session: Session, silent_for: timedelta = timedelta()) -> None:
+    """Delete the rows of the workers that have been silent for this long, by default of all."""
     session.execute(delete(Worker).where(Worker.seen_at <= func.now() - silent_for))
 
 
 def live(session: Session) -> list[Worker]:
+    """The workers that have lately announced themselves."""
     return list(session.scalars(select(Worker).where(Worker.is_live()).order_by(Worker.queue, Worker.name)))
 
 
@@ -49,6 +53,7 @@ def has_gpu(session: Session) -> bool:
 
 
 def notes(running: Iterable[Worker]) -> list[str]:
+    """The workers' distinct reasons for not using a GPU."""
     return list(dict.fromkeys(note for worker in running for note in worker.notes))
 
 
@@ -76,7 +81,7 @@ def unable(session: Session, jobs: Iterable[Job]) -> list[str]:
 
 
 def why_not_started(session: Session, jobs: Iterable[Job]) -> str:
-    """For jobs whose queues have workers."""
+    """Say why jobs wait although their queues have workers."""
     depths = queue.depths(session)
     if any(depths[name]["running"] for name in {job.queue for job in jobs}):
         return "Waiting for a worker to finish other work."

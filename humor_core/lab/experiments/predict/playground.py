@@ -146,4 +146,4 @@ def _verdict(judge: Judge, text: Text, attempt: Attempt) -> dict[str, Verdict]:
     return verdicts
 
 
-PLAYGROUND = Kind("playground", Question, Answer, run, queue="live", fleeting=True)
+PLAYGROUND = Kind("playground", Question, Answer, run, queue="live", expires=True)
