@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.measuring import median_seconds, real_data, timed
 from humor_core import specs
+from humor_core.base.texts import Text
 from humor_core.features.context import Context
 from humor_core.lab.experiments.submit import recipes
 from humor_core.lab.store.settings import settings
@@ -27,12 +28,14 @@ def alone(rows):
     """The same features and SVM folds as a script would do them, on all cores, from pairs that are ready."""
     from sklearn.svm import SVC
 
-    systems = [s for s in specs.parse(specs.read_toml(recipes.toml_of("xie2021"))).systems if s.method == "svm"]
-    pairs, values = [(row.setup, row.punchline) for row in rows], {}
+    systems = [
+        system for system in specs.parse(specs.read_toml(recipes.toml_of("xie2021"))).systems if system.method == "svm"
+    ]
+    texts, values = [Text.of_pair(row.setup, row.punchline) for row in rows], {}
     for name in (use.name for system in systems for use in system.features):
         if name not in values:
             feature = catalog.features()[name]
-            values |= resolve_name(feature.compute)(pairs, Context(feature.options(), settings().cache, None, VECTORS))
+            values |= resolve_name(feature.compute)(texts, Context(feature.options(), settings().cache, None, VECTORS))
     labels, folds = np.array([(row.label, row.fold) for row in rows]).T
 
     def accuracy(system):

@@ -1,11 +1,15 @@
 """What every feature and method reads."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Pair = tuple[str, str]
 """A set-up and a punchline. A text that is not a pair has an empty set-up."""
 
 Span = tuple[int, int]
+"""The start and the end of a slice of a text, in characters."""
+
+TextField = Literal["text", "pair", "span", "alternative"]
+"""The fields of a `Text` that a feature can declare that it reads."""
 
 
 class Text(NamedTuple):
@@ -22,6 +26,7 @@ class Text(NamedTuple):
 
     @property
     def pair(self) -> Pair:
+        """The set-up and the punchline. A text that is not a pair is all punchline."""
         return ("", self.text) if self.punchline is None else (self.setup or "", self.punchline)
 
     @property
@@ -34,10 +39,11 @@ class Text(NamedTuple):
 
     @classmethod
     def of_example(cls, example: Any) -> "Text":
-        """From anything that has the columns of `lab.examples` as its attributes."""
+        """Make one from anything that has the columns of `lab.examples` as its attributes."""
         span = None if example.span_start is None else (example.span_start, example.span_end)
         return cls(example.text, example.setup, example.punchline, span, example.alternative)
 
     @classmethod
     def of_pair(cls, setup: str, punchline: str) -> "Text":
+        """Make one whose whole text is the two parts, joined by a space."""
         return cls(f"{setup} {punchline}" if setup else punchline, setup, punchline)

@@ -1,1 +1,1 @@
-"""Features: values computed from a set-up and a punchline."""
+"""Features: values computed from an example's words."""

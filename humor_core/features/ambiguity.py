@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from math import log
 
-from humor_core.base.texts import Pair
+from humor_core.base.texts import Text
 from humor_core.features.context import Context, Values
 from humor_core.features.lexical import wordnet
 from humor_core.features.lexical.words import words
 
 
-def compute(pairs: Sequence[Pair], context: Context) -> Values:
+def compute(texts: Sequence[Text], context: Context) -> Values:
+    """Sum the logs of each text's sense counts. A word that WordNet lacks counts as having one sense."""
     reader = wordnet.load(context.cache, context.progress)
-    texts = [words(" ".join(pair)) for pair in pairs]
-    logs = {word: log(len(reader.synsets(word)) or 1) for word in {word for text in texts for word in text}}
-    return {"ambiguity": [sum(logs[word] for word in text) for text in texts]}
+    words_by_text = [words(" ".join(text.pair)) for text in texts]
+    logs = {
+        word: log(len(reader.synsets(word)) or 1)
+        for word in {word for text_words in words_by_text for word in text_words}
+    }
+    return {"ambiguity": [sum(logs[word] for word in text_words) for text_words in words_by_text]}

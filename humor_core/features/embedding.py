@@ -6,15 +6,15 @@ import numpy as np
 
 from humor_core.base import hub
 from humor_core.base.loaded import Recent
-from humor_core.base.texts import Pair, Text
+from humor_core.base.texts import Text
 from humor_core.features.context import Context, Values
 from humor_core.features.lm.encoder import Encoder, Passage, Reading
 
 _encoders: Recent[Encoder] = Recent()
 
 
-def compute(pairs: Sequence[Pair], context: Context) -> Values:
-    """(pairs, numbers): for each part in `of`, each of its layers. NaN for a text that lacks a wanted span."""
+def compute(texts: Sequence[Text], context: Context) -> Values:
+    """Embed each part in `of` at each layer, side by side: (texts, numbers). NaN where a needed span is missing."""
     options = context.options
 
     def load() -> Encoder:
@@ -23,17 +23,16 @@ def compute(pairs: Sequence[Pair], context: Context) -> Values:
         return Encoder(folder, options.model, context.device)
 
     encoder = _encoders.get((options.model, options.revision, context.device), load)
-    texts = context.texts or [Text.of_pair(*pair) for pair in pairs]
-    wanted = {
+    passages = {
         at: [_passage(text, part) for part in options.of]
         for at, text in enumerate(texts)
         if text.span or "span" not in options.of
     }
     reading = Reading(options.layers, options.pooling, options.prefix)
-    vectors = encoder.embed((passage for own in wanted.values() for passage in own), reading, context.progress)
-    found = {at: np.concatenate([vectors[passage] for passage in own]) for at, own in wanted.items()}
-    missing = np.full_like(next(iter(found.values()), np.zeros(1)), np.nan)
-    return {"embedding": [found.get(at, missing) for at in range(len(texts))]}
+    vectors = encoder.embed((passage for parts in passages.values() for passage in parts), reading, context.progress)
+    joined = {at: np.concatenate([vectors[passage] for passage in parts]) for at, parts in passages.items()}
+    missing = np.full_like(next(iter(joined.values()), np.zeros(1)), np.nan)
+    return {"embedding": [joined.get(at, missing) for at in range(len(texts))]}
 
 
 def _passage(text: Text, part: str) -> Passage:

@@ -6,7 +6,7 @@ import numpy as np
 
 from humor_core.base import hub
 from humor_core.base.loaded import Recent
-from humor_core.base.texts import Pair
+from humor_core.base.texts import Text
 from humor_core.features.context import Context, Values
 from humor_core.features.lm.encoder import Encoder, Passage, Reading
 from humor_core.features.lm.sentence_models import Recipe
@@ -17,8 +17,11 @@ MEAN_TOKENS = 256
 _encoders: Recent[Encoder] = Recent()
 
 
-def compute(pairs: Sequence[Pair], context: Context) -> Values:
-    """Submission sets `pooling` to "declared" for each model that declares more than a mean."""
+def compute(texts: Sequence[Text], context: Context) -> Values:
+    """The cosine distance between each text's set-up and punchline.
+
+    Submission sets `pooling` to "declared" for each model that declares more than a mean.
+    """
     options = context.options
 
     def load() -> Encoder:
@@ -27,7 +30,7 @@ def compute(pairs: Sequence[Pair], context: Context) -> Values:
         return Encoder(folder, options.model, context.device, recipe)
 
     encoder = _encoders.get((options.model, options.revision, options.pooling, context.device), load)
-    passages = [[Passage(part.strip()) for part in pair] for pair in pairs]
+    passages = [[Passage(part.strip()) for part in text.pair] for text in texts]
     vectors = encoder.embed((passage for pair in passages for passage in pair), Reading(), context.progress)
     units = {passage: vector / max(np.linalg.norm(vector), 1e-12) for passage, vector in vectors.items()}
     return {"embedding_distance": [1 - float(units[setup] @ units[punchline]) for setup, punchline in passages]}

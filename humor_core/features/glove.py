@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from humor_core.base.texts import Pair
+from humor_core.base.texts import Text
 from humor_core.features.context import Context, Values
 from humor_core.features.lexical import vectors
 
 
-def compute(pairs: Sequence[Pair], context: Context) -> Values:
-    """(pairs, 2 × dimensions). An unknown word adds zero, and counts."""
+def compute(texts: Sequence[Text], context: Context) -> Values:
+    """The two parts' mean vectors: (texts, 2 × dimensions). An unknown word counts as a vector of zeros."""
     table = vectors.of_context(context)
 
     def mean(text: str) -> np.ndarray:
-        found = table.of(text)
-        return found.sum(axis=0) / max(len(found), 1)
+        word_vectors = table.of(text)
+        return word_vectors.sum(axis=0) / max(len(word_vectors), 1)
 
-    return {"glove": [np.concatenate([mean(setup), mean(punchline)]) for setup, punchline in pairs]}
+    return {"glove": [np.concatenate([mean(part) for part in text.pair]) for text in texts]}

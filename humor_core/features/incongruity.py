@@ -6,7 +6,7 @@ from math import nan
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
 from humor_core.base.loaded import Recent
-from humor_core.base.texts import Pair
+from humor_core.base.texts import Pair, Text
 from humor_core.features.context import Context, Values
 from humor_core.features.lm.explanation import ExplainedToken, Explanation
 from humor_core.features.lm.scorer import PairScore, Scorer, expectations, score_pairs
@@ -15,7 +15,7 @@ _scorers: Recent[Scorer] = Recent()
 
 
 def scorer_for(context: Context) -> Scorer:
-    """The model stays loaded until another is asked for."""
+    """The scorer that the context's options name. It stays loaded until another is asked for."""
     options = context.options
 
     def load() -> Scorer:
@@ -42,13 +42,15 @@ def explain(pair: Pair, context: Context) -> Explanation:
     )
 
 
-def compute(pairs: Sequence[Pair], context: Context) -> Values:
-    scores = score_pairs(scorer_for(context), pairs, context.progress)
+def compute(texts: Sequence[Text], context: Context) -> Values:
+    """Score each text's punchline, and leave the tokens' values in `context.token_values`."""
+    scores = score_pairs(scorer_for(context), [text.pair for text in texts], context.progress)
     context.token_values = [(score.tokens, score.entropies, score.surprisals, score.setup_cut) for score in scores]
     return summarise(scores)
 
 
 def summarise(scores: Sequence[PairScore]) -> Values:
+    """Reduce each pair's token values to the four features."""
     return {
         "uncertainty": [score.uncertainty for score in scores],
         "surprisal": [score.surprisal for score in scores],
@@ -58,7 +60,7 @@ def summarise(scores: Sequence[PairScore]) -> Values:
 
 
 def last_word_surprisal(score: PairScore) -> float:
-    """The sum over the last word's tokens, without the punctuation around it. The last token if there is no word."""
+    """The summed surprisal of the last word's tokens, without punctuation, or of the last token if it has no word."""
     wordy = [index for index, token in enumerate(score.tokens) if any(map(str.isalnum, token))]
     if not wordy:
         return score.surprisals[-1] if score.tokens else nan

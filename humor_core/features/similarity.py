@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from humor_core.base.progress import Progress, no_progress
-from humor_core.base.texts import Pair
+from humor_core.base.texts import Pair, Text
 from humor_core.features.context import Context, Values
 from humor_core.features.lexical import wordnet
 from humor_core.features.lexical.words import content_words
@@ -28,6 +28,8 @@ MAX_WORD_PAIRS = 1_000_000
 
 @dataclass(frozen=True, slots=True)
 class Sense:
+    """A WordNet synset, with its ancestors tabled."""
+
     name: str
     min_depth: int
     depth: int
@@ -48,6 +50,8 @@ class Senses:
 
 
 class Taxonomy:
+    """WordNet's nouns and verbs. Each sense and each word is tabled when it is first needed."""
+
     def __init__(self, reader: Any) -> None:
         self.reader = reader
         self.sense = cache(self._sense)
@@ -73,18 +77,18 @@ class Taxonomy:
         return Sense(name, min_depth, depth, steps, ranked)
 
     def _word(self, word: str) -> dict[str, Senses]:
-        found = {pos: [self.sense(synset) for synset in self.reader.synsets(word, pos)] for pos in DEPTHS}
-        return {pos: Senses(senses, _nearest(senses)) for pos, senses in found.items() if senses}
+        by_pos = {pos: [self.sense(synset) for synset in self.reader.synsets(word, pos)] for pos in DEPTHS}
+        return {pos: Senses(senses, _nearest(senses)) for pos, senses in by_pos.items() if senses}
 
     def similarities(self, first: str, second: str) -> tuple[float, float, float, float]:
         """The best lch, wup and path from `first` to `second`, then wup the other way. 0 where none exists."""
         lch = wup = path = wup_back = 0.0
-        theirs = self.word(second)
-        for pos, ours in self.word(first).items():
-            if pos in theirs:
-                nodes = _distance(ours.steps, theirs[pos].steps) + 1
+        second_word = self.word(second)
+        for pos, senses in self.word(first).items():
+            if pos in second_word:
+                nodes = _distance(senses.steps, second_word[pos].steps) + 1
                 lch, path = max(lch, -log(nodes / (2.0 * DEPTHS[pos]))), max(path, 1 / nodes)
-                forth, back = _wu_palmer(ours.senses, theirs[pos].senses)
+                forth, back = _wu_palmer(senses.senses, second_word[pos].senses)
                 wup, wup_back = max(wup, forth), max(wup_back, back)
         return lch, wup, path, wup_back
 
@@ -104,6 +108,7 @@ class Taxonomy:
 
 
 def _nearest(senses: Sequence[Sense]) -> dict[str, int]:
+    """The fewest steps from any of the senses to each of their ancestors."""
     steps: dict[str, int] = {}
     for sense in senses:
         for ancestor, count in sense.steps.items():
@@ -112,25 +117,29 @@ def _nearest(senses: Sequence[Sense]) -> dict[str, int]:
 
 
 def _distance(first: dict[str, int], second: dict[str, int]) -> int:
+    """The shortest path through a common ancestor, from two tables of steps."""
     return min([first[ancestor] + second[ancestor] for ancestor in first.keys() & second.keys()])
 
 
 def _wu_palmer(firsts: Sequence[Sense], seconds: Sequence[Sense]) -> tuple[float, float]:
-    """The best value each way. They differ because, among equally deep subsumers, NLTK prefers the first sense."""
+    """The best Wu-Palmer similarity from a first sense to a second, and the best the other way.
+
+    They differ because, among equally deep subsumers, NLTK prefers the first sense.
+    """
     best = best_back = 0.0
     for first in firsts:
-        ours = first.subsumers
+        above_first = first.subsumers
         for second in seconds:
-            theirs = second.subsumers
-            for ancestor in ours:
-                if ancestor in theirs:
+            above_second = second.subsumers
+            for ancestor in above_first:
+                if ancestor in above_second:
                     break
-            level, depth, distance = ours[ancestor]
-            forth = back = 2 * depth / (2 * depth + distance + theirs[ancestor][2])
-            if first.min_depth == level and first.name in theirs:
-                forth = 2 * first.depth / (2 * first.depth + theirs[first.name][2])
-            if second.min_depth == level and second.name in ours:
-                back = 2 * second.depth / (2 * second.depth + ours[second.name][2])
+            level, depth, distance = above_first[ancestor]
+            forth = back = 2 * depth / (2 * depth + distance + above_second[ancestor][2])
+            if first.min_depth == level and first.name in above_second:
+                forth = 2 * first.depth / (2 * first.depth + above_second[first.name][2])
+            if second.min_depth == level and second.name in above_first:
+                back = 2 * second.depth / (2 * second.depth + above_first[second.name][2])
             if forth > best:
                 best = forth
             if back > best_back:
@@ -141,10 +150,11 @@ def _wu_palmer(firsts: Sequence[Sense], seconds: Sequence[Sense]) -> tuple[float
 _taxonomy = cache(Taxonomy)
 
 
-def compute(pairs: Sequence[Pair], context: Context) -> Values:
+def compute(texts: Sequence[Text], context: Context) -> Values:
+    """The three similarities between each text's set-up and punchline."""
     taxonomy = _taxonomy(wordnet.load(context.cache, context.progress))
     rows: list[np.ndarray] = []
-    for pair in pairs:
-        context.progress(len(rows) / len(pairs), "comparing words in WordNet")
-        rows.append(taxonomy.between(pair, context.options.aggregate, context.progress))
+    for text in texts:
+        context.progress(len(rows) / len(texts), "comparing words in WordNet")
+        rows.append(taxonomy.between(text.pair, context.options.aggregate, context.progress))
     return dict(zip(NAMES, np.reshape(rows, (-1, 3)).T, strict=True))

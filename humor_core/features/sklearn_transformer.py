@@ -38,6 +38,7 @@ class IncongruityTransformer(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """Score the rows of X: (rows, features), in nats."""
         if not set(self.features) <= set(summarise([])):
             raise HumorError(f"features must be among {', '.join(summarise([]))}, not {self.features!r}.")
         rows = np.asarray(X, dtype=object).reshape(len(X), -1)

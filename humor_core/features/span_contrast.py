@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from humor_core.base.texts import Pair, Text
+from humor_core.base.texts import Text
 from humor_core.features.context import Context, Values
 from humor_core.features.incongruity import scorer_for
 from humor_core.features.lm.scorer import summed_surprisals
@@ -19,19 +19,19 @@ _NEAR = re.compile(rf"\S*(?:\s+\S+){{0,{WINDOW_WORDS}}}")
 """What is joined to the span, such as a comma, and then the words of the window."""
 
 
-def compute(pairs: Sequence[Pair], context: Context) -> Values:
+def compute(texts: Sequence[Text], context: Context) -> Values:
     """`span_contrast` is S of the whole text, and `local_global_ratio` is S of the window over that.
 
     The ratio is −1 unless both are positive. Both features are NaN without a span and an alternative.
     """
-    readings = {at: own for at, text in enumerate(context.texts) if (own := _readings(text))}
-    surprisals = np.full((len(pairs), 4), np.nan)
-    if distinct := list(dict.fromkeys(reading for own in readings.values() for reading in own)):
+    readings = {at: variants for at, text in enumerate(texts) if (variants := _readings(text))}
+    surprisals = np.full((len(texts), 4), np.nan)
+    if distinct := list(dict.fromkeys(reading for variants in readings.values() for reading in variants)):
         sums = summed_surprisals(
             scorer_for(context), [("", reading) for reading in distinct], context.progress, spaced=True
         )
         of_reading = dict(zip(distinct, sums, strict=True))
-        surprisals[list(readings)] = [[of_reading[reading] for reading in own] for own in readings.values()]
+        surprisals[list(readings)] = [[of_reading[reading] for reading in variants] for variants in readings.values()]
     whole, local = (surprisals[:, ::2] - surprisals[:, 1::2]).T
     ratio = np.divide(local, whole, out=np.where(np.isnan(whole), np.nan, -1), where=(whole > 0) & (local > 0))
     return {"span_contrast": whole, "local_global_ratio": ratio}
@@ -47,4 +47,5 @@ def _readings(text: Text) -> list[str]:
 
 
 def _near(side: str) -> str:
+    """The part of the window that lies in the text on one side of the span, which must start at the span."""
     return next(_NEAR.finditer(side))[0]

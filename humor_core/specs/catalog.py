@@ -1,15 +1,16 @@
 """What can be run. Entries hold import strings, so that listing them loads nothing."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel
 
-from humor_core.base.errors import HumorError
+from humor_core.base.errors import HumorError, listed
+from humor_core.base.texts import Pair, Text, TextField
 from humor_core.specs import baselines as b
 from humor_core.specs import given, prompt
 from humor_core.specs import methods as m
@@ -19,12 +20,13 @@ from humor_core.specs.systems import System
 
 @dataclass(frozen=True)
 class Feature:
-    """A number, or with `vector` several, computed from an example's set-up and punchline.
+    """A number, or with `vector` several, computed from an example's words.
 
-    `compute` is "module:function". The function takes a list of (set-up, punchline) and a context, whose
-    `options` is an instance of `options`. It returns {feature name: one value for each pair}, with NaN
-    where there is none. Features that share a function are computed and stored together. Raise `version`
-    when values change, so that stored ones are not reused.
+    `compute` is "module:function". The function takes a list with an entry for each example, and a context whose
+    `options` is an instance of `options`. The entries are `Text` records if the feature declares what it `reads`, and
+    else (set-up, punchline) tuples. It returns {feature name: one value for each entry}, with NaN where there is none.
+    Features that share a function are computed and stored together. Raise `version` when values change, so that stored
+    ones are not reused.
     """
 
     name: str
@@ -39,12 +41,28 @@ class Feature:
     """The English resource that it rests on. Results say when that hardly covers a dataset."""
     needs_setup: bool = False
     """Whether it says nothing about a whole text. The form then offers it for pairs only."""
-    reads_span: Callable[[Any], bool] = lambda options: False
-    """Whether, under these options, it reads the marked words. It then finds them in `context.texts`."""
+    reads: Collection[TextField] | Callable[[Any], Collection[TextField]] = ()
+    """The fields that it reads, or a function from its options to those. They choose the key of its stored values."""
+
+    def reads_span(self, options: BaseModel) -> bool:
+        """Whether its values depend on the marked words or their alternative, and so are stored under `span_key`."""
+        fields = set(self.reads(options) if callable(self.reads) else self.reads)
+        if not fields <= set(get_args(TextField)):
+            raise HumorError(
+                f"The feature {self.name!r} must give `reads` as a list of: {listed(get_args(TextField))}."
+            )
+        return not fields.isdisjoint({"span", "alternative"})
+
+    def inputs(self, texts: Sequence[Text], options: BaseModel) -> list[Text] | list[Pair]:
+        """What its function is given. A record holds nothing that the key of the stored value does not cover."""
+        if not self.reads:
+            return [text.pair for text in texts]
+        with_spans = self.reads_span(options)
+        return [text if with_spans and text.span else Text.of_pair(*text.pair) for text in texts]
 
     @property
     def versioned_name(self) -> str:
-        """Queued jobs hold this, so its form must not change."""
+        """The name with the version. Queued jobs hold it, so its form must not change."""
         return f"{self.name} version {self.version}"
 
 
@@ -60,6 +78,7 @@ class Control:
     """Whether it shows how far a single surface property of the texts goes."""
 
     def is_wanted(self, metric: str) -> bool:
+        """Whether `controls = true` adds this control under a label metric."""
         return self.added_for is None or metric in self.added_for
 
 
@@ -82,15 +101,17 @@ class Method:
     control: Control | None = None
 
     def load(self) -> Any:
+        """Import and return the method's `Model` class."""
         return resolve_name(self.implementation)
 
 
 Entry = TypeVar("Entry", Feature, Method)
 
 
-def _family(module: str, summaries: dict[str, str], **shared: Any) -> list[Feature]:
+def _family(module: str, summaries: dict[str, str], reads: Any = ("pair",), **shared: Any) -> list[Feature]:
+    """The features that one module computes together, from a summary of each by its name."""
     compute = f"humor_core.features.{module}:compute"
-    return [Feature(name, summary, compute, **shared) for name, summary in summaries.items()]
+    return [Feature(name, summary, compute, reads=reads, **shared) for name, summary in summaries.items()]
 
 
 BUILT_IN_FEATURES = [
@@ -117,7 +138,7 @@ BUILT_IN_FEATURES = [
         {"span_surprisal": "Summed surprisal of the marked words"},
         options=o.LanguageModelOptions,
         queue="gpu",
-        reads_span=lambda options: True,
+        reads=("text", "span"),
     ),
     *_family(
         "span_contrast",
@@ -127,7 +148,7 @@ BUILT_IN_FEATURES = [
         },
         options=o.LanguageModelOptions,
         queue="gpu",
-        reads_span=lambda options: True,
+        reads=("text", "span", "alternative"),
     ),
     *_family(
         "similarity",
@@ -166,7 +187,7 @@ BUILT_IN_FEATURES = [
         options=b.Embedding,
         vector=True,
         queue="gpu",
-        reads_span=lambda options: "span" in options.of,
+        reads=lambda options: ("pair", "text", "span") if "span" in options.of else ("pair",),
     ),
     *_family(
         "embedding_distance",
@@ -273,7 +294,7 @@ def _with_plugins(built_in: list[Entry], group: str, kind: type[Entry]) -> dict[
 
 
 def method(name: str) -> Method:
-    """A method that a stored experiment uses."""
+    """Look up the method of a stored experiment. Raises if this host does not have it."""
     if name not in methods():
         raise HumorError(
             f"The method {name!r} is not installed on this host. Install its package, and restart the lab."
@@ -282,7 +303,7 @@ def method(name: str) -> Method:
 
 
 def feature(name: str, version: int) -> Feature:
-    """A feature that a stored experiment uses."""
+    """Look up a feature of a stored experiment. Raises unless this host has it in that version."""
     if name not in features():
         raise HumorError(
             f"The feature {name!r} is not installed on this host. Install its package, and restart the lab."
@@ -296,10 +317,12 @@ def feature(name: str, version: int) -> Feature:
 
 
 def installed_versions() -> list[str]:
+    """The `versioned_name` of each feature on this host."""
     return [feature.versioned_name for feature in features().values()]
 
 
 def controls() -> list[tuple[Method, Control]]:
+    """The methods that are controls, each with its `Control`."""
     return [(method, method.control) for method in methods().values() if method.control]
 
 

@@ -1,7 +1,6 @@
 import gzip
 import math
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -42,14 +41,16 @@ def test_similarity_between_parts_equals_the_plain_loop(reader):
 
 def test_ambiguity_sums_log_sense_counts(reader):
     expected = math.log(len(reader.synsets("bank"))) * 2 + math.log(len(reader.synsets("run")))
-    assert ambiguity.compute([("Bank, bank", "run xqzt")], context("ambiguity"))["ambiguity"] == [
+    assert ambiguity.compute([Text.of_pair("Bank, bank", "run xqzt")], context("ambiguity"))["ambiguity"] == [
         pytest.approx(expected)
     ]
 
 
 @pytest.mark.parametrize(("all_words", "chains"), [(False, 2), (True, 4)])
 def test_alliteration_counts_shared_first_sounds_and_rhymes(all_words, chains):
-    found = alliteration.compute([("The phony fish", "the cat, hat")], context("alliteration", all_words=all_words))
+    found = alliteration.compute(
+        [Text.of_pair("The phony fish", "the cat, hat")], context("alliteration", all_words=all_words)
+    )
     assert found["alliteration"] == [chains]
 
 
@@ -57,7 +58,7 @@ def test_alliteration_counts_shared_first_sounds_and_rhymes(all_words, chains):
     "content", [VECTORS, "3 2\r\n" + VECTORS, gzip.compress(VECTORS.encode(), mtime=0)], ids=range(3)
 )
 def test_glove_averages_each_part_and_counts_unknown_words(write, content):
-    (found,) = glove.compute([("Cat dog xqzt.", "")], context("glove", write(content)))["glove"]
+    (found,) = glove.compute([Text.of_pair("Cat dog xqzt.", "")], context("glove", write(content)))["glove"]
     assert found.tolist() == [1, 1.25, 0, 0]
 
 
@@ -67,7 +68,7 @@ def test_broken_vectors_name_their_line(write):
 
 
 def test_quantum_entropies_of_orthogonal_words(write):
-    found = quantum.compute([("cat dog", "cat")], context("qe_uncertainty", write(VECTORS)))
+    found = quantum.compute([Text.of_pair("cat dog", "cat")], context("qe_uncertainty", write(VECTORS)))
     assert found["qe_uncertainty"] == [pytest.approx(math.log(2))]
     assert found["qe_incongruity"] == [pytest.approx(math.log(2) / 2)]
 
@@ -78,9 +79,9 @@ def test_quantum_entropies_of_orthogonal_words(write):
 def test_every_feature_gives_each_pair_a_value_of_its_own(feature, write, reader):
     from pkgutil import resolve_name
 
-    compute, own = resolve_name(feature.compute), context(feature.name, write(VECTORS))
+    compute, its_context = resolve_name(feature.compute), context(feature.name, write(VECTORS))
     texts = [Text(" ".join(pair).strip(), *pair, span=(0, 1), alternative="A") for pair in PAIRS]
-    together, alone = (compute(PAIRS[rows], replace(own, texts=texts[rows])) for rows in (slice(3), slice(1, 2)))
+    together, alone = (compute(texts[rows], its_context) for rows in (slice(3), slice(1, 2)))
     for sibling in catalog.siblings(feature.name):
         values = np.array(together[sibling.name], dtype=float)
         assert (len(values), values.ndim) == (len(PAIRS), 1 + sibling.vector)

@@ -8,6 +8,7 @@ from sentence_transformers.sentence_transformer import modules
 from transformers import AutoModel, AutoTokenizer
 
 from humor_core import HumorError
+from humor_core.base.texts import Text
 from humor_core.features import embedding
 from humor_core.features.context import Context
 from humor_core.specs.baselines import Embedding
@@ -17,7 +18,7 @@ TEXTS = ["Our goldfish got a job in security. He does the rounds.", "Ñandú �
 
 
 def embed(pairs, model=samples.SMALL_BERT, **options):
-    pairs = [("", pair) if isinstance(pair, str) else pair for pair in pairs]
+    pairs = [Text(pair) if isinstance(pair, str) else Text.of_pair(*pair) for pair in pairs]
     context = Context(Embedding(model=str(model), **options), None, "cpu")
     return np.array(embedding.compute(pairs, context)["embedding"])
 

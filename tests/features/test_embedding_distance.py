@@ -5,6 +5,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from humor_core.base import hub
+from humor_core.base.texts import Text
 from humor_core.features import embedding_distance
 from humor_core.features.context import Context
 from humor_core.lab.features.pins import Pinner
@@ -37,7 +38,7 @@ def test_it_pools_as_the_model_declares_within_its_positions_and_the_key_says_so
 
     use = parse_feature({"name": "embedding_distance", "model": str(tmp_path), **asked})
     pinned = Pinner(None, None, paths=True).feature(use).options
-    found = embedding_distance.compute([PAIR], Context(EmbeddingOptions(**pinned), tmp_path, "cpu"))
+    found = embedding_distance.compute([Text.of_pair(*PAIR)], Context(EmbeddingOptions(**pinned), tmp_path, "cpu"))
 
     inputs = [tokenizer(part, truncation=True, max_length=POSITIONS, return_tensors="pt") for part in PAIR]
     states = [model(**own).last_hidden_state[0] for own in inputs]

@@ -24,7 +24,7 @@ def values(scorer, monkeypatch, tmp_path):
         found = {}
         for module in (span_surprisal, span_contrast):
             monkeypatch.setattr(module, "scorer_for", lambda _: scorer)
-            found |= module.compute([text.pair for text in texts], Context(None, tmp_path, texts=texts))
+            found |= module.compute(texts, Context(None, tmp_path))
         return found
 
     return values

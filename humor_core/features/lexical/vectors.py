@@ -22,6 +22,8 @@ MAX_LINE_BYTES = 2**20
 
 @dataclass(frozen=True)
 class WordVectors:
+    """A matrix of word vectors, and each word's row in it."""
+
     rows: dict[str, int]
     matrix: np.ndarray
     """(words + 1, dimensions). The last row is zero, for unknown words."""
@@ -38,6 +40,7 @@ _loaded: Recent[WordVectors] = Recent()
 
 
 def of_context(context: Context) -> WordVectors:
+    """The word vectors that a feature's context names. The latest file stays loaded."""
     if context.vectors is None:
         raise HumorError("This feature needs word vectors. Supply a file with ‹vectors›.")
     path = context.vectors
@@ -78,6 +81,7 @@ def _read(file: IO[bytes], most_lines: int | None = None) -> WordVectors:
 
 
 def _unpacked(file: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
+    """The file's content, out of gzip or zip if it is in one. Of several files in a zip, GloVe's 50d is taken."""
     file.seek(0)
     magic = file.read(4)
     file.seek(0)

@@ -22,7 +22,7 @@ class _English(WordNetCorpusReader):
 
 
 def load(cache_folder: Path, progress: Progress = no_progress) -> Any:
-    """WordNet from NLTK's data folders or the cache; else from NLTK's downloader; else from conda-forge."""
+    """Open WordNet. If this host lacks it, get it from NLTK's downloader, or failing that from conda-forge."""
     folder = cache_folder / "nltk_data"
     if find(cache_folder) is None:
         with downloads.lock(folder, "WordNet", progress):
@@ -34,6 +34,7 @@ def load(cache_folder: Path, progress: Progress = no_progress) -> Any:
 
 
 def find(cache_folder: Path) -> Any:
+    """Where WordNet is in NLTK's data folders or the cache, or None."""
     if (folder := str(cache_folder / "nltk_data")) not in nltk.data.path:
         nltk.data.path.append(folder)
     for name in ("corpora/wordnet", "corpora/wordnet.zip/wordnet/"):
@@ -57,7 +58,8 @@ def _from_conda_forge(target: Path, progress: Progress) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         try:
-            record = next(r for r in downloads.solve(["nltk_data ==2022.05.27"]) if r.name.source == "nltk_data")
+            packages = downloads.solve(["nltk_data ==2022.05.27"])
+            record = next(package for package in packages if package.name.source == "nltk_data")
             archive = downloads.fetch(record.url, record.sha256.hex(), Path(scratch), "WordNet", progress)
         except Unavailable as error:
             raise Unavailable(f"{error} Or set NLTK_DATA to a folder that holds corpora/wordnet.") from error

@@ -8,7 +8,7 @@ WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 
 
 def words(text: str) -> list[str]:
-    """Lower-cased runs of letters, with inner apostrophes, straight or curly."""
+    """A text's words: lower-cased runs of letters, with inner apostrophes, straight or curly."""
     return WORD.findall(text.lower().replace("’", "'"))
 
 

@@ -16,14 +16,17 @@ PAD = -1
 
 
 class Network(Protocol):
-    """`ids` is (batch, length), padded on the right with PAD. `scored` marks the positions to predict from."""
+    """A causal language model, as `score_ids` drives it.
+
+    `ids` is (batch, length), padded on the right with PAD. `scored` marks the positions to predict from.
+    """
 
     batch_tokens: int
     packs: bool
     """Whether it skips padding and shares prefixes, so that a batch need not be of one length."""
 
     def logits(self, ids: np.ndarray, scored: np.ndarray) -> Tensor:
-        """(scored positions, vocabulary), up to a constant in each row."""
+        """The next token's logits: (scored positions, vocabulary), up to a constant in each row."""
 
     def values(self, ids: np.ndarray, scored: np.ndarray, targets: np.ndarray) -> Tensor:
         """Each scored position's entropy, and its target's surprisal: (2, scored positions), in nats."""
@@ -78,7 +81,10 @@ def score_ids(
 
 
 def chunk_sums(logits: Tensor) -> Tensor:
-    """For each row's z, less its peak: the peak, Σ exp(z) and Σ z exp(z), as (3, rows). May overwrite `logits`."""
+    """Reduce a chunk of logits to each row's peak, Σ exp(z) and Σ z exp(z), as (3, rows).
+
+    Here z is a logit less the row's peak. It may overwrite `logits`.
+    """
     peak = logits.amax(dim=1).float()
     # Below this floor exp gives subnormal numbers, which are slow and add nothing.
     shifted = logits.float().sub_(peak[:, None]).clamp_(min=-70)
@@ -97,7 +103,7 @@ def entropy_and_normaliser(parts: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
 
 
 class AnyCausalModel:
-    """Runs transformers' own forward pass, with the output layer applied only at the scored positions."""
+    """A `Network` that runs transformers' forward pass, with the output layer only at the scored positions."""
 
     packs = False
 

@@ -29,7 +29,7 @@ class Passage(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """How states become a vector. By default it is the model's own way."""
+    """Which layers, pooling and prefix make a vector. By default they are the model's own."""
 
     layers: Sequence[int] = ()
     """0 is the input to the first block, and -1 the output of the last."""
@@ -38,8 +38,10 @@ class Reading(NamedTuple):
 
 
 class Encoder:
+    """A frozen encoder with its tokenizer, which turns passages into vectors."""
+
     def __init__(self, folder: Path, name: str, device: str | None = None, recipe: Recipe | None = None) -> None:
-        """`recipe` takes the place of the model's own."""
+        """Load the model in `folder`. A `recipe` takes the place of the pooling and limits that the model declares."""
         self.name, self.recipe = name, recipe or sentence_models.read(folder, name)
         self.device = choose_device(device)
         self.model, self.head = pretrained.load_encoder(folder, name).to(self.device), self.recipe.head.to(self.device)
@@ -68,7 +70,9 @@ class Encoder:
         texts, prefix = list(spans), self.recipe.prompt if reading.prefix is None else reading.prefix
         if not texts:
             return {}
-        encoded = self._tokens([prefix + text for text in texts], any(own != {None} for own in spans.values()))
+        encoded = self._tokens(
+            [prefix + text for text in texts], any(text_spans != {None} for text_spans in spans.values())
+        )
         skipped = 0 if self.recipe.pools_prompt or not prefix else self._prefix_tokens(prefix)
         vectors = {}
         for at, layers in self._states(encoded["input_ids"], reading.layers, progress):
@@ -101,22 +105,23 @@ class Encoder:
     ) -> Iterator[tuple[int, list[Tensor]]]:
         """Each text's position, and its states in each layer: (tokens, width). Like lengths share a batch."""
         # A tokenizer that adds no special tokens makes nothing of an empty text.
-        rows = [torch.tensor(own or [self.tokenizer.eos_token_id or 0]) for own in ids]
+        rows = [torch.tensor(text_ids or [self.tokenizer.eos_token_id or 0]) for text_ids in ids]
         order, done = sorted(range(len(rows)), key=lambda at: -len(rows[at])), 0
         while done < len(order):
             progress(done / len(order), "embedding texts")
             batch = order[done : done + max(1, self.batch_tokens // len(rows[order[done]]))]
             try:
-                found = self._forward([rows[at] for at in batch], layers)
+                states = self._forward([rows[at] for at in batch], layers)
             except torch.OutOfMemoryError as error:
                 if len(batch) == 1:
                     raise HumorError("The device runs out of memory on one text. Choose a smaller model.") from error
                 self.batch_tokens //= 2
                 continue
-            yield from zip(batch, found, strict=True)
+            yield from zip(batch, states, strict=True)
             done += len(batch)
 
     def _forward(self, rows: list[Tensor], layers: Sequence[int]) -> list[list[Tensor]]:
+        """Run one batch. Returns, for each text, its states in each of the layers: (tokens, width)."""
         lengths = [len(row) for row in rows]
         padded = torch.nn.utils.rnn.pad_sequence(rows, True, self.tokenizer.pad_token_id or 0)
         mask = torch.arange(padded.shape[1]) < torch.tensor(lengths)[:, None]
@@ -139,6 +144,7 @@ class Encoder:
 
 
 def _over_span(layers: list[Tensor], offsets: np.ndarray, span: tuple[int, int], cut: bool) -> Tensor:
+    """The mean state of the span's tokens, layer by layer. NaN if it has none, or the text was cut within it."""
     (starts, ends), (start, end) = offsets.T, span
     inside = (starts < end) & (ends > start) & (starts < ends)
     if not inside.any() or (cut and ends.max() < end):

@@ -4,6 +4,8 @@ from humor_core.base.records import Record
 
 
 class ExplainedToken(Record):
+    """One token of a punchline, with its entropy and surprisal in nats."""
+
     token: str
     entropy: float
     surprisal: float
@@ -12,6 +14,8 @@ class ExplainedToken(Record):
 
 
 class Explanation(Record):
+    """A pair's scores with their tokens, and whether the set-up was cut to fit the model's context."""
+
     uncertainty: float
     surprisal: float
     tokens: list[ExplainedToken]

@@ -44,10 +44,10 @@ def prefix_tree(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def layout(ids: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The host's part of a batch.
+    """Compute on the host the six index arrays that a packed batch needs.
 
-    Each node's token and column, each slot's node, each node's slot, the scored nodes, and each scored position's
-    row among those.
+    They hold each node's token, each node's column, each slot's node, each node's slot, the scored nodes, and each
+    scored position's row among those.
     """
     new, node_of = prefix_tree(ids)
     slots = np.flatnonzero(new)
@@ -55,7 +55,7 @@ def layout(ids: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 class PackedGpt2:
-    """A `Network`. `triton` turns on the fused reduction of logits on a GPU."""
+    """GPT-2 as a `Network` that computes shared prefixes once. `triton` fuses the reduction of logits on a GPU."""
 
     packs = True
 
@@ -93,6 +93,7 @@ class PackedGpt2:
 
     @staticmethod
     def fits(config: Any) -> bool:
+        """Whether a model's config is that of a standard GPT-2, which this class can run."""
         return (
             config.model_type == "gpt2"
             and config.activation_function == "gelu_new"
@@ -115,7 +116,7 @@ class PackedGpt2:
 
     def _states(self, ids: np.ndarray, scored: np.ndarray) -> tuple[Tensor, Tensor]:
         """The final state of each distinct scored node, and each scored position's row among them."""
-        tokens, columns, nodes, own_slots, kept, rows = map(self._on_device, layout(ids, scored))
+        tokens, columns, nodes, node_slots, kept, rows = map(self._on_device, layout(ids, scored))
         x = self.words(tokens) + self.positions(columns)  # (nodes, width), float32 at any precision
         for depth, (norm_1, norm_2, (project, merge, widen, narrow)) in enumerate(self.blocks, 1):
             # Only attention needs the rows laid out: 3 × (batch, heads, length, head width).
@@ -123,8 +124,8 @@ class PackedGpt2:
             query, key, value = laid_out.permute(2, 0, 3, 1, 4)
             attended = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
             if depth == len(self.blocks):
-                x, own_slots = x[kept], own_slots[kept]
-            x += merge(attended.transpose(1, 2).reshape(ids.size, -1).index_select(0, own_slots))
+                x, node_slots = x[kept], node_slots[kept]
+            x += merge(attended.transpose(1, 2).reshape(ids.size, -1).index_select(0, node_slots))
             x += narrow(widen(norm_2(x), gelu=True))
         return self.final_norm(x), rows
 

@@ -21,6 +21,7 @@ def _sums(logits, sums, rows, columns, stride, BLOCK: tl.constexpr):  # type: ig
 
 
 def chunk_sums(logits: Tensor) -> Tensor:
+    """Each row's peak, Σ exp(z) and Σ z exp(z), where z is a logit less the peak: (3, rows)."""
     rows, columns = logits.shape
     sums = torch.empty((3, rows), device=logits.device, dtype=torch.float32)
     _sums[(rows,)](logits, sums, rows, columns, logits.stride(0), BLOCK=triton.next_power_of_2(columns), num_warps=16)

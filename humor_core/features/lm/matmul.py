@@ -32,7 +32,7 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 class CpuLinear(nn.Linear):
-    """torch multiplies float32 with MKL, which on AMD reaches as little as half of oneDNN's rate."""
+    """A linear layer on oneDNN. torch multiplies float32 with MKL, which on AMD may reach only half the rate."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
@@ -41,7 +41,7 @@ class CpuLinear(nn.Linear):
 
 
 def use_quickest_products(model: nn.Module) -> None:
-    """On Intel's processors MKL is the quicker one, so there the model stays as it is."""
+    """On AMD's processors, make a model's linear layers use oneDNN. On Intel's MKL is quicker, so nothing changes."""
     if torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]:
         for module in model.modules():
             if type(module) is nn.Linear:

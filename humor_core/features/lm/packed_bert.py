@@ -12,11 +12,12 @@ BERT_FAMILY = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
 
 
 def fits(model: Any) -> bool:
+    """Whether `states` can run this model, which must be an encoder of BERT's family on the CPU."""
     return model.device.type == "cpu" and model.config.model_type in BERT_FAMILY and not model.config.is_decoder
 
 
 class _Reordered(torch.autograd.Function):
-    """Rows by their numbers. The gradient goes back by numbers too, which is quicker than torch's adding it up."""
+    """Selects rows by index. The gradient goes back by index too, which is quicker than torch's adding it up."""
 
     @staticmethod
     def forward(context: Any, x: Tensor, there: Tensor, back: Tensor, unread: Tensor | None) -> Tensor:
@@ -76,6 +77,7 @@ def states(encoder: Any, batch: Mapping[str, Tensor], *, firsts_only: bool = Fal
 
 
 def _attend(attention: Any, x: Tensor, layout: Layout, firsts_only: bool) -> Tensor:
+    """One block's self-attention, over tokens that lie end to end."""
     if torch.is_autocast_enabled("cpu"):
         x = x.bfloat16()  # once for all three products
     key, value = layout.padded(attention.key(x)), layout.padded(attention.value(x))

@@ -88,12 +88,13 @@ class Encoder:
         self.spelling = cache(partial(_spelling, tokenizer))
 
     def ids(self, texts: list[str]) -> list[list[int]]:
+        """Each text's token ids. No special token is added, and none is recognised in the text."""
         if self.tokenizer.is_fast:  # transformers' wrapper would take longer than a GPU does to score the text
             backend = self.tokenizer.backend_tokenizer
             backend.no_padding()
             backend.no_truncation()
             backend.encode_special_tokens = True
-            return [own.ids for own in backend.encode_batch_fast(texts, add_special_tokens=False)]
+            return [encoding.ids for encoding in backend.encode_batch_fast(texts, add_special_tokens=False)]
         options = {"add_special_tokens": False, "split_special_tokens": True, "return_attention_mask": False}
         return self.tokenizer(texts, verbose=False, **options)["input_ids"] if texts else []
 
@@ -139,7 +140,10 @@ def _spelling(tokenizer: Any, token: int) -> str:
 def score_pairs(
     scorer: Scorer, pairs: Sequence[Pair], progress: Progress = no_progress, *, hide_setups: bool = False
 ) -> list[PairScore]:
-    """`Scorer.score` for the lab. With `hide_setups`, the same punchline tokens follow the start token."""
+    """Score pairs as `Scorer.score` does, with progress.
+
+    With `hide_setups`, the same punchline tokens follow the start token in place of the set-up.
+    """
     if not all(not isinstance(pair, str) and len(pair) == 2 for pair in pairs):
         raise HumorError("Give a list of (set-up, punchline) pairs, with an empty set-up for a whole text.")
     encoder = scorer._encoder
@@ -175,7 +179,7 @@ def summed_surprisals(
         endings.append(whole[shared:] if fits else [])
     surprisals = score_ids(scorer._network, prefixes, endings, progress)[1].astype(float)
     by_text = np.split(surprisals, np.cumsum([len(ids) for ids in endings])[:-1])
-    return [float(own.sum()) if len(own) else nan for own in by_text]
+    return [float(token_values.sum()) if len(token_values) else nan for token_values in by_text]
 
 
 @torch.inference_mode()

@@ -57,7 +57,7 @@ class Recipe:
 
 
 def read(folder: Path, name: str) -> Recipe:
-    """The library's files are read as data: no class that they name is imported."""
+    """Read a model's recipe from its sentence-transformers files. No class that they name is imported."""
     recipe = Recipe()
     if not (folder / "modules.json").exists():
         return recipe
@@ -77,6 +77,7 @@ def read(folder: Path, name: str) -> Recipe:
 
 
 def _add(recipe: Recipe, kind: str, folder: Path, path: str) -> None:
+    """Add one entry of modules.json to the recipe."""
     if Path(path).name != path or path == "..":
         raise ValueError(f"its module {path!r} is outside its folder")
     if kind == "Pooling":

@@ -1,6 +1,6 @@
 """Computing each feature once: the jobs that fill a variant, shard by shard."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
-from humor_core.base.records import Raw, digest
+from humor_core.base.records import digest
 from humor_core.base.texts import Text
 from humor_core.features.context import Context, TokenValues
 from humor_core.lab import datasets
@@ -27,10 +27,10 @@ SHARD_ROWS = 2000
 
 
 class Shard(Payload):
-    """Some rows of the job's split."""
+    """The payload of a features job: `SHARD_ROWS` rows of the job's split, from `first_row` on."""
 
     variants: dict[str, int]
-    """Of the features that are computed together."""
+    """The variant's id for each of the features that are computed together."""
     options: dict[str, JsonValue]
     first_row: int
 
@@ -39,25 +39,31 @@ class Shard(Payload):
 
 
 class Computed(Outcome):
+    """How many texts a job has computed, how many of those got no value, and on which device."""
+
     computed: int
     without_value: int
     device: str
 
 
 class Values(NamedTuple):
+    """What one call of a feature's function gave."""
+
     by_feature: dict[str, np.ndarray]
-    """Each (pairs,) or (pairs, numbers), with NaN where there is no value."""
+    """Each (texts,) or (texts, numbers), with NaN where there is no value."""
     tokens: list[TokenValues]
 
 
-def request(session: Session, name: str, wanted: Sequence[str], options: Raw, *, paths: bool = False) -> list[int]:
-    """Queue features of a whole dataset. Each of `options` goes to the features that have it."""
+def request(
+    session: Session, name: str, features: Sequence[str], options: Mapping[str, JsonValue], *, paths: bool = False
+) -> list[int]:
+    """Queue features of a whole dataset, and return the jobs' ids. Each option goes to the features that have it."""
     dataset = datasets.get(session, name)
-    if unknown := [feature for feature in wanted if feature not in catalog.features()]:
+    if unknown := [feature for feature in features if feature not in catalog.features()]:
         raise NotFound(f"There is no feature {listed(unknown)}. Choose from: {', '.join(catalog.features())}.")
-    takes = {feature: options.keys() & catalog.features()[feature].options.model_fields for feature in wanted}
+    takes = {feature: options.keys() & catalog.features()[feature].options.model_fields for feature in features}
     if unused := [key for key in options if not any(key in keys for keys in takes.values())]:
-        raise HumorError(f"None of {listed(wanted)} takes the option {listed(unused)}. Leave it out.")
+        raise HumorError(f"None of {listed(features)} takes the option {listed(unused)}. Leave it out.")
     pinner = pins.Pinner(session, dataset, paths=paths)
     entries = [{"name": feature, **{key: options[key] for key in keys}} for feature, keys in takes.items()]
     uses = [pinner.feature(parse_feature(entry)) for entry in entries]
@@ -67,7 +73,7 @@ def request(session: Session, name: str, wanted: Sequence[str], options: Raw, *,
 
 
 def ensure_jobs(session: Session, use: FeatureUse, splits: Sequence[Split], *, standalone: bool = False) -> list[int]:
-    """A job for each shard of the splits that still lacks a pinned feature's values."""
+    """Queue a job for each shard of the splits that still lacks a pinned feature's values. Returns their ids."""
     ids, key = variants.ensure(session, use), variants.key_column(variants.reads_span(use))
     job_ids = []
     for split in splits:
@@ -97,20 +103,17 @@ def ensure_jobs(session: Session, use: FeatureUse, splits: Sequence[Split], *, s
 
 
 def compute(use: FeatureUse, texts: Sequence[Text], attempt: Attempt) -> Values:
-    """The values of a pinned feature and its siblings."""
+    """Compute a pinned feature and its siblings for these texts, without storing anything."""
     if (feature := catalog.features().get(use.name)) is None:
         raise HumorError(
             f"This worker does not have the feature {use.name!r}. Install its package there, and restart it."
         )
     context = context_for(use, attempt)
-    pairs = [text.pair for text in texts]
-    if feature.reads_span(context.options):  # else the spans are no part of the values' key
-        context.texts = texts
-    values = resolve_name(feature.compute)(pairs, context)
+    values = resolve_name(feature.compute)(feature.inputs(texts, context.options), context)
     arrays = {}
     for sibling in catalog.siblings(use.name):
         arrays[sibling.name] = array = np.array(values[sibling.name], dtype=float)
-        if len(array) != len(pairs) or array.ndim != (2 if sibling.vector else 1):
+        if len(array) != len(texts) or array.ndim != (2 if sibling.vector else 1):
             raise HumorError(
                 f"{feature.compute} must return one {'vector' if sibling.vector else 'number'} for each pair."
             )
@@ -118,12 +121,14 @@ def compute(use: FeatureUse, texts: Sequence[Text], attempt: Attempt) -> Values:
 
 
 def context_for(use: FeatureUse, attempt: Attempt) -> Context:
+    """The context in which a pinned feature is computed on this worker. Word vectors are fetched if need be."""
     vectors = pins.vectors_path(str(use.options["vectors"]), attempt.progress) if "vectors" in use.options else None
     options = catalog.features()[use.name].options(**use.options)
     return Context(options, settings().cache, attempt.device, vectors, attempt.progress)
 
 
 def run(attempt: Attempt, shard: Shard) -> None:
+    """Compute and store the values that a shard's texts still lack."""
     use = FeatureUse(name=next(iter(shard.variants)), **shard.options)
     with db.transaction() as session:
         key = variants.key_column(session.get_one(Variant, shard.variants[use.name]).reads_span)
@@ -143,8 +148,8 @@ def run(attempt: Attempt, shard: Shard) -> None:
         attempt.finish(Computed(computed=0, without_value=0, device=attempt.device_name))
         return
     values = compute(use, [Text.of_example(row) for row in rows], attempt)
-    lacking = int(np.isnan(values.by_feature[use.name]).reshape(len(rows), -1).any(axis=1).sum())
-    attempt.outcome = Computed(computed=len(rows), without_value=lacking, device=attempt.device_name)
+    without_value = int(np.isnan(values.by_feature[use.name]).reshape(len(rows), -1).any(axis=1).sum())
+    attempt.outcome = Computed(computed=len(rows), without_value=without_value, device=attempt.device_name)
     stored = [
         (variant, row.text_key, *_cells(value))
         for name, variant in shard.variants.items()
@@ -155,18 +160,21 @@ def run(attempt: Attempt, shard: Shard) -> None:
         if values.tokens:
             tokens = zip(rows, values.tokens, strict=True)
             _insert_new(
-                session, "token_scores", [(shard.variants["surprisal"], row.text_key, *own) for row, own in tokens]
+                session,
+                "token_scores",
+                [(shard.variants["surprisal"], row.text_key, *scores) for row, scores in tokens],
             )
 
 
 def _cells(value: Any) -> tuple[float | None, list[float] | None]:
+    """A value as the columns `value` and `vector`. Both are null unless it is finite."""
     if not np.isfinite(value).all():
         return None, None
     return (None, value.tolist()) if value.ndim else (float(value), None)
 
 
 def _insert_new(session: Session, table: str, rows: list[tuple[Any, ...]]) -> None:
-    """Another shard may hold the same text. Inserting in key order keeps the two from deadlocking."""
+    """Insert the rows that are new. Another shard may hold the same text, and key order keeps off a deadlock."""
     db.sql(session, f"create temporary table new_{table} (like {table}) on commit drop")
     db.copy(session, f"new_{table}", rows)
     db.sql(session, f"insert into {table} select * from new_{table} order by 1, 2 on conflict do nothing")

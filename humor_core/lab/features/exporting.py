@@ -16,18 +16,18 @@ from humor_core.lab.store.tables import Dataset, Example, Variant
 def stored_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     """By label, the newest variant of each one-number feature that has a value for some example of the dataset."""
     in_dataset = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
-    own = or_(Variant.dataset_id.is_(None), Variant.dataset_id == dataset.id)
-    found = {}
-    for variant in session.scalars(select(Variant).where(own).order_by(Variant.created_at, Variant.id)).all():
+    available = or_(Variant.dataset_id.is_(None), Variant.dataset_id == dataset.id)
+    by_label = {}
+    for variant in session.scalars(select(Variant).where(available).order_by(Variant.created_at, Variant.id)).all():
         values, joined = variants.values_of(variant)
         with_value = select(Example.id).join(values, joined).where(in_dataset, values.value.is_not(None))
         if session.scalar(with_value.limit(1)):
-            found[variants.label(variant)] = variant
-    return found
+            by_label[variants.label(variant)] = variant
+    return by_label
 
 
 def export(session: Session, dataset: Dataset, kind: str, *, with_ids: bool, with_features: bool) -> Iterator[bytes]:
-    """As `datasets.export`, with `example_id` and the features after its columns. Features bring the ids along."""
+    """Export as `datasets.export` does, and add `example_id` and the features. Features bring the ids along."""
     if not (with_ids or with_features):
         return datasets.export(session, dataset, kind)
     stored = stored_variants(session, dataset) if with_features else {}

@@ -42,11 +42,12 @@ class Frame:
 
     @classmethod
     def of_splits(cls, session: Session, split_ids: Sequence[int]) -> "Frame":
+        """All the examples of these splits."""
         return cls._load(session, Example.split_id.in_(split_ids))
 
     @classmethod
     def sample(cls, session: Session, split_ids: Sequence[int], size: int) -> "Frame":
-        """Those examples whose texts' hashes come first."""
+        """A repeatable sample of the splits: the `size` examples whose texts' hashes come first."""
         first = select(Example.id).where(Example.split_id.in_(split_ids)).order_by(Example.text_key).limit(size)
         return cls._load(session, Example.id.in_(first.correlate(None)))
 
@@ -60,6 +61,7 @@ class Frame:
         return cls(session.connection().execute(joined.where(chosen).order_by(Example.id)).all())
 
     def take(self, chosen: np.ndarray) -> "Frame":
+        """The examples at which a boolean mask is true."""
         return Frame([self.rows[at] for at in np.flatnonzero(chosen).tolist()], together=self.together)
 
     def in_order(self, ids: np.ndarray) -> "Frame":
@@ -84,18 +86,20 @@ class Frame:
 
     @cached_property
     def cues(self) -> np.ndarray:
+        """The surface cues: (examples, cues)."""
         return surface.cues(self.texts)
 
     @cached_property
     def identities(self) -> list[str]:
+        """Each text in the form under which trivially different copies are equal."""
         return [identity(" ".join(text.pair)) for text in self.texts]
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """Examples that share a `group_id` or a text, directly or through others, share a number."""
-        own = [row.group_id and (row.dataset_id, row.group_id) for row in self.rows]
+        """A group number for each example. Those that share a `group_id` or a text, even through others, share it."""
+        named_groups = [row.group_id and (row.dataset_id, row.group_id) for row in self.rows]
         # Exact copies are joined first, since the groups' numbers, and so the folds, depend on the order of joins.
-        keys: list[Sequence[Hashable | None]] = [own, [row.text_key for row in self.rows], self.identities]
+        keys: list[Sequence[Hashable | None]] = [named_groups, [row.text_key for row in self.rows], self.identities]
         if self.together:
             ranked = zip(self.dataset_ids.tolist(), group_keys(self.cells(self.together)), strict=True)
             keys.append([key and (dataset, key) for dataset, key in ranked])
@@ -110,7 +114,7 @@ class Frame:
         return self.column(name).tolist()
 
     def similar(self, progress: Progress = no_progress) -> np.ndarray:
-        """Near copies of one another share a number."""
+        """A cluster number for each example. Near copies of one another share it."""
         return near_duplicates.clusters([" ".join(text.pair) for text in self.texts], progress)
 
     def units(self, evaluation: Evaluation) -> np.ndarray:
@@ -124,10 +128,10 @@ class Frame:
         if name not in self.loaded:
             if name.startswith("extra."):
                 try:
-                    found = cells.numbers(self.cells(name))
+                    numbers = cells.numbers(self.cells(name))
                 except cells.BadRow as fault:
                     raise HumorError(f"{name} must hold numbers, but {fault}.") from fault
-                self.loaded[name] = np.array(found, dtype=float)
+                self.loaded[name] = np.array(numbers, dtype=float)
             elif name.startswith("share."):
                 self.loaded[name] = self._share(name.removeprefix("share."))
             else:
@@ -147,7 +151,7 @@ class Frame:
         return counts / np.where(total > 0, total, np.nan)
 
     def feature(self, session: Session, variant_id: int) -> np.ndarray:
-        """(examples, numbers)"""
+        """A variant's stored values: (examples, numbers), with NaN where there is none."""
         if variant_id in self.loaded:
             return self.loaded[variant_id]
         values = variants.load(session, session.get_one(Variant, variant_id), self.ids)
@@ -156,5 +160,5 @@ class Frame:
         return values
 
     def against(self) -> Examples:
-        """What a feature's values are set against."""
+        """The labels, ratings, surface cues and groups that a feature's values are compared with."""
         return Examples(self.numbers("label"), self.numbers("rating"), self.cues, self.groups)

@@ -29,6 +29,8 @@ from humor_core.specs import catalog
 
 
 class FeatureFile(Payload):
+    """The payload of a job that imports a file of feature values into a dataset."""
+
     dataset_id: int
     upload: Upload
 
@@ -37,12 +39,16 @@ class FeatureFile(Payload):
 
 
 class ImportedFeature(Record):
+    """One imported column: its version, and how many examples have and lack a value."""
+
     version: str
     values: int
     missing: int
 
 
 class ImportedFeatures(Outcome):
+    """What an import of feature values has stored, by the features' names."""
+
     dataset: str
     dataset_id: int | None = None
     features: dict[str, ImportedFeature]
@@ -51,8 +57,8 @@ class ImportedFeatures(Outcome):
 
     def summary(self) -> Summary:
         paragraphs = [
-            [f"{name}: {own.values:,} values, {own.missing:,} missing, version {own.version}"]
-            for name, own in self.features.items()
+            [f"{name}: {feature.values:,} values, {feature.missing:,} missing, version {feature.version}"]
+            for name, feature in self.features.items()
         ]
         if self.unchanged:
             paragraphs.append([f"These are stored already, and were left as they are: {listed(self.unchanged)}."])
@@ -60,21 +66,24 @@ class ImportedFeatures(Outcome):
 
 
 def request(session: Session, name: str, upload: Upload) -> int:
-    wanted = FeatureFile(dataset_id=datasets.get(session, name).id, upload=upload)
-    return queue.ensure(session, IMPORT_FEATURES, f"Import features of {name}", wanted)
+    """Queue the import of an uploaded file of features into the dataset `name`, and return the job's id."""
+    payload = FeatureFile(dataset_id=datasets.get(session, name).id, upload=upload)
+    return queue.ensure(session, IMPORT_FEATURES, f"Import features of {name}", payload)
 
 
 def names(session: Session, dataset: Dataset) -> list[str]:
-    own = select(Variant.feature).filter_by(dataset_id=dataset.id)
-    return list(session.scalars(own.distinct().order_by(Variant.feature)))
+    """The names of the features that have been imported into a dataset."""
+    features = select(Variant.feature).filter_by(dataset_id=dataset.id)
+    return list(session.scalars(features.distinct().order_by(Variant.feature)))
 
 
-def run(attempt: Attempt, wanted: FeatureFile) -> None:
+def run(attempt: Attempt, payload: FeatureFile) -> None:
+    """Match the file's rows with the dataset's examples, and store each new column of numbers as a feature."""
     with ExitStack() as stack:
-        (source,) = uploads.sources([wanted.upload], stack)
+        (source,) = uploads.sources([payload.upload], stack)
         file = feature_files.read(source)
     with attempt.finishing() as session, about(source.name):
-        dataset = datasets.lock(session, wanted.dataset_id)
+        dataset = datasets.lock(session, payload.dataset_id)
         example_ids, order = _join(session, dataset, file)
         columns = {name: _in_order(numbers_of(name, cells), order) for name, cells in file.columns.items()}
         unchanged = _as_stored(session, dataset, example_ids, columns) if file.is_export else []
@@ -92,7 +101,7 @@ def run(attempt: Attempt, wanted: FeatureFile) -> None:
 
 
 def numbers_of(name: str, cells: list[Any]) -> np.ndarray:
-    """(rows,), or (rows, numbers) for a column of lists."""
+    """Parse a column's cells into an array: (rows,), or (rows, numbers) for a column of lists."""
     return (
         vector_cells.as_vectors(name, cells) if vector_cells.holds_vectors(cells) else shared_tasks.numeric(name, cells)
     )
@@ -120,7 +129,7 @@ def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[lis
             "example_id, as in lab.examples, or add your columns to the dataset's export."
         )
     ids, given = list(map(str, keys)), set(file.ids)
-    splits = {row.split_id for row, own in zip(rows, ids, strict=True) if own in given}
+    splits = {row.split_id for row, example_id in zip(rows, ids, strict=True) if example_id in given}
     covered = [at for at, row in enumerate(rows) if row.split_id in splits or not splits]
     order = np.full(len(rows), -1)
     order[covered] = shared_tasks.align([ids[at] for at in covered], file.ids)
@@ -133,22 +142,24 @@ def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[lis
 
 
 def _as_stored(session: Session, dataset: Dataset, example_ids: list[int], columns: dict[str, np.ndarray]) -> list[str]:
-    """The features that an export brings back. A round trip through a spreadsheet may have cost them digits."""
+    """The columns of an export that still equal their stored feature. A spreadsheet may have cost them digits."""
 
     def is_same(variant: Variant, values: np.ndarray) -> bool:
         stored = variants.load(session, variant, np.array(example_ids))[:, 0]
         return np.allclose(values, stored, rtol=1e-6, atol=0 if variant.dataset_id else 1e-6, equal_nan=True)
 
-    found = exporting.stored_variants(session, dataset)
+    stored_variants = exporting.stored_variants(session, dataset)
     return [
-        name for name, values in columns.items() if name in found and values.ndim == 1 and is_same(found[name], values)
+        name
+        for name, values in columns.items()
+        if name in stored_variants and values.ndim == 1 and is_same(stored_variants[name], values)
     ]
 
 
 def _store(
     session: Session, dataset: Dataset, name: str, example_ids: list[int], numbers: np.ndarray
 ) -> ImportedFeature:
-    """The version is a hash of the values, so importing the same ones again makes nothing new."""
+    """Store a column as a variant. Its version is a hash of the values, so the same ones make nothing new."""
     missing = np.isnan(numbers).reshape(len(numbers), -1).any(axis=1)
 
     def values() -> Iterator[float | list[float] | None]:

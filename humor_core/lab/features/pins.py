@@ -28,6 +28,7 @@ _PINNED_VECTORS = re.compile(r"sha256:[0-9a-f]{64}|hub:[0-9a-f]{40}")
 
 
 def check_hub_name(name: str) -> None:
+    """Refuse a model's name that could be a path on this host, or is no valid name on the hub."""
     if not _HUB_NAME.fullmatch(name) or len(name) > 200 or Path(name).exists():
         raise HumorError(f"{name!r} is not a model's name on the hub. Only the command line takes folders.")
 
@@ -43,12 +44,14 @@ class LocalFiles:
         self.known: dict[tuple[Any, ...], Any] = {}
 
     def model(self, name: str, revision: str | None) -> tuple[str, str | None]:
+        """A model's absolute folder or full name on the hub, with its revision as it was given."""
         if not self.paths:
             check_hub_name(name)
         folder = Path(name).expanduser()
         return str(folder.resolve()) if folder.is_dir() else hub.full_name(name), revision
 
     def feature(self, use: FeatureUse) -> FeatureUse:
+        """The feature with its model's full name, and with its word vectors stored and named by their hash."""
         options: dict[str, Any] = dict(use.options)
         if "model" in options:
             options["model"], revision = self.model(options["model"], options.get("revision"))
@@ -58,11 +61,12 @@ class LocalFiles:
             options["vectors"] = self._once(self._vectors, options["vectors"])
         return FeatureUse(name=use.name, **options)
 
-    def _once(self, ask: Any, *question: Any) -> Any:
-        key = (ask, *question)
+    def _once(self, function: Any, *arguments: Any) -> Any:
+        """Call a function once for these arguments, and remember its result or that it was unavailable."""
+        key = (function, *arguments)
         if key not in self.known:
             try:
-                self.known[key] = ask(*question)
+                self.known[key] = function(*arguments)
             except Unavailable as error:
                 self.known[key] = error
         if isinstance(self.known[key], Unavailable):
@@ -84,7 +88,7 @@ class LocalFiles:
 
 
 class Pinner(LocalFiles):
-    """Also asks the hub for commits, and the dataset for its imported features' versions.
+    """Pins all that a spec names. Beyond `LocalFiles`, it finds models' commits and imported features' versions.
 
     `kept` are the revisions, by model, that results already rest on.
     """
@@ -96,12 +100,14 @@ class Pinner(LocalFiles):
         self.dataset, self.kept = dataset, {hub.full_name(model): revision for model, revision in kept.items()}
 
     def model(self, name: str, revision: str | None) -> tuple[str, str]:
+        """A model's full name and its commit, or for a folder the hash of its files."""
         name, _ = super().model(name, revision)
         if name in self.kept and revision in (None, self.kept[name]):
             return name, self.kept[name]
         return name, self._once(hub.resolve, name, revision)
 
     def feature(self, use: FeatureUse) -> FeatureUse:
+        """The feature with its model, word vectors, pooling or imported version pinned."""
         if use.is_column:
             return use
         if (feature := catalog.features().get(use.name)) is None:
@@ -110,8 +116,8 @@ class Pinner(LocalFiles):
             use = FeatureUse(name=use.name, vectors=self._once(_default_vectors), **use.options)
         use = super().feature(use)
         # Under a key with no pooling the values are means, as they were before other poolings were read.
-        unsaid = issubclass(feature.options, EmbeddingOptions) and "pooling" not in use.options
-        if unsaid and not self._once(hub.pools_by_mean, use.options["model"], use.options["revision"]):
+        pooling_unset = issubclass(feature.options, EmbeddingOptions) and "pooling" not in use.options
+        if pooling_unset and not self._once(hub.pools_by_mean, use.options["model"], use.options["revision"]):
             return FeatureUse(name=use.name, pooling="declared", **use.options)
         return use
 
@@ -130,7 +136,7 @@ def add_vectors(session: Session, content: IO[bytes], name: str) -> str:
 
 
 def keep_vectors(session: Session, content: IO[bytes], name: str) -> str:
-    """Under its hash, whatever it holds."""
+    """Store a file of word vectors under its hash, without checking it. Returns the value that names it in a spec."""
     content.seek(0)
     digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
     if session.get(VectorFile, digest) is None:
@@ -148,6 +154,7 @@ def vector_files(session: Session) -> dict[str, str]:
 
 
 def vectors_path(pinned: str, progress: Progress) -> Path:
+    """The path on this host of pinned word vectors, which are downloaded if need be."""
     source, _, digest = pinned.partition(":")
     if source == "hub":
         try:

@@ -18,17 +18,20 @@ PINS = ("revision", "vectors")
 
 
 def imported(session: Session, use: FeatureUse, dataset: Dataset) -> Variant:
-    own = session.scalars(select(Variant).filter_by(dataset_id=dataset.id).order_by(Variant.created_at.desc())).all()
-    for variant in own:
+    """The dataset's imported variant of a feature: the version that is asked for, or else the newest."""
+    candidates = session.scalars(
+        select(Variant).filter_by(dataset_id=dataset.id).order_by(Variant.created_at.desc())
+    ).all()
+    for variant in candidates:
         if variant.feature == use.name and use.options.get("version") in (None, variant.options["version"]):
             return variant
-    names = dict.fromkeys([*catalog.features(), *(variant.feature for variant in own), "extra.COLUMN"])
+    names = dict.fromkeys([*catalog.features(), *(variant.feature for variant in candidates), "extra.COLUMN"])
     version = f" of version {use.options['version']}" if use.options else ""
     raise NotFound(f"There is no feature {use.name!r}{version} for {dataset.name!r}. Choose from: {listed(names, 40)}.")
 
 
 def ensure(session: Session, use: FeatureUse) -> dict[str, int]:
-    """The variant of a pinned feature, and of each that is computed with it."""
+    """Create the variants of a pinned feature and its siblings if they are new. Returns their ids by feature."""
     chosen = {key: value for key, value in use.options.items() if key not in PINS}
     is_default = chosen == parse_feature(use.name).options
     ids = {}
@@ -48,6 +51,7 @@ def ensure(session: Session, use: FeatureUse) -> dict[str, int]:
 
 
 def reads_span(use: FeatureUse) -> bool:
+    """Whether a feature, under these options, stores its values under the span's key."""
     feature = catalog.features()[use.name]
     return feature.reads_span(feature.options(**use.options))
 
@@ -66,7 +70,7 @@ def values_of(variant: Variant) -> tuple[Any, ColumnElement[bool]]:
 
 
 def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndarray:
-    """The examples' values: (examples, numbers), NaN where there is none."""
+    """Read a variant's values for these examples: (examples, numbers), NaN where there is none."""
     query = (
         "select example_id, value, array_send(vector) from imported_values"
         " where variant_id = %s and example_id = any(%s::bigint[])"
@@ -79,14 +83,14 @@ def load(session: Session, variant: Variant, example_ids: np.ndarray) -> np.ndar
     values, by_id = np.full((len(example_ids), 1), np.nan), np.argsort(example_ids)
     while rows := cursor.fetchmany(10_000):
         if vectors := {example: vector for example, _, vector in rows if vector is not None}:
-            ids, found = list(vectors), _decoded(list(vectors.values()))
+            ids, batch = list(vectors), _decoded(list(vectors.values()))
         elif numbers := {example: value for example, value, _ in rows if value is not None}:
-            ids, found = list(numbers), np.array(list(numbers.values()))[:, None]
+            ids, batch = list(numbers), np.array(list(numbers.values()))[:, None]
         else:
             continue
-        if values.shape[1] < found.shape[1]:
-            values = np.full((len(example_ids), found.shape[1]), np.nan)
-        values[by_id[np.searchsorted(example_ids, ids, sorter=by_id)]] = found
+        if values.shape[1] < batch.shape[1]:
+            values = np.full((len(example_ids), batch.shape[1]), np.nan)
+        values[by_id[np.searchsorted(example_ids, ids, sorter=by_id)]] = batch
     return values
 
 
@@ -99,6 +103,7 @@ def _decoded(vectors: list[bytes]) -> np.ndarray:
 
 
 def is_vector(session: Session, variant: Variant) -> bool:
+    """Whether a variant's values are vectors and not single numbers."""
     if variant.dataset_id is None:
         return variant.feature in catalog.features() and catalog.features()[variant.feature].vector
     filled = select(ImportedValue.vector.is_not(None)).filter_by(variant_id=variant.id)

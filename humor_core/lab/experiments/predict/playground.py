@@ -1,4 +1,4 @@
-"""One typed-in pair, on the `live` queue."""
+"""The playground's job, which scores one typed-in pair on the `live` queue."""
 
 from functools import cache
 from math import isfinite
@@ -30,6 +30,8 @@ Judge = tuple[int, str]
 
 
 class Question(Payload):
+    """What a user has typed into the playground, and the trained system that is to predict it, if any."""
+
     setup: str = ""
     punchline: str = ""
     model: str
@@ -41,7 +43,10 @@ class Question(Payload):
     alternative: str = ""
 
     def as_text(self) -> Text:
-        """With no set-up it is a whole text, which a system that was trained on pairs cuts as `predict` does."""
+        """The typed text with its span.
+
+        With no set-up it is a whole text, which a system that was trained on pairs cuts as `predict` does.
+        """
         text = Text.of_pair(self.setup, self.punchline) if self.setup.strip() else Text(self.punchline)
         if not (words := self.span.strip()):
             return text
@@ -56,6 +61,8 @@ class Question(Payload):
 
 
 class Verdict(Record):
+    """A trained system's prediction of one target."""
+
     predicted: float | None
     """None for classes and sets."""
     decision_value: float | None
@@ -65,6 +72,8 @@ class Verdict(Record):
 
 
 class Answer(Explanation, Outcome):
+    """The language model's scores of the typed pair, and the trained system's prediction or why it has none."""
+
     verdict: dict[str, Verdict] = {}
     """By target."""
     marked: dict[str, float] = {}
@@ -76,13 +85,15 @@ class Answer(Explanation, Outcome):
 
 
 class Judges(NamedTuple):
+    """One experiment's systems that can predict a typed text."""
+
     experiment: int
     name: str
     systems: list[str]
 
 
 def judges(session: Session) -> list[Judges]:
-    """By experiment, newest first, each system that is no control and that `trained.find` accepts."""
+    """The finished systems that are no controls, as `saved_models.find` accepts them, by experiment, newest first."""
     rows = db.sql(
         session,
         "with plans as materialized (select id, name, (plan #>> '{seeds,0}')::int as seed,"
@@ -99,6 +110,7 @@ def judges(session: Session) -> list[Judges]:
 
 
 def request(session: Session, question: Question) -> int:
+    """Check a question and queue its job, after any refit that its system needs. Returns the job's id."""
     if not question.punchline.strip() or len(question.setup + question.punchline) > MAX_CHARACTERS:
         raise HumorError(f"Type a punchline, of up to {MAX_CHARACTERS:,} characters with its set-up.")
     if len(question.span + question.alternative) > MAX_CHARACTERS:
@@ -114,6 +126,7 @@ _revision = cache(hub.resolve)
 
 
 def run(attempt: Attempt, question: Question) -> None:
+    """Score the pair and its marked words, and let the chosen system predict it."""
     text = question.as_text()
     use = parse_feature({"name": "surprisal", "model": question.model, "revision": _revision(question.model)})
     # By name, because the web app imports this module and must not import torch.
@@ -134,14 +147,14 @@ def _verdict(judge: Judge, text: Text, attempt: Attempt) -> dict[str, Verdict]:
     with db.transaction() as session:
         system = saved_models.find(session, *judge)
     verdicts = {}
-    for name, own in system.predict([text], attempt).items():
+    for name, prediction in system.predict([text], attempt).items():
         target = system.plan.target(name)
-        (said,) = target.stored(own.predicted, own)
+        (stored,) = target.stored(prediction.predicted, prediction)
         verdicts[name] = Verdict(
-            predicted=said.predicted,
-            decision_value=said.decision_value,
-            probability=said.probability,
-            shown=target.show(own.predicted[0]),
+            predicted=stored.predicted,
+            decision_value=stored.decision_value,
+            probability=stored.probability,
+            shown=target.show(prediction.predicted[0]),
         )
     return verdicts
 

@@ -28,6 +28,8 @@ Columns = dict[str, list[Plain | None]]
 
 
 class Predict(Payload):
+    """The payload of a job that predicts a file's texts. With no `system` it is the last that is no control."""
+
     system: str | None
     upload: Upload
     options: ReadOptions
@@ -39,6 +41,8 @@ class Predict(Payload):
 
 
 class Predicted(Outcome):
+    """The stored file of predictions, with notes on the rows that have none."""
+
     file: str
     rows: int
     system: str
@@ -48,14 +52,15 @@ class Predicted(Outcome):
         return Summary([[f"Predicted {self.rows:,} rows with {self.system}.", *self.notes]], file=self.file)
 
 
-def request(session: Session, experiment_id: int, wanted: Predict) -> int:
-    system = saved_models.find(session, experiment_id, wanted.system)
-    options = unlabelled.for_texts(wanted.options)
+def request(session: Session, experiment_id: int, payload: Predict) -> int:
+    """Queue the prediction of a file, after any refit that the system needs. Returns the job's id."""
+    system = saved_models.find(session, experiment_id, payload.system)
+    options = unlabelled.for_texts(payload.options)
     return queue.ensure(
         session,
         PREDICT,
         f"Predict with {system.system.name}",
-        wanted.model_copy(update={"system": system.system.name, "options": options}),
+        payload.model_copy(update={"system": system.system.name, "options": options}),
         needs=saved_models.ensure_models(session, system),
         queue=system.queue,
         experiment_id=experiment_id,
@@ -64,28 +69,28 @@ def request(session: Session, experiment_id: int, wanted: Predict) -> int:
 
 def task_of(session: Session, experiment_id: int) -> str:
     """The shared task whose data an experiment was trained on."""
-    if (
-        dataset := datasets.by_id(session, experiments.get(session, experiment_id).dataset_id).name
-    ) not in shared_tasks.COLUMNS:
+    dataset = datasets.by_id(session, experiments.get(session, experiment_id).dataset_id).name
+    if dataset not in shared_tasks.COLUMNS:
         raise HumorError(
             f"A zip file is a task's submission. Say which with ‹task›: {' or '.join(shared_tasks.COLUMNS)}."
         )
     return dataset
 
 
-def run(attempt: Attempt, wanted: Predict) -> None:
+def run(attempt: Attempt, payload: Predict) -> None:
+    """Read the uploaded texts, predict them, and store a table of predictions or a shared task's submission."""
     with ExitStack() as stack:
-        (source,) = uploads.sources([wanted.upload], stack)
-        if wanted.output in shared_tasks.COLUMNS:
-            file = shared_tasks.read_questions(wanted.output, source, wanted.options)
+        (source,) = uploads.sources([payload.upload], stack)
+        if payload.output in shared_tasks.COLUMNS:
+            file = shared_tasks.read_questions(payload.output, source, payload.options)
         else:
-            file = unlabelled.read(source, wanted.options)
+            file = unlabelled.read(source, payload.options)
     examples = file.examples
     with db.transaction() as session:
-        system = saved_models.find(session, attempt.experiment_id, wanted.system)
+        system = saved_models.find(session, attempt.experiment_id, payload.system)
     with_text = [example for example in examples if example.text]
     if not with_text:
-        raise HumorError(f"{wanted.upload.name}: It has no texts.")
+        raise HumorError(f"{payload.upload.name}: It has no texts.")
     texts = [Text.of_example(example) for example in with_text]
     predictions = system.predict(texts, attempt, with_text)
     columns = _columns(system.plan, predictions, np.array([bool(example.text) for example in examples]))
@@ -100,29 +105,32 @@ def run(attempt: Attempt, wanted: Predict) -> None:
         notes.append(
             f"{len(empty):,} rows have no text or lack a feature, and so have no prediction: {listed(empty, 5)}."
         )
-    if wanted.output in shared_tasks.COLUMNS:
-        name, content = "submission.zip", shared_tasks.submission(wanted.output, ids, columns)
+    if payload.output in shared_tasks.COLUMNS:
+        name, content = "submission.zip", shared_tasks.submission(payload.output, ids, columns)
     else:
         header = _header(["id", "text", *columns], file.others)
         rows = zip(ids, (example.text for example in examples), *columns.values(), *file.others.values(), strict=True)
-        name = f"predictions.{wanted.output}"
-        content = b"".join(writing.write(wanted.output, header, rows, []))
+        name = f"predictions.{payload.output}"
+        content = b"".join(writing.write(payload.output, header, rows, []))
     with storage.writing(attempt.folder) as folder:
         (folder / name).write_bytes(content)
     attempt.finish(Predicted(file=f"{attempt.folder}/{name}", rows=len(ids), system=system.system.name, notes=notes))
 
 
-def _header(own: Sequence[str], others: Iterable[str]) -> list[str]:
-    """A file's column becomes `input.NAME` where a reader, or `humor evaluate`, could take it for one of ours."""
-    reserved = {plain(name) for name in (*own, *shared_tasks.SCORED_COLUMNS)}
-    return writing.distinct([*own, *(f"input.{name}" if plain(name) in reserved else name for name in others)])
+def _header(our_columns: Sequence[str], others: Iterable[str]) -> list[str]:
+    """Our columns, and then the file's other ones.
+
+    One of those becomes `input.NAME` where a reader, or `humor evaluate`, could take it for one of our_columns.
+    """
+    reserved = {plain(name) for name in (*our_columns, *shared_tasks.SCORED_COLUMNS)}
+    return writing.distinct([*our_columns, *(f"input.{name}" if plain(name) in reserved else name for name in others)])
 
 
 def _columns(plan: Plan, predictions: Predictions, has_text: np.ndarray) -> Columns:
     """For each target its column, then `TARGET.decision_value` and `TARGET.probability`. The label's have no prefix."""
     columns: Columns = {}
-    for name, own in predictions.items():
-        target, placed = plan.target(name), own.placed_at(has_text)
+    for name, prediction in predictions.items():
+        target, placed = plan.target(name), prediction.placed_at(has_text)
         values = zip(placed.predicted.tolist(), placed.given.tolist(), strict=True)
         columns[name] = [target.plain(value) if given else None for value, given in values]
         for score, scores in target.score_columns(placed).items():

@@ -36,7 +36,7 @@ _models: Recent[dict[str, Model[Any]]] = Recent()
 
 @dataclass
 class Trained:
-    """A system under one seed, with those that it combines."""
+    """A finished system under one seed. `members` are the systems that it combines, if it is an ensemble."""
 
     experiment: Experiment
     plan: Plan
@@ -48,46 +48,53 @@ class Trained:
 
     @property
     def all(self) -> list["Trained"]:
-        return [self, *(own for member in self.members for own in member.all)]
+        """This system, its members, and theirs in turn."""
+        return [self, *(trained for member in self.members for trained in member.all)]
 
     @property
     def queue(self) -> str:
-        """The one on which all its models and features can run."""
-        methods = [catalog.method(own.system.method) for own in self.all]
-        features = [catalog.features().get(feature.use.name) for own in self.all for feature in own.system.features]
+        """The queue on which all its models and features can run."""
+        methods = [catalog.method(trained.system.method) for trained in self.all]
+        features = [
+            catalog.features().get(feature.use.name) for trained in self.all for feature in trained.system.features
+        ]
         return "gpu" if any(entry and entry.queue == "gpu" for entry in (*methods, *features)) else "cpu"
 
     @property
     def columns_needed(self) -> list[str]:
-        """Those that a file to predict must have beside its texts."""
-        used = (feature for own in self.all for feature in (*own.system.features, *own.system.outside))
+        """The columns that a file to predict must have beside its texts."""
+        used = (feature for trained in self.all for feature in (*trained.system.features, *trained.system.outside))
         features = (feature for feature in used if feature.version is None)
         return list(dict.fromkeys(feature.use.name.removeprefix("extra.") for feature in features))
 
     def predict(self, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example] = ()) -> Predictions:
-        """NaN for a text that lacks a feature. Imported and `extra` features come from the examples' own columns."""
+        """Predict each target for new texts, with NaN for a text that lacks a feature.
+
+        Imported and `extra` features come from the columns of `examples`.
+        """
         outputs = [member.predict(texts, attempt, examples) for member in self.members]
         texts = pairing.as_read_by(self.plan.pairing_rule, texts)
         inputs = self._inputs(texts, attempt, examples)
-        of_members = [own.predicted for member in outputs for own in member.values()]
-        elsewhere = self._outside(examples)
+        of_members = [prediction.predicted for member in outputs for prediction in member.values()]
+        given = self._outside(examples)
         known = np.isfinite(np.column_stack([inputs, *of_members])).all(axis=1)
         if self.model_path is None or not known.any():
-            raise HumorError(f"{self.system.name!r} cannot judge these texts: none has all its features.")
+            raise HumorError(f"{self.system.name!r} cannot predict: every text lacks a feature that it needs.")
         rows = Rows(
             [text for text, kept in zip(texts, known, strict=True) if kept],
             inputs[known],
-            members=[{target: own.take(known) for target, own in member.items()} for member in outputs],
-            outside={target: own[known] for target, own in elsewhere.items()},
+            members=[{target: prediction.take(known) for target, prediction in member.items()} for member in outputs],
+            outside={target: values[known] for target, values in given.items()},
         )
         model = self._model(self.model_path, attempt)
         predictions = model.predict(rows)
-        if not any(own.given.any() for own in predictions.values()):
+        if not any(prediction.given.any() for prediction in predictions.values()):
             why = next(iter(model.unanswered_reasons().values()), "it has no prediction for any")
-            raise HumorError(f"{self.system.name!r} cannot judge these texts: {why}.")
-        return {target: own.placed_at(known) for target, own in predictions.items()}
+            raise HumorError(f"{self.system.name!r} cannot predict these texts: {why}.")
+        return {target: prediction.placed_at(known) for target, prediction in predictions.items()}
 
     def _inputs(self, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example]) -> np.ndarray:
+        """The system's features side by side, computed afresh or read from columns: (texts, inputs)."""
         computed: dict[str, computing.Values] = {}
         columns = [np.empty((len(texts), 0))]
         for feature in self.system.features:
@@ -102,14 +109,15 @@ class Trained:
         return np.hstack(columns)
 
     def _outside(self, examples: Sequence[Example]) -> dict[str, np.ndarray]:
-        found = {}
+        """For a system of given predictions, each target's values from the examples' columns."""
+        by_target = {}
         for target, source in zip(self.plan.targets_of(self.system), self.system.outside, strict=False):
             name = source.use.name.removeprefix("extra.")
             if source.use.is_column:
-                found[target.name] = target.encode(given_predictions.Column(name, self._cells(name, examples)))
+                by_target[target.name] = target.encode(given_predictions.Column(name, self._cells(name, examples)))
             else:
-                found[target.name] = given_predictions.of_numbers(target, name, self._column(name, examples))
-        return found
+                by_target[target.name] = given_predictions.of_numbers(target, name, self._column(name, examples))
+        return by_target
 
     def _cells(self, name: str, examples: Sequence[Example]) -> list[Any]:
         cells = [json.loads(example.extra).get(name) for example in examples]
@@ -118,10 +126,11 @@ class Trained:
         return cells
 
     def _column(self, name: str, examples: Sequence[Example]) -> np.ndarray:
-        """(examples, numbers)"""
+        """A column of the examples as numbers: (examples, numbers)."""
         return imported.numbers_of(name, self._cells(name, examples)).reshape(len(examples), -1)
 
     def _model(self, path: str, attempt: Attempt) -> Model[Any]:
+        """Load the saved model, or reuse it, and attach it to this attempt's device and progress."""
         models = _models.get((self.experiment.id, self.experiment.created_at), dict)
         run = Run(
             self.plan.targets_of(self.system),
@@ -142,7 +151,7 @@ class Trained:
 
 
 def find(session: Session, experiment_id: int, name: str | None, seed: int | None = None) -> Trained:
-    """By default the last system that is no control, under the first seed."""
+    """Look up a finished system. By default it is the last that is no control, under the first seed."""
     experiment = experiments.get(session, experiment_id)
     experiments.check_trained_here(experiment)
     plan = experiments.plan_of(experiment)
@@ -162,9 +171,9 @@ def ensure_models(session: Session, trained: Trained) -> set[int]:
     """Queue the refit, on all its data, of each cross-validated system that has had none. Returns those jobs."""
     queue.lock_graph(session)
     return {
-        fitting.ensure_refit(session, own.experiment.id, own.plan, own.system.name, own.seed)
-        for own in trained.all
-        if own.model_path is None
+        fitting.ensure_refit(session, part.experiment.id, part.plan, part.system.name, part.seed)
+        for part in trained.all
+        if part.model_path is None
     }
 
 
