@@ -18,8 +18,10 @@ INSTALL_PAGE = "https://pytorch.org/get-started/locally/"
 
 
 class Survey(NamedTuple):
+    """The devices that a host can use, and why it cannot use its other GPUs."""
+
     devices: dict[str, str]
-    """Those to run on, each with its make."""
+    """The make of each device to run on, by its name in torch."""
     faults: list["Fault"]
 
 
@@ -31,7 +33,7 @@ class Fault(NamedTuple):
 
 
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device; by default the first GPU that works, or else the CPU."""
+    """Return the named device, or by default the first GPU that works, or else the CPU. Raises if it cannot run."""
     if name is None:
         return torch.device(next((gpu for gpu in _gpus() if _fault(gpu) is None), "cpu"))
     if name != "cpu":
@@ -44,7 +46,7 @@ def choose_device(name: str | None = None) -> torch.device:
 
 
 def survey(name: str | None = None) -> Survey:
-    """The named device, or else every GPU that works, or else the CPU."""
+    """Try out the named device, or else every GPU. With no GPU that works, the survey holds the CPU."""
     if name:
         choose_device(name)
         return Survey({name: _make(name)}, [])
@@ -57,7 +59,7 @@ def survey(name: str | None = None) -> Survey:
 
 
 def _gpus() -> list[str]:
-    """All that torch counts. It counts a card that it cannot drive, too."""
+    """The names of all GPUs that torch counts, including any card that it cannot drive."""
     apple = ["mps"] if torch.backends.mps.is_available() else []
     return [f"cuda:{number}" for number in range(torch.cuda.device_count())] + apple
 
@@ -68,11 +70,12 @@ def _make(name: str) -> str:
 
 @cache
 def _fault(gpu: str) -> Fault | None:
+    """Why a GPU cannot be used, or None if a small computation succeeds on it."""
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         if gpu != "mps" and not torch.cuda.is_available():
-            said = _brief(warned[0].message) if warned else "it reports that CUDA is not available"
-            return _old_driver(said)
+            reason = _brief(warned[0].message) if warned else "it reports that CUDA is not available"
+            return _old_driver(reason)
         try:
             _try_out(gpu)
         except Exception as error:  # torch raises several kinds, by how far it got
@@ -81,33 +84,35 @@ def _fault(gpu: str) -> Fault | None:
 
 
 def _try_out(gpu: str) -> None:
-    """One of torch's own kernels and a matrix product. Reading the result waits for them, and so for their errors."""
+    """Run one of torch's kernels and a matrix product. Reading the result waits for them, and for their errors."""
     ones = torch.ones(4, 4, device=gpu)
     if (total := ((ones + ones) @ ones).sum().item()) != 128:
         raise RuntimeError(f"a sum that is 128 came out as {total}")
 
 
-def _explain(gpu: str, said: str) -> Fault:
+def _explain(gpu: str, reason: str) -> Fault:
     if gpu == "mps":
-        return Fault(f"The Apple GPU failed a small test ({said}).", "Update macOS. A virtual machine may have no GPU.")
-    if "driver" in said.lower():
-        return _old_driver(said)
+        return Fault(
+            f"The Apple GPU failed a small test ({reason}).", "Update macOS. A virtual machine may have no GPU."
+        )
+    if "driver" in reason.lower():
+        return _old_driver(reason)
     with suppress(Exception):  # a card that failed may not answer these either
-        if (capability := torch.cuda.get_device_capability(gpu)) < OLDEST_CARD and "out of memory" not in said:
+        if (capability := torch.cuda.get_device_capability(gpu)) < OLDEST_CARD and "out of memory" not in reason:
             return Fault(
-                f"{gpu} ({_make(gpu)}, sm_{capability[0]}{capability[1]}) failed a small test ({said}). "
+                f"{gpu} ({_make(gpu)}, sm_{capability[0]}{capability[1]}) failed a small test ({reason}). "
                 f"torch's default build needs a card from sm_{OLDEST_CARD[0]}{OLDEST_CARD[1]} on.",
                 f"Install {_older_build()}.",
             )
     return Fault(
-        f"{gpu} failed a small test ({said}).",
+        f"{gpu} failed a small test ({reason}).",
         f"See in nvidia-smi whether another program holds it, or install a build of torch for it from {INSTALL_PAGE}.",
     )
 
 
-def _old_driver(said: str) -> Fault:
+def _old_driver(reason: str) -> Fault:
     return Fault(
-        f"torch {torch.__version__} cannot start CUDA on this host's GPU ({said}). "
+        f"torch {torch.__version__} cannot start CUDA on this host's GPU ({reason}). "
         f"Its default build needs NVIDIA driver {OLDEST_DRIVER} or newer.",
         f"Update the driver, or install {_older_build()}.",
     )
@@ -118,11 +123,15 @@ def _older_build() -> str:
 
 
 def _brief(error: object) -> str:
+    """The first sentence of an error or a warning."""
     return shortened(str(error).strip().partition("\n")[0].partition(". ")[0].rstrip("."), 160) or type(error).__name__
 
 
 def print_survey() -> None:
-    """For a process that must not hold memory on every GPU itself, as it would after trying them."""
+    """Print as JSON the survey of the device in `sys.argv[1]`.
+
+    A worker runs this in a child process, since trying the GPUs leaves memory in use on each.
+    """
     try:
         print(json.dumps(survey(sys.argv[1] or None)._asdict()))
     except HumorError as error:

@@ -33,7 +33,7 @@ class _Bar:
 
 
 def fetch(url: str, sha256: str, folder: Path, name: str, progress: Progress = no_progress) -> Path:
-    """The file in `folder`, downloaded unless it is there with the right checksum."""
+    """Download a file into `folder`, unless it is there with the right checksum, and return its path."""
     url, login = split_login(url)
     downloader = pooch.HTTPDownloader(auth=login, progressbar=_Bar(name, progress), chunk_size=2**20)
     try:
@@ -45,7 +45,7 @@ def fetch(url: str, sha256: str, folder: Path, name: str, progress: Progress = n
 
 
 def solve(packages: list[str]) -> list[Any]:
-    """The conda-forge packages, with all that they need on this host."""
+    """Find these packages on conda-forge, with all that they need on this host."""
     try:
         return asyncio.run(rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()))
     except Exception as error:  # rattler's errors share no base class
@@ -56,7 +56,7 @@ def solve(packages: list[str]) -> list[Any]:
 
 @contextmanager
 def lock(target: Path, name: str, progress: Progress = no_progress) -> Iterator[None]:
-    """Be the only process that installs `target`."""
+    """Wait until no other process is installing `target`, and keep others out during the block."""
     target.parent.mkdir(parents=True, exist_ok=True)
     guard = FileLock(f"{target}.lock")
     while not guard.is_locked:

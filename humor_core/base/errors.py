@@ -26,10 +26,11 @@ class SpecError(HumorError):
 
 def listed(values: Iterable[object], limit: int = 12) -> str:
     """Quote the first few values for a message, and count the rest."""
-    items = list(values)
-    shown = ", ".join(repr(shortened(str(item), 60)) for item in items[:limit])
-    return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown or "none"
+    all_values = list(values)
+    shown = ", ".join(repr(shortened(str(value), 60)) for value in all_values[:limit])
+    return f"{shown} and {len(all_values) - limit:,} more" if len(all_values) > limit else shown or "none"
 
 
 def shortened(text: str, length: int) -> str:
+    """The text, cut to `length` characters with an ellipsis if it is longer."""
     return text if len(text) <= length else text[: length - 1] + "…"

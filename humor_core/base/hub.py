@@ -75,23 +75,24 @@ def fetch(model: str, revision: str | None = None, progress: Progress = no_progr
 
 
 def fetch_file(model: str, name: str, revision: str | None = None, progress: Progress = no_progress) -> Path:
+    """The path of one file of a repository on the hub, downloaded if need be."""
     with _explaining(model, revision, name):
         bar = download_bar(name, progress)
         return Path(hf_hub_download(_repository(model), name, revision=revision, tqdm_class=bar))
 
 
 def pools_by_mean(model: str, revision: str) -> bool:
-    """Whether its sentence vector is the mean of its last states. sentence-transformers' files can say otherwise."""
+    """Whether a model's sentence vector is the mean of its last states, by its sentence-transformers files."""
     if not (folder := Path(model)).is_dir():
         folder = fetch_file(model, "config.json", revision).parent
         with _explaining(model, revision), suppress(errors.LocalEntryNotFoundError):
-            wanted = ["config.json", "modules.json", MODULE_CONFIGS]
-            snapshot_download(_repository(model), revision=revision, allow_patterns=wanted)
+            configs = ["config.json", "modules.json", MODULE_CONFIGS]
+            snapshot_download(_repository(model), revision=revision, allow_patterns=configs)
     try:
-        for module in _stated(folder / "modules.json"):
+        for module in _read_json(folder / "modules.json"):
             kind = module["type"].rpartition(".")[2]
             if kind == "Pooling":
-                config = _stated(folder / module["path"] / "config.json")
+                config = _read_json(folder / module["path"] / "config.json")
                 modes = config.get("pooling_mode") or [key for key in config if "pooling_mode_" in key and config[key]]
                 if modes not in ([], "mean", ["mean"], ["pooling_mode_mean_tokens"]):
                     return False
@@ -116,7 +117,7 @@ def download_bar(name: str, progress: Progress) -> type[tqdm]:
     return Bar
 
 
-def _stated(path: Path) -> Any:
+def _read_json(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
@@ -129,7 +130,7 @@ def _hash(folder: Path, patterns: Sequence[str]) -> str:
 
 
 def _repository(model: str) -> str:
-    """Its full name, unless this host has already downloaded it under the short one."""
+    """The name to download a model by: its full one, unless this host already has it under the short one."""
     if full_name(model) != model and isinstance(try_to_load_from_cache(model, "config.json"), str):
         return model
     return full_name(model)
@@ -137,6 +138,7 @@ def _repository(model: str) -> str:
 
 @contextmanager
 def _explaining(model: str, revision: str | None, file: str = "file") -> Iterator[None]:
+    """Raise any failure of a download in the block as `Unavailable`, with its cause and its fix."""
     try:
         yield
     except HumorError:
@@ -148,7 +150,7 @@ def _explaining(model: str, revision: str | None, file: str = "file") -> Iterato
 
 
 def _cause(error: Exception, model: str, revision: str | None) -> str:
-    said = shortened(" ".join(str(error).split()), 200)
+    detail = shortened(" ".join(str(error).split()), 200)
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
         return (
             f"The disk is full, so the model {model!r} cannot be downloaded into {constants.HF_HUB_CACHE}. "
@@ -185,6 +187,6 @@ def _cause(error: Exception, model: str, revision: str | None) -> str:
         at = f" at revision {revision!r}" if revision else ""
         return f"The model {model!r}{at} was not found in this host's cache, and {why}."
     return (
-        f"The download of the model {model!r} was cut short ({type(error).__name__}: {said}). "
+        f"The download of the model {model!r} was cut short ({type(error).__name__}: {detail}). "
         "Check the network, and retry."
     )

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Recent(Generic[T]):
-    """The latest few of something large. The oldest is dropped before a new one loads, so that both need not fit."""
+    """A cache of a few large values. The oldest is dropped before a new one loads, so that both need not fit."""
 
     def __init__(self, size: int = 1) -> None:
         self.size = size
@@ -20,6 +20,7 @@ class Recent(Generic[T]):
         _all.append(self)
 
     def get(self, key: Hashable, load: Callable[[], T]) -> T:
+        """The cached value for `key`, or else what `load` returns, which is then cached."""
         with self.lock:
             if key in self.kept:
                 self.kept[key] = self.kept.pop(key)
@@ -36,6 +37,7 @@ _all: list[Recent[Any]] = []
 
 
 def release() -> None:
+    """Empty every `Recent` cache, and hand the freed memory back to the GPU and the operating system."""
     for recent in _all:
         with recent.lock:
             recent.kept.clear()

@@ -25,21 +25,24 @@ class WrongKind(HumorError, ValueError):
 
 
 class Loaded(NamedTuple):
+    """A model, and the weights that it was allowed to lack."""
+
     model: Any
     missing: set[str]
     """The dispensable weights that the folder does not have at all. They are random."""
 
 
 def load_config(folder: Path, name: str) -> Any:
+    """Load a model's config, and refuse an architecture that transformers does not have."""
     try:
-        stated = json.loads((folder / "config.json").read_bytes())
-        architecture = stated.get("model_type")
+        config = json.loads((folder / "config.json").read_bytes())
+        architecture = config.get("model_type")
     except (OSError, ValueError, AttributeError) as error:
         raise Unavailable(
             f"The model {name!r} has no readable config.json ({_cause(error)}). Save it with save_pretrained."
         ) from error
     if not isinstance(architecture, str) or architecture not in transformers.CONFIG_MAPPING:
-        if "auto_map" in stated:
+        if "auto_map" in config:
             raise Unavailable(
                 f"The model {name!r} needs code of its own, which the lab never runs. "
                 "Choose a model whose architecture is part of transformers."
@@ -59,10 +62,15 @@ def load_model(
     dtype: torch.dtype | str = torch.float32,
     **config: Any,
 ) -> Loaded:
-    """`kind` is one of transformers' Auto classes. The `dtype` "auto" is the one that the weights were saved in."""
-    stated = load_config(folder, name)
-    if type(stated) not in kind._model_mapping:
-        raise WrongKind(f"{name!r} is a {stated.model_type} model, which {kind.__name__} cannot load. Choose another.")
+    """Load a model with `kind`, one of transformers' Auto classes, and refuse it if a needed weight is missing.
+
+    The `dtype` "auto" is the one that the weights were saved in.
+    """
+    saved_config = load_config(folder, name)
+    if type(saved_config) not in kind._model_mapping:
+        raise WrongKind(
+            f"{name!r} is a {saved_config.model_type} model, which {kind.__name__} cannot load. Choose another."
+        )
     try:
         model, report = kind.from_pretrained(
             folder,
@@ -95,12 +103,12 @@ def load_model(
 
 
 def is_pooler(model: Any, weight: str) -> bool:
-    """Masked-word training has no use for a pooler, so many sound encoders come without one."""
+    """Whether a weight is part of the pooler, which many sound encoders lack since masked-word training skips it."""
     return "pooler" in weight.split(".")
 
 
 def load_encoder(folder: Path, name: str) -> Any:
-    """A model that gives `last_hidden_state`. Of an encoder-decoder model it is the encoder alone."""
+    """Load a model that gives `last_hidden_state`. Of an encoder-decoder model it is the encoder alone."""
     if not load_config(folder, name).is_encoder_decoder:
         return load_model(transformers.AutoModel, folder, name, is_pooler).model
     whole = load_model(transformers.AutoModel, folder, name, lambda _, weight: weight.startswith("decoder."))
@@ -108,7 +116,7 @@ def load_encoder(folder: Path, name: str) -> Any:
 
 
 def is_causal(config: Any) -> bool:
-    """Whether it predicts each token from the earlier ones alone."""
+    """Whether a model predicts each token from the earlier ones alone."""
     if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
         return False
     # transformers gives these a causal head too, under which they see the very token to predict.
@@ -132,6 +140,7 @@ def load_encoder_decoder(folder: Path, name: str, dtype: torch.dtype | str = tor
 
 
 def load_tokenizer(folder: Path, name: str) -> Any:
+    """Load a model's tokenizer, and refuse one that has no vocabulary."""
     load_config(folder, name)
     fix = "Save its tokenizer into the same folder with save_pretrained, or choose another model."
     try:
@@ -159,9 +168,9 @@ def position_limit(model: Any) -> int | None:
     return positions if padding is None else positions - padding - 1
 
 
-def token_limit(model: Any, tokenizer: Any, wanted: int) -> int:
-    """`wanted`, or fewer tokens if the model or its tokenizer takes no more."""
-    limits = (wanted, position_limit(model), tokenizer.model_max_length)
+def token_limit(model: Any, tokenizer: Any, most: int) -> int:
+    """The number of tokens to read: `most`, or fewer if the model or its tokenizer takes no more."""
+    limits = (most, position_limit(model), tokenizer.model_max_length)
     return int(min(limit for limit in limits if limit is not None and limit > 0))
 
 

@@ -1,4 +1,4 @@
-"""How long work reports back."""
+"""How a long computation reports its progress."""
 
 from collections.abc import Callable
 

@@ -22,7 +22,7 @@ Message = Annotated[str, PlainSerializer(_worded, return_type=str)]
 
 
 Timestamp = Annotated[datetime, PlainSerializer(datetime.isoformat, return_type=str)]
-"""With its offset in digits, where pydantic would write Z."""
+"""A time whose JSON has its offset in digits, where pydantic would write Z."""
 
 
 def omitted() -> Any:
@@ -31,8 +31,13 @@ def omitted() -> Any:
 
 
 class Record(BaseModel):
+    """The base of all records that are stored or printed as JSON."""
+
     def as_json(self, wording: Wording | None = None) -> Any:
-        """With NaN as null. Without `wording`, messages keep their keys, as they must when they are stored."""
+        """The record as plain JSON values, with NaN as null.
+
+        Without `wording`, messages keep their options' keys, as they must when they are stored.
+        """
         return json.loads(self.model_dump_json(context=wording))
 
 

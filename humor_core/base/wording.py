@@ -12,6 +12,8 @@ Wording = Callable[[str], str]
 
 
 class Names(NamedTuple):
+    """What an option is called on the command line and on a page."""
+
     flag: str
     label: str
 
@@ -57,12 +59,15 @@ _KEY = re.compile(f"‹({'|'.join(OPTIONS)})›")
 
 
 def for_command(message: str) -> str:
+    """Replace each option's key in a message with its flag."""
     return _KEY.sub(lambda match: OPTIONS[match[1]].flag, message)
 
 
 def for_page(message: str) -> str:
+    """Replace each option's key in a message with its label in the form."""
     return _KEY.sub(lambda match: f"“{OPTIONS[match[1]].label}”", message).replace(_NO_COLUMN, "“None”")
 
 
 def for_api(message: str) -> str:
+    """Replace each option's key in a message with its field's name in backticks."""
     return _KEY.sub(lambda match: f"`{match[1]}`", message)

@@ -64,7 +64,7 @@ def as_text(cell: Any) -> str:
 
 
 def single(cell: Any) -> Any:
-    """A list of one item is that item, and an empty one is missing, as annotation tools write a label."""
+    """Unwrap a list of one cell, and take an empty list as missing. Annotation tools write a label that way."""
     return next(iter(cell), None) if isinstance(cell, list) and len(cell) < 2 else cell
 
 
@@ -81,7 +81,7 @@ def has_decimal_commas(cells: Iterable[str]) -> bool:
 
 
 def number(cell: str, decimal_commas: bool) -> float | None:
-    """The cell's number, or None if it says that there is none."""
+    """Parse a cell as a number, or as None if it marks a missing value. Raises BadRow for anything else."""
     text = cell.strip().replace("−", "-")
     if text.casefold() in MISSING:
         return None
@@ -93,7 +93,7 @@ def number(cell: str, decimal_commas: bool) -> float | None:
 
 
 def numbers(cells: list[Any]) -> list[float | None]:
-    """A whole column as numbers, with true and yes as 1, and false and no as 0."""
+    """Parse a whole column as numbers, with true and yes as 1, and false and no as 0."""
     texts = [as_text(cell) for cell in cells]
     commas = has_decimal_commas(texts)
     words = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -134,6 +134,7 @@ class Labels(dict[str, int | None]):
         return key in (MISSING if self.positive is None else MISSING - {"none", "-", self.positive})
 
     def __missing__(self, cell: str) -> int | None:
+        """Work out the label of a cell that has not been seen yet. Raises BadRow for a third value."""
         key = label_key(cell)
         if self._missing(key):
             self[cell] = None

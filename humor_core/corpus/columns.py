@@ -29,7 +29,10 @@ Format = Literal["csv", "lines", "xlsx", "json", "jsonl", "parquet"]
 
 
 class ColumnOptions(Options):
-    """A role holds a column's name or its position from 1. None asks for a guess, and "" for no column."""
+    """Which columns play which roles, and how their cells are read.
+
+    A role holds a column's name or its position from 1. None asks for a guess, and "" for no column.
+    """
 
     text: str | None = None
     setup: str | None = None
@@ -50,7 +53,7 @@ class ColumnOptions(Options):
 
 
 class ReadOptions(ColumnOptions):
-    """Also how a file becomes columns."""
+    """The column options, and how a file's bytes become columns in the first place."""
 
     header: bool = True
     header_row: int | None = Field(None, ge=1)
@@ -76,15 +79,20 @@ def header_evidence(cells: Sequence[str], options: ReadOptions) -> int:
     return len(roles) if roles & {"text", "setup", "punchline"} else 0
 
 
-class Found(NamedTuple):
+class FoundRoles(NamedTuple):
+    """The columns that were matched with roles, and the roles that could not be settled."""
+
     roles: dict[str, int]
     """Each role's position."""
     ambiguous: dict[str, list[int]]
     """The roles for which several columns have a usual name."""
 
 
-def find_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str] = ()) -> Found:
-    """What the user has named comes first, and the rest is found by usual names. They need not make a whole."""
+def find_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str] = ()) -> FoundRoles:
+    """Match columns with roles, first as the user has named them and then by usual names.
+
+    The result may be incomplete. `assign_roles` checks it.
+    """
     offered = [*columns, *paths]
     roles = {role: _find(columns, name, role, offered) for role in ROLES if (name := getattr(options, role))}
     settled = {role for role in ROLES if getattr(options, role) is not None}
@@ -98,30 +106,34 @@ def find_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str
     ambiguous = {}
     for role, names in USUAL_NAMES.items():
         if role not in settled:
-            found = [at for at, name in enumerate(columns) if plain(name) in names and at not in roles.values()]
-            if len(found) > 1:
-                ambiguous[role] = found
-            elif found:
-                roles[role] = found[0]
+            usual = [at for at, name in enumerate(columns) if plain(name) in names and at not in roles.values()]
+            if len(usual) > 1:
+                ambiguous[role] = usual
+            elif usual:
+                roles[role] = usual[0]
     roles |= _usual_marks(columns, roles, settled)
     if len(roles.keys() & {"setup", "punchline"}) == 1 and "text" in roles:
         roles = {role: at for role, at in roles.items() if role not in ("setup", "punchline")}
-    return Found(roles, ambiguous)
+    return FoundRoles(roles, ambiguous)
 
 
 def has_texts(roles: Collection[str]) -> bool:
+    """Whether these roles give each example its words: a text, or a set-up and a punchline."""
     return "text" in roles or ("setup" in roles and "punchline" in roles)
 
 
 def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[str] = ()) -> dict[str, int]:
-    """Each role's position, if they make a whole. Messages also offer the `paths` of nested fields."""
+    """The position of each role's column. Raises if the roles are ambiguous, incomplete or at odds with the options.
+
+    Its messages also offer the `paths` of nested fields.
+    """
     offered = [*columns, *paths]
     roles, ambiguous = find_roles(columns, options, paths)
     if options.text and (options.setup or options.punchline):
         raise HumorError("Give either ‹text›, or ‹setup› and ‹punchline›.")
-    for role, found in ambiguous.items():
+    for role, places in ambiguous.items():
         raise HumorError(
-            f"The columns {listed(columns[at] for at in found)} could each be the {role}. "
+            f"The columns {listed(columns[at] for at in places)} could each be the {role}. "
             f"Choose one with ‹{role}›, by name or position."
         )
     spans.check_roles(roles)
@@ -143,16 +155,16 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, paths: Sequence[s
 
 
 def _usual_marks(columns: Sequence[str], roles: Mapping[str, int], settled: Collection[str]) -> dict[str, int]:
-    """The two offsets count only together, and an alternative only beside a span."""
+    """Find the columns of a span by name. The offsets count only together, and an alternative only beside a span."""
     places = {plain(name): at for at, name in enumerate(columns) if at not in roles.values()}
-    found = {role: places[plain(role)] for role in spans.Mark._fields if role not in settled and plain(role) in places}
+    marks = {role: places[plain(role)] for role in spans.Mark._fields if role not in settled and plain(role) in places}
     if "span" in roles:
-        return {role: at for role, at in found.items() if role == "alternative"}
-    return found if {"span_start", "span_end"} <= {*found, *roles} else {}
+        return {role: at for role, at in marks.items() if role == "alternative"}
+    return marks if {"span_start", "span_end"} <= {*marks, *roles} else {}
 
 
 def _usual_pair(columns: Sequence[str], taken: Collection[int]) -> dict[str, int]:
-    """Unless another column has a usual name of a text or a punchline."""
+    """Find a set-up and a punchline among `USUAL_PAIRS`, unless another column is named like a text or punchline."""
     places = {plain(name): at for at, name in enumerate(columns) if at not in taken}
     for setup, punchline in USUAL_PAIRS:
         rivals = {*USUAL_NAMES["text"], *USUAL_NAMES["punchline"]} - {punchline}
@@ -162,12 +174,12 @@ def _usual_pair(columns: Sequence[str], taken: Collection[int]) -> dict[str, int
 
 
 def places_of(columns: Sequence[str], name: str) -> list[int]:
-    """The columns that an option's value could mean."""
-    found = [at for at, column in enumerate(columns) if column == name.strip()]
-    found = found or [at for at, column in enumerate(columns) if plain(column) == plain(name)]
-    if not found and name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(columns):
+    """The positions of the columns that an option's value could mean: by name, by loose name, or by number."""
+    matches = [at for at, column in enumerate(columns) if column == name.strip()]
+    matches = matches or [at for at, column in enumerate(columns) if plain(column) == plain(name)]
+    if not matches and name.isdecimal() and len(name) < 10 and 1 <= int(name) <= len(columns):
         return [int(name) - 1]
-    return found
+    return matches
 
 
 def option_values(columns: Sequence[str]) -> list[str]:
@@ -177,7 +189,7 @@ def option_values(columns: Sequence[str]) -> list[str]:
 
 
 def _find(columns: Sequence[str], name: str, role: str, offered: Sequence[str]) -> int:
-    if len(found := places_of(columns, name)) == 1:
-        return found[0]
-    problem = "names several columns" if found else "names no column"
+    if len(places := places_of(columns, name)) == 1:
+        return places[0]
+    problem = "names several columns" if places else "names no column"
     raise HumorError(f"‹{role}› {name!r} {problem}. Give a position from 1, or one of: {listed(offered, 30)}.")

@@ -19,18 +19,21 @@ _NO_VALUE = MISSING - {"none", "-"}
 
 @dataclass
 class Content:
+    """A sample of one column's cells, and what kind of values they look like."""
+
     cells: list[str]
-    """Those that hold a single value."""
+    """The cells that hold a single value, as text."""
 
     @classmethod
     def of(cls, cells: Iterable[Any]) -> "Content":
+        """Take a column's cells as text, without the missing and the nested ones."""
         values = (cell for cell in map(single, cells) if not isinstance(cell, list | dict | bytes))
         texts = (as_text(cell).strip()[:CHARACTERS_COUNTED] for cell in values)
         return cls([text for text in texts if text.casefold() not in _NO_VALUE])
 
     @cached_property
     def values(self) -> Counter[str]:
-        """Labels that differ only in their spelling are one value."""
+        """How often each value occurs. Labels that differ only in their spelling are one value."""
         return Counter(map(label_key, self.cells))
 
     @cached_property
@@ -54,15 +57,17 @@ class Content:
 
     @property
     def holds_codes(self) -> bool:
-        """Numbers, yes and no, or a few short names that come again and again."""
+        """Whether the cells are numbers, yes and no, or a few short names that come again and again."""
         if not self.cells:
             return False
-        are_classes = 2 * len(self.values) <= len(self.cells) and all(len(own) <= LONGEST_CODE for own in self.values)
+        are_classes = 2 * len(self.values) <= len(self.cells) and all(
+            len(value) <= LONGEST_CODE for value in self.values
+        )
         return self.is_numeric or self.values.keys() <= YES | NO or are_classes
 
     @property
     def two_values(self) -> list[str]:
-        """Its two values, if it has just two but for slips."""
+        """The column's two values, if it has just two apart from a few slips. Else an empty list."""
         commonest = self.values.most_common(3)
         first, second, third = [*(count for _, count in commonest), 0, 0, 0][:3]
         if second > 2 * third and first + second >= USUAL_SHARE * len(self.cells):

@@ -16,7 +16,7 @@ from humor_core.corpus.spans import Mark
 
 KEYS = (("example_id",), ("split", "row_number"), ("id",), ("source_id",))
 """The columns that can say which example a row is about, the surest first."""
-LABS_OWN = {*EXPORT_COLUMNS, *Mark._fields, "example_id", "source_id", "dataset"}
+LAB_COLUMNS = {*EXPORT_COLUMNS, *Mark._fields, "example_id", "source_id", "dataset"}
 PANDAS_INDEX = ("column 1", "__index_level_0__", "Unnamed: 0")
 """pandas writes its index under an empty name, which the reader calls "column 1"."""
 MAX_CELLS = 50_000_000
@@ -24,16 +24,19 @@ MAX_CELLS = 50_000_000
 
 @dataclass
 class FeatureColumns:
+    """A file's columns of values. `key` names the columns that say which example each row is about."""
+
     key: tuple[str, ...]
     ids: list[str]
     """Each row's cells of the key, joined by colons."""
     texts: list[str] | None
     columns: dict[str, list[Any]]
-    """All but the lab's own."""
+    """The cells of each column that is not empty, and is none of an export's."""
     is_export: bool
 
 
 def read(source: Source) -> FeatureColumns:
+    """Read a file of values. Raises unless it has a key whose values are distinct and unrounded."""
     with about(source.name):
         for key in KEYS:
             table = open_table(source.path, source.name, ReadOptions.model_validate({"text": key[-1]}))
@@ -53,18 +56,19 @@ def read(source: Source) -> FeatureColumns:
         ids = [":".join(part.strip() for part in row) for row in zip(*parts, strict=True)]
         if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
             raise HumorError(f"These ids are there more than once: {listed(repeated)}. Keep one row for each.")
-    keys = {plain(name) for own in KEYS for name in own}
+    keys = {plain(name) for key_columns in KEYS for name in key_columns}
     columns = {
-        name: own
-        for name, own in zip(distinct(table.columns, "{name} ({position})"), cells, strict=True)
-        if name not in (*LABS_OWN, *PANDAS_INDEX)
+        name: column
+        for name, column in zip(distinct(table.columns, "{name} ({position})"), cells, strict=True)
+        if name not in (*LAB_COLUMNS, *PANDAS_INDEX)
         and plain(name) not in keys
-        and any(cell not in (None, "") for cell in own)
+        and any(cell not in (None, "") for cell in column)
     }
     return FeatureColumns(key, ids, texts, columns, is_export=texts is not None and key in KEYS[:2])
 
 
 def _columns(table: Table) -> list[list[Any]]:
+    """A table's cells column by column, without blank rows and repeated headers."""
     width = len(table.columns)
     columns: list[list[Any]] = [[] for _ in range(width)]
     for count, (line, cells) in enumerate(table.rows(), 1):

@@ -6,6 +6,8 @@ from humor_core.base.records import Record
 
 
 class ColumnType(Record):
+    """A frame's column with its pandas type."""
+
     name: str
     dtype: str = Field(description="As pandas names it. For categories, that of their values")
     categories: list[str | bool | int | float] | None = None
@@ -13,5 +15,7 @@ class ColumnType(Record):
 
 
 class Layout(Record):
+    """A frame's columns in order, and its index."""
+
     columns: list[ColumnType]
     index: list[str] = Field([], description="The columns that were the frame's index")

@@ -18,6 +18,8 @@ QUERY_LEFT_OUT = "-- The query is left out, since it may quote texts."
 
 @dataclass
 class FileHash:
+    """A file's name and SHA-256."""
+
     file: str
     sha256: str
 
@@ -84,7 +86,7 @@ class Origin(Making):
 
     @property
     def makings(self) -> list[Making]:
-        """Those of its sources, and last its own."""
+        """How each of its sources was made, and last how the dataset itself was."""
         return [*(self.earlier or ()), self]
 
     @property
@@ -137,6 +139,7 @@ def relinked(origin: Origin, id_of: Callable[[str], int | None]) -> Origin:
 
 
 def without_queries(origin: Origin) -> Origin:
+    """A copy of the origin without the text of its queries, which may quote examples."""
     origin = origin.model_copy(deep=True)
     for making in origin.makings:
         if making.derivation:

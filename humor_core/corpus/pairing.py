@@ -48,7 +48,7 @@ def _punkt() -> Any:
 
 
 def cut(text: str, rule: str) -> Pair:
-    """By `last-sentence` or `last-clause`. A text that cannot be cut keeps an empty set-up."""
+    """Cut a text by the rule `last-sentence` or `last-clause`. One that cannot be cut gets an empty set-up."""
     text = text.strip()
     starts = [start for start, _ in _punkt().span_tokenize(text)]
     candidates = [starts]

@@ -27,7 +27,10 @@ class Fault(NamedTuple):
 
 
 class Reader:
-    """Iterating reads the files in order. A bad row raises at the end of its file, so use what was read only then.
+    """Reads files as examples, in order, when it is iterated. `reports` then has a report on each file.
+
+    A bad row raises at the end of its file, so use what was read only then. With `keep_empty`, rows that have no text
+    are yielded too.
 
     With `keep_empty`, rows that have no text are yielded too.
     """
@@ -45,7 +48,9 @@ class Reader:
         for source in self.sources:
             with about(source.name):
                 yield from self._read(source)
-        negatives = {cell.strip().casefold() for r in self.reports for cell, label in r.labels.items() if label == 0}
+        negatives = {
+            cell.strip().casefold() for report in self.reports for cell, label in report.labels.items() if label == 0
+        }
         positives = [cell for report in self.reports for cell, label in report.labels.items() if label == 1]
         if self.options.positive is not None and not positives and len(negatives) > 1:
             raise HumorError(f"‹positive› {self.options.positive!r} is not among the labels: {listed(negatives)}.")
@@ -95,7 +100,7 @@ class Reader:
             yield self._numbered(example), cells
 
     def _numbered(self, example: Example) -> Example:
-        """An export carries its own row numbers. They stand, as long as they rise."""
+        """Make the example's row number rise within its split. An export's own numbers stand as long as they do."""
         last = self.last_row_numbers.get(example.split)
         if last is None:
             if len(self.last_row_numbers) >= MAX_SPLITS or len(example.split) > 200 or not example.split.isprintable():
@@ -108,13 +113,17 @@ class Reader:
 
 
 def check_has_examples(report: FileReport) -> None:
+    """Refuse a file that gave no example, and say why its rows were skipped."""
     if not report.stored:
         reasons = "; ".join(f"{entry.count:,} because {reason}" for reason, entry in report.skipped.items())
         raise HumorError(f"It has no examples. Rows skipped: {reasons or 'none'}.")
 
 
 def warn_of_unused_positive(reports: Sequence[FileReport], options: ReadOptions) -> None:
-    """It is no error, since files of non-jokes alone look just like a mistyped value."""
+    """Add a warning if no row has the label that was said to mean humorous.
+
+    It is no error, since files of non-jokes alone look just like a mistyped value.
+    """
     if options.positive is None or any(1 in report.labels.values() for report in reports):
         return
     for report in reports:

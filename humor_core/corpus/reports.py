@@ -15,13 +15,17 @@ QUERY_FORMAT = "SQL"
 
 @dataclass
 class Skipped:
+    """The rows that were skipped for one reason."""
+
     count: int = 0
     lines: list[int] = field(default_factory=list)
-    """The first of them."""
+    """The lines of the first few."""
 
 
 @dataclass
 class FileReport(FileHash):
+    """How one file was read: its format, its columns' roles, and how many rows were stored or skipped."""
+
     format: str
     encoding: str | None
     unit: str
@@ -37,6 +41,7 @@ class FileReport(FileHash):
     """How it was read, where that is not the default."""
 
     def skip(self, line: int, reason: str) -> None:
+        """Count a skipped row. Once there are many reasons, new ones count as "other faults"."""
         if reason not in self.skipped and len(self.skipped) >= LINES_KEPT:
             reason = "other faults"
         entry = self.skipped.setdefault(reason, Skipped())
@@ -46,6 +51,8 @@ class FileReport(FileHash):
 
 
 class PairingReport(Record):
+    """How many texts a split had, and how many pairs of each class they gave before balancing."""
+
     texts: int
     jokes: int
     non_jokes: int
@@ -65,6 +72,8 @@ class NearDuplicates(Record):
 
 
 class Counts(Record):
+    """How many examples there are, and how many of them have a label, the label 1, a rating and a set-up."""
+
     examples: int
     labelled: int
     humorous: int
@@ -73,6 +82,8 @@ class Counts(Record):
 
 
 class SplitReport(Record):
+    """What is stored with a split: its exact duplicates, and what it was made from."""
+
     duplicates: int = 0
     conflicting_labels: int = 0
     conflicting_rows: list[int] = []
@@ -80,12 +91,14 @@ class SplitReport(Record):
     """For each other split, how many of this one's examples have a text that is in it."""
     pairing: PairingReport | None = omitted()
     files: list[FileReport | FileHash] = []
-    """For pairs, those of their source."""
+    """The files that it was read from. For pairs, they are those of their source."""
     layout: Layout | None = omitted()
-    """Of the data frame that it was imported from."""
+    """The columns and types of the data frame that it was imported from."""
 
 
 class SplitSummary(SplitReport, Counts):
+    """A split's name, counts and report."""
+
     split: str
 
     @property
@@ -99,6 +112,8 @@ class SplitSummary(SplitReport, Counts):
 
 
 class DatasetSummary(Counts):
+    """A dataset with its origin and its splits, and their counts added up."""
+
     dataset_id: int
     name: str
     origin: Origin

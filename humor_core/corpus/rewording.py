@@ -19,10 +19,12 @@ ANOTHER_TEXT = "its new text has little in common with its set-up and punchline.
 COMPARED_CHARACTERS = 300
 CUTS_TRIED = 60
 LEAST_SHARED = 0.7
-"""Of the shorter wording's characters. A text that has fewer of them in common with a pair is another text."""
+"""A text that has less than this share of the shorter one's characters in common with a pair is another text."""
 
 
 class Wording(NamedTuple):
+    """An example's whole text and its two parts, each None where a row does not have it."""
+
     text: str | None
     setup: str | None
     punchline: str | None
@@ -105,6 +107,7 @@ def _cut_like(text: str, pair: Wording) -> Wording:
 
 
 def _likeliest_cut(text: str, pair: Wording) -> int:
+    """The place in a changed text at which its two sides need the fewest edits to become the pair's parts."""
     setup, punchline = pair.parts
     old, new = (wording[:COMPARED_CHARACTERS].casefold() for wording in (pair.joined(), text))
     if LCSseq.similarity(old, new) < LEAST_SHARED * min(len(old), len(new)):

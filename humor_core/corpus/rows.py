@@ -8,8 +8,9 @@ from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import JsonValue
+
 from humor_core.base.errors import HumorError, listed
-from humor_core.base.records import Raw
 from humor_core.corpus.cells import (
     ERROR_CELLS,
     BadRow,
@@ -43,6 +44,8 @@ OTHER_PARTS = {"title", "question", "answer", "setup", "punchline", "selftext"}
 
 
 class Example(NamedTuple):
+    """One example as it was read, before it is stored."""
+
     split: str
     row_number: int
     source_id: str | None
@@ -60,6 +63,8 @@ class Example(NamedTuple):
 
 
 class Source(NamedTuple):
+    """A file to read, and the name by which the user knows it."""
+
     path: Path
     name: str
     label: int | None = None
@@ -122,7 +127,7 @@ class RowParser:
             )
 
     def _check_texts(self, rows: Sequence[Cells]) -> None:
-        """A column named Joke may well say whether the row is one."""
+        """Refuse a column that is named like texts but holds codes. One named Joke may say whether the row is one."""
         if (content := content_of(rows, self.roles["text"])).holds_codes:
             prose = [name for at, name in islice(self.others.items(), COLUMNS_SAMPLED) if content_of(rows, at).is_prose]
             if prose:
@@ -132,19 +137,23 @@ class RowParser:
                 )
 
     def _first_cells(self, rows: Sequence[Row], role: str) -> list[str]:
+        """The cells of a role's column in these rows, without nested ones and repeats of the header."""
         if (at := self.roles.get(role)) is None:
             return []
-        cells = [single(own[at]) for own in whole_rows(rows, len(self.columns))]
+        cells = [single(row[at]) for row in whole_rows(rows, len(self.columns))]
         texts = [as_text(cell) for cell in cells if not isinstance(cell, list | dict | bytes)]
         return [text for text in texts if text.strip().lstrip("\ufeff") != self.columns[at]]
 
     def parse(self, cells: Cells | str, row_number: int) -> Example | None:
-        """None for a blank row. An example with an empty `text` has none."""
+        """Turn a row into an example, or raise BadRow.
+
+        A blank row gives None, and one with no words an empty `text`.
+        """
         if isinstance(cells, str):
             raise BadRow(cells)
         width = len(self.columns)
         if isinstance(cells, Fields):
-            own = {role: as_text(single(cells[at])) for role, at in self.roles.items()}
+            by_role = {role: as_text(single(cells[at])) for role, at in self.roles.items()}
             others = self.others
             extra = {
                 others[at]: cell for at, cell in cells.items() if at in others and cell is not None and cell == cell
@@ -156,18 +165,18 @@ class RowParser:
                 raise BadRow(f"it has {len(cells)} cells, and the table has {width} columns. Check its quotes")
             if width > 1 and cells[-1].strip() == self.columns[-1] and self._is_header(cells):
                 raise BadRow(REPEATED_HEADER)
-            own = {role: cells[at] for role, at in self.roles.items()}
+            by_role = {role: cells[at] for role, at in self.roles.items()}
             extra = {name: cells[at] for at, name in self.others.items() if cells[at]}
         if self.packed_at is not None:
             extra = _unpacked(cells[self.packed_at]) | extra
         if self.row_number_at is not None:
-            own_number = as_text(cells[self.row_number_at])
-            row_number = int(own_number) if own_number.isdecimal() and len(own_number) < 10 else row_number
+            given_number = as_text(cells[self.row_number_at])
+            row_number = int(given_number) if given_number.isdecimal() and len(given_number) < 10 else row_number
         elif self.source.answer is None:
-            _check_for_spreadsheet_damage(own)
+            _check_for_spreadsheet_damage(by_role)
         try:
             packed = to_json(extra) if extra else "{}"
-            whole = "".join(own.values())
+            whole = "".join(by_role.values())
             (whole + packed).encode()
         except (ValueError, TypeError, RecursionError) as error:
             raise BadRow(
@@ -177,36 +186,37 @@ class RowParser:
             raise BadRow("it holds a byte that does not fit the encoding")
         if "\0" in whole or "\\u0000" in packed.replace("\\\\", ""):
             raise BadRow("it holds a NUL character. If many rows do, the encoding is wrong: give ‹encoding›")
-        if len(whole) > MAX_CELL_CHARACTERS and max(map(len, own.values())) > MAX_CELL_CHARACTERS:
+        if len(whole) > MAX_CELL_CHARACTERS and max(map(len, by_role.values())) > MAX_CELL_CHARACTERS:
             raise BadRow(f"a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
-        as_given = own.get("text", "")
+        as_given = by_role.get("text", "")
         if "\r" in whole:
-            own = {role: cell.replace("\r\n", "\n").replace("\r", "\n") for role, cell in own.items()}
-        text, setup, punchline = self._words(own)
-        rating = number(own["rating"], self.decimal_commas) if text and "rating" in own else None
-        label = self.labels[own["label"]] if text and "label" in own else self.source.label
+            by_role = {role: cell.replace("\r\n", "\n").replace("\r", "\n") for role, cell in by_role.items()}
+        text, setup, punchline = self._words(by_role)
+        rating = number(by_role["rating"], self.decimal_commas) if text and "rating" in by_role else None
+        label = self.labels[by_role["label"]] if text and "label" in by_role else self.source.label
         if self.options.threshold is not None and rating is not None:
             label = int(rating >= self.options.threshold)
             self.highest_rating = max(self.highest_rating, rating)
-        split = self.options.split or own.get("split", DEFAULT_SPLIT).strip()
+        split = self.options.split or by_role.get("split", DEFAULT_SPLIT).strip()
         if text and not split:
             raise BadRow("its split is empty. Fill it in, or give one ‹split› for all rows")
-        source_id, group = own.get("id", "").strip() or None, own.get("group", "").strip() or None
-        mark = self.marker.mark(text, own, as_given) if self.marker and text else NO_MARK
+        source_id, group = by_role.get("id", "").strip() or None, by_role.get("group", "").strip() or None
+        mark = self.marker.mark(text, by_role, as_given) if self.marker and text else NO_MARK
         return Example(split, row_number, source_id, group, text, setup, punchline, label, rating, packed, *mark)
 
     def _is_header(self, cells: list[str]) -> bool:
         return [cell.strip().lstrip("\ufeff") for cell in cells] == self.columns
 
-    def _words(self, own: dict[str, str]) -> tuple[str, str | None, str | None]:
-        text = own.get("text", "")
+    def _words(self, by_role: dict[str, str]) -> tuple[str, str | None, str | None]:
+        """A row's text, set-up and punchline. The last two are None unless it is a pair."""
+        text = by_role.get("text", "")
         text = text if text.strip() else ""
         if self.options.separator:
             setup, _, punchline = text.partition(self.options.separator)
             self.several_separators += self.options.separator in punchline
             text = ""
-        elif "punchline" in own and (not text or own["punchline"].strip()):
-            setup, punchline = own["setup"], own["punchline"]
+        elif "punchline" in by_role and (not text or by_role["punchline"].strip()):
+            setup, punchline = by_role["setup"], by_role["punchline"]
             if text and not Wording(text, setup, punchline).agrees():
                 raise BadRow(DISAGREEMENT)
         else:
@@ -219,6 +229,7 @@ class RowParser:
         return text or (f"{setup} {punchline}" if setup else punchline), setup, punchline
 
     def finish(self) -> None:
+        """Complete the report with the labels that were met, and with notes on the whole file."""
         self.report.labels = dict(self.labels)
         if self.marker and (self.marker.marked or self.options.span or self.options.span_start):
             self.report.notes += self.marker.notes()
@@ -238,29 +249,32 @@ class RowParser:
 
 
 def whole_rows(rows: Iterable[Row], width: int) -> list[Cells]:
-    """Without those whose cells may have slipped into the wrong columns."""
-    return [own for _, own in rows if isinstance(own, Fields) or (isinstance(own, list) and len(own) == width)]
+    """The rows' cells, without the rows whose cells may have slipped into the wrong columns."""
+    return [
+        cells for _, cells in rows if isinstance(cells, Fields) or (isinstance(cells, list) and len(cells) == width)
+    ]
 
 
 def content_of(rows: Iterable[Cells], at: int) -> Content:
+    """What the column at this position holds in these rows."""
     return Content.of(cells[at] for cells in rows)
 
 
-def _check_for_spreadsheet_damage(own: dict[str, str]) -> None:
-    if not ERROR_CELLS.isdisjoint(own.values()):
-        role, error = next((role, cell) for role, cell in own.items() if cell in ERROR_CELLS)
+def _check_for_spreadsheet_damage(by_role: dict[str, str]) -> None:
+    if not ERROR_CELLS.isdisjoint(by_role.values()):
+        role, error = next((role, cell) for role, cell in by_role.items() if cell in ERROR_CELLS)
         raise BadRow(
             f"its {role} is the spreadsheet's error {error}. A cell that starts with -, + or = is taken for a "
             "formula, unless an apostrophe stands before it"
         )
-    if "id" in own and is_rounded(own["id"]):
-        raise BadRow(f"a spreadsheet has rounded its id, to {own['id'][:40]}. {_MEND_IDS}")
-    if "group" in own and is_rounded(own["group"]):
-        raise BadRow(f"a spreadsheet has rounded its group, to {own['group'][:40]}. Save that column as text")
+    if "id" in by_role and is_rounded(by_role["id"]):
+        raise BadRow(f"a spreadsheet has rounded its id, to {by_role['id'][:40]}. {_MEND_IDS}")
+    if "group" in by_role and is_rounded(by_role["group"]):
+        raise BadRow(f"a spreadsheet has rounded its group, to {by_role['group'][:40]}. Save that column as text")
 
 
-def _unpacked(cell: Any) -> Raw:
-    """The other columns, as `humor datasets export` and `lab.examples` give them."""
+def _unpacked(cell: Any) -> dict[str, JsonValue]:
+    """Parse a cell of the column `extra`, in which exports and `lab.examples` hold the other columns."""
     try:
         extra = json.loads(cell) if cell and isinstance(cell, str) else cell or {}
     except (ValueError, RecursionError):

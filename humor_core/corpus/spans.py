@@ -12,6 +12,8 @@ _OFFSET = re.compile(r"(\d{1,9})(?:[.,]0*)?")
 
 
 class Mark(NamedTuple):
+    """An example's span, as offsets into its text, and the alternative to the marked words."""
+
     span_start: int | None = None
     span_end: int | None = None
     alternative: str | None = None
@@ -21,6 +23,7 @@ NO_MARK = Mark()
 
 
 def check_roles(roles: Mapping[str, int]) -> None:
+    """Refuse columns that do not make one span, or an alternative that has no span."""
     offsets = roles.keys() & {"span_start", "span_end"}
     if len(offsets) == 1 or (offsets and "span" in roles):
         raise HumorError("Give either ‹span›, a column of the marked words, or both ‹span_start› and ‹span_end›.")
@@ -35,7 +38,10 @@ class Marker:
         self.marked = self.unmarked = self.repeated = self.inside_words = 0
 
     def mark(self, text: str, cells: Mapping[str, str], as_given: str) -> Mark:
-        """`cells` are by role. Offsets count in the text `as_given`, in which a line may end with two characters."""
+        """Find a row's span and alternative, from its `cells` by role.
+
+        Offsets count in the text `as_given`, in which a line may end with two characters.
+        """
         counted = as_given if "\r\n" in as_given and len(as_given.replace("\r\n", "\n")) == len(text) else text
         span = self.find(text, cells["span"].strip()) if "span" in cells else _of_offsets(text, cells, counted)
         if span is None:
@@ -45,7 +51,7 @@ class Marker:
         return Mark(*span, cells.get("alternative", "").strip() or None)
 
     def find(self, text: str, words: str) -> tuple[int, int] | None:
-        """The last place that has them as whole words, in any case. Failing that, the last inside a word."""
+        """The span of these words in a text: their last place as whole words, in any case, or else inside a word."""
         if not words:
             return None
         places = [(start, start + len(words)) for start in starts_of(words, text)]
@@ -59,6 +65,7 @@ class Marker:
         return (whole or places)[-1]
 
     def notes(self) -> Iterator[str]:
+        """Sentences for the import's report on the rows that were marked."""
         yield f"{self.marked:,} rows have marked words" + (
             f", and {self.unmarked:,} have none." if self.unmarked else "."
         )
@@ -72,7 +79,7 @@ class Marker:
 
 
 def _lowered(text: str) -> str:
-    """Of the same length, which İ would not keep."""
+    """The text in lower case and of the same length, which İ would not keep."""
     return text.replace("İ", "i").lower()
 
 
@@ -91,6 +98,7 @@ def stands_alone(text: str, start: int, end: int) -> bool:
 
 
 def _of_offsets(text: str, cells: Mapping[str, str], as_given: str) -> tuple[int, int] | None:
+    """The span that a row's two offsets mark, without white space at its ends. None if both are missing."""
     given = [cells[role].strip() for role in ("span_start", "span_end")]
     if all(cell.casefold() in MISSING or cell == "-1" for cell in given):
         return None

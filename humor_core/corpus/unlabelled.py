@@ -19,8 +19,10 @@ _ID_LIKE = re.compile(r"(.*[\s_.\-])?(?i:id)|.*[a-z]I[dD]|(?i:id[_\-].*|tweetid)
 
 @dataclass
 class Unlabelled:
+    """The rows of a file to predict."""
+
     examples: list[Example]
-    """Those without a text too."""
+    """One for each row, even a row without a text."""
     ids: list[str | None] | None
     """None if the file has no column of ids. A blank id is None."""
     others: dict[str, list[Any]]
@@ -29,12 +31,13 @@ class Unlabelled:
 
 
 def for_texts(options: ReadOptions) -> ReadOptions:
-    """With nothing that could make a row a bad one by its label, its rating or its split."""
+    """The options with nothing that could make a row a bad one by its label, its rating or its split."""
     unlabelled = {"label": "", "positive": None, "rating": "", "threshold": None, "split": "new"}
     return options.model_copy(update=unlabelled)
 
 
 def read(source: Source, options: ReadOptions) -> Unlabelled:
+    """Read a file to predict. If no column is named as the ids, one that looks like ids is taken."""
     reader = Reader([source], options, keep_empty=True)
     rows = list(reader.with_cells())
     (report,) = reader.reports
@@ -67,7 +70,7 @@ def read(source: Source, options: ReadOptions) -> Unlabelled:
 
 
 def id_columns(columns: Mapping[str, list[Any]]) -> list[str]:
-    """Those that are named like ids, and whose values tell the rows apart, as an author's id does not."""
+    """The columns that are named like ids, and whose values tell the rows apart, as an author's id does not."""
 
     def identifies(cells: list[Any]) -> bool:
         if any(isinstance(cell, list | dict | bytes) for cell in cells):

@@ -10,12 +10,13 @@ from humor_core.base.errors import HumorError
 
 
 def holds_vectors(cells: Sequence[Any]) -> bool:
+    """Whether a column's first filled cell is a list, or the JSON of one."""
     first = next((cell for cell in cells if cell not in (None, "")), None)
     return isinstance(first, list) or (isinstance(first, str) and first.startswith("["))
 
 
 def as_vectors(name: str, cells: Sequence[Any]) -> np.ndarray:
-    """(rows, numbers), rounded to float32 as they are stored. A cell is a list, or in a text file that list as JSON.
+    """Parse a column of lists, or of their JSON, into (rows, numbers), rounded to float32 as they are stored.
 
     A row that is empty, or lacks one of its numbers, is all NaN.
     """

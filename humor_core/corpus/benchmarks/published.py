@@ -10,6 +10,8 @@ from humor_core.corpus.rows import Source
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A public dataset: who labelled it, where it is downloaded from, and how its files are read."""
+
     credit: str
     url: str
     files: dict[str, tuple[str, str]]

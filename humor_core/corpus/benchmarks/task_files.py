@@ -15,14 +15,17 @@ _MARKED = re.compile(r"<([^<>]+)/>")
 
 
 class Usual(Reader):
-    """One split's file, whose columns have usual names."""
+    """Reads one split's file, whose columns have usual names."""
 
     def __init__(self, source: Source, split: str) -> None:
         super().__init__([source], ReadOptions(split=split))
 
 
 class Haha2021(Usual):
-    """A tweet with a mechanism was annotated for its targets too, so there an empty cell is the empty set."""
+    """Reads HAHA 2021, with `humor_target` as a list.
+
+    A tweet with a mechanism was annotated for its targets too, so there an empty cell is the empty set.
+    """
 
     def __iter__(self) -> Iterator[Example]:
         for example in super().__iter__():
@@ -35,7 +38,7 @@ class Haha2021(Usual):
 
 
 class Humicroedit(Reader):
-    """The edited headlines of subtask 1. With `side` 1 or 2, one of the two in each row of subtask 2."""
+    """Reads the edited headlines of subtask 1, or with `side` 1 or 2 one of the two in each row of subtask 2."""
 
     def __init__(self, source: Source, split: str, side: str = "", *, rated: bool = True) -> None:
         rating = f"meanGrade{side}" if rated else ""
@@ -48,7 +51,7 @@ class Humicroedit(Reader):
                 yield self._edited(example)
 
     def _edited(self, example: Example) -> Example:
-        """The span is the edit, its alternative the word replaced, and the group the headline as it was printed."""
+        """Apply the edit. It becomes the span, the replaced word its alternative, and the headline the group."""
         extra = json.loads(example.extra)
         parts, edit = _MARKED.split(example.text.strip()), as_text(extra.pop(self.edit_column, None)).strip()
         if len(parts) != 3 or not edit:

@@ -20,6 +20,8 @@ class Copy(NamedTuple):
 
 
 class SplitLoss(Record):
+    """How many examples a split has, and how many of them are dropped."""
+
     split: str
     examples: int
     dropped: int
@@ -41,6 +43,8 @@ class Deduplication(Record):
 
 
 class Choice(NamedTuple):
+    """The copies to drop, and the report on them."""
+
     dropped: set[int]
     """Positions among the copies."""
     report: Deduplication
@@ -58,6 +62,7 @@ def choose(copies: Sequence[Copy], split_sizes: Mapping[str, int], *, drop_confl
 def _choose(
     copies: Sequence[Copy], split_sizes: Mapping[str, int], drop_conflicts: bool, favoured: Collection[str]
 ) -> Choice:
+    """Choose the copies to drop. In each cluster, those of the `favoured` splits and then rated ones come first."""
     clusters = defaultdict(list)
     for at in sorted(range(len(copies)), key=lambda at: (copies[at].split not in favoured, copies[at].rating is None)):
         clusters[copies[at].cluster].append(at)
@@ -83,7 +88,7 @@ def _choose(
 
 
 def _twins(copies: Sequence[Copy], members: Sequence[int]) -> tuple[int, int] | None:
-    """The first joke and non-joke that share a group. They are meant to be alike, and are no conflict."""
+    """The positions of a cluster's first joke and non-joke that share a group. They are meant to be alike."""
     firsts: dict[tuple[str, int], int] = {}
     for at in members:
         group, label = copies[at].group_id, copies[at].label

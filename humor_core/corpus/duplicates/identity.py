@@ -9,6 +9,6 @@ _SIGNS = regex.compile(r"[^\p{L}\p{N}\p{Mn}\p{Mc}]+|\p{Variation_Selector}")
 
 
 def identity(text: str) -> str:
-    """The text without its case, white space and signs. One that has only signs keeps them."""
+    """The text without its case, white space and punctuation. One that has only punctuation or emoji keeps those."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return _SIGNS.sub("", folded) or "".join(folded.split())

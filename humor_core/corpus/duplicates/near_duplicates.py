@@ -93,11 +93,14 @@ def _cut(text: str) -> tuple[list[str], int]:
 
 @dataclass
 class _Words:
+    """The words of many texts, in flat arrays."""
+
     ids: np.ndarray
     """All texts' words in a row, each as its place in the vocabulary."""
     starts: np.ndarray
     """(texts + 1,)"""
     slack: np.ndarray
+    """For each text, how many of its words one dropped word may cost."""
     vocabulary: int
 
     @classmethod
@@ -107,10 +110,10 @@ class _Words:
         for done, text in enumerate(texts):
             if done % CHUNK == 0:
                 progress(None, f"looking for near-duplicates: {done:,} texts read")
-            words, own_slack = _cut(text)
+            words, text_slack = _cut(text)
             ids.extend(map(vocabulary.__getitem__, words))
             starts.append(len(ids))
-            slack.append(own_slack)
+            slack.append(text_slack)
         return cls(np.asarray(ids), np.asarray(starts), np.asarray(slack), len(vocabulary))
 
     @property
@@ -125,20 +128,23 @@ class _Words:
 
 
 def _candidates(words: _Words, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-    """Each text with those that share most of its rare pairs of words. Each couple comes once, the lower first."""
+    """Couple each text with those that share most of its rare word pairs. Each couple comes once, the lower first."""
     shared = _word_pairs(words)
-    texts, found = shared.shape[0], [np.empty(0, np.int64)]
+    texts, couples = shared.shape[0], [np.empty(0, np.int64)]
     transposed = shared.T.tocsr()
     for start in range(0, texts if shared.nnz else 0, CHUNK):
         progress(None, f"looking for near-duplicates: {start:,} texts searched")
         best = sp_matmul_topn(shared[start : start + CHUNK], transposed, top_n=CANDIDATES + 1).tocoo()
-        own, other = best.row.astype(np.int64) + start, best.col.astype(np.int64)
-        found.append((np.minimum(own, other) * texts + np.maximum(own, other))[own != other])
-    return np.divmod(np.unique(np.concatenate(found)), texts)
+        searched, other = best.row.astype(np.int64) + start, best.col.astype(np.int64)
+        couples.append((np.minimum(searched, other) * texts + np.maximum(searched, other))[searched != other])
+    return np.divmod(np.unique(np.concatenate(couples)), texts)
 
 
 def _word_pairs(words: _Words) -> sparse.csr_matrix:
-    """(texts, blocks): a column is a pair of neighbouring words in up to `BLOCK` texts. The rarer weigh more."""
+    """Which texts hold which pairs of neighbouring words: (texts, blocks).
+
+    A column is one pair in up to `BLOCK` texts. The rarer pairs weigh more.
+    """
     texts = len(words.lengths)
     pairs = np.clip(words.lengths, 1, WORDS_SEARCHED) - 1
     rows = np.repeat(np.arange(texts, dtype=np.int32), pairs)
@@ -178,6 +184,7 @@ def _are_copies(words: _Words, left: np.ndarray, right: np.ndarray, progress: Pr
 
 
 def _overlap(words: _Words, left: np.ndarray, right: np.ndarray, progress: Progress) -> np.ndarray:
+    """Each couple's Dice coefficient of their sets of words, weighed by inverse document frequency: (couples,)."""
     shape = (len(words.lengths), max(words.vocabulary, 1))
     has = sparse.csr_matrix((np.ones(len(words.ids), bool), words.ids.copy(), words.starts.copy()), shape=shape)
     has.sum_duplicates()

@@ -16,6 +16,8 @@ _START_OF_EMOJI = b"\xf0\x9f"
 
 @dataclass
 class Decoded:
+    """A file's bytes, with the encoding to read them in."""
+
     data: bytes
     encoding: str
     damaged: bool = False
@@ -29,6 +31,7 @@ class Decoded:
         return stream
 
     def notes(self) -> list[str]:
+        """A note with a sample line if the file is read as Windows-1252, since that may be a wrong guess."""
         if self.encoding != "cp1252":
             return []
         accented = next((line.strip() for line in self.stream() if not line.isascii()), "")
@@ -38,6 +41,7 @@ class Decoded:
 
 
 def decode(data: bytes, options: ReadOptions) -> Decoded:
+    """Settle a file's encoding. Raises for a byte that does not fit it, unless bad rows are to be skipped."""
     encoding = options.encoding or _guess(data)
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)

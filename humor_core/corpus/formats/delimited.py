@@ -32,6 +32,8 @@ Lines = Callable[[], Iterable[str]]
 
 @dataclass
 class Dialect:
+    """How a file's lines are cut into cells. `width` is the number of columns, once that is known."""
+
     delimiter: str
     padded: bool = False
     """Whether a space follows every delimiter."""
@@ -40,7 +42,7 @@ class Dialect:
 
 
 def read(lines: Lines, options: ReadOptions, *, may_be_lines: bool) -> Table | None:
-    """The table, under the delimiter that fits best. None if `may_be_lines` and there is no sign of columns."""
+    """Read the table with the delimiter that fits best. None if `may_be_lines` and there is no sign of columns."""
     csv.field_size_limit(2 * MAX_CELL_CHARACTERS)
     if options.header and (table := _written_by_r(lines, options)):
         return table
@@ -81,7 +83,10 @@ def _is_prose(rows: Sequence[tuple[int, list[str]]]) -> bool:
 
 
 def _written_by_r(lines: Lines, options: ReadOptions) -> Table | None:
-    """R's `write.table` has no name for the column of row names, parts cells by spaces, and writes a quote as \\"."""
+    """The table if R's `write.table` wrote it, and else None.
+
+    R has no name for the column of row names, parts cells by spaces, and puts a backslash before a quote.
+    """
 
     def unescaped() -> Iterator[str]:
         return (line.replace('\\"', '""') for line in lines())
@@ -94,7 +99,9 @@ def _written_by_r(lines: Lines, options: ReadOptions) -> Table | None:
             continue
         header, *body = (cells for _, cells in first_rows)
         widths, names = {len(cells) for cells in body}, [cells[0] for cells in body]
-        has_row_names = widths == {len(header) + 1} and len(set(names)) == len(names) and any(own[-1] for own in body)
+        has_row_names = (
+            widths == {len(header) + 1} and len(set(names)) == len(names) and any(cells[-1] for cells in body)
+        )
         if quoted and quoted[1]:
             fits = quoted[1] == delimiter and (has_row_names or (delimiter == " " and widths == {len(header)}))
             fits = fits and not header_evidence(body[0], options) > 1
@@ -111,7 +118,7 @@ def _written_by_r(lines: Lines, options: ReadOptions) -> Table | None:
 
 
 def records(lines: Lines, dialect: Dialect) -> Iterator[Row]:
-    """Strict CSV records. A line that breaks the quoting rules is read with its quotes as text."""
+    """Parse lines as strict CSV records. A line that breaks the quoting rules is read with its quotes as text."""
     source = iter(lines())
     taken: list[str] = []
     returned: deque[str] = deque()

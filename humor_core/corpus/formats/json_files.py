@@ -8,13 +8,14 @@ from itertools import islice
 from typing import IO, Any
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.base.records import Raw
 from humor_core.corpus.columns import ReadOptions, header_evidence
 from humor_core.corpus.formats.table import Fields, Row, Table, WhichSheet, check_rows
 
 Stream = Callable[[], IO[str]]
-Records = Iterator[tuple[int, Raw | str]]
-"""Each with its line or place, or the reason why there is none."""
+UserObject = dict[str, Any]
+"""A JSON object from a user's file, which may have any keys and values."""
+Records = Iterator[tuple[int, UserObject | str]]
+"""Each record's line or place, with its object or with the reason why it has none."""
 
 CHUNK_CHARACTERS = 2**20
 WRAPPING_DEPTH = 3
@@ -24,13 +25,14 @@ _BLANKS = re.compile(r"\s*")
 
 
 class _Decoder:
-    """Takes NaN and Infinity as missing, and half an emoji as U+FFFD."""
+    """A JSON decoder that takes NaN and Infinity as missing, and half an emoji as U+FFFD."""
 
     def __init__(self) -> None:
         self.json = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
         self.halves = 0
 
     def mended(self, text: str) -> str:
+        """JSON text with each lone half of a surrogate pair replaced. `halves` counts them."""
         if "\\ud" not in text and "\\uD" not in text:
             return text
         return _ESCAPE.sub(self._mend, text)
@@ -44,6 +46,7 @@ class _Decoder:
 
 
 def read(stream: Stream, suffix: str, options: ReadOptions) -> Table:
+    """Read a JSON array, one JSON object or JSON Lines as a table."""
     decoder = _Decoder()
     if stream().read(CHUNK_CHARACTERS).lstrip().startswith("[") and options.format != "jsonl":
         table = _table("JSON array", "item", lambda: _as_records(_items(stream, decoder), options))
@@ -64,7 +67,8 @@ def read(stream: Stream, suffix: str, options: ReadOptions) -> Table:
 
 
 def _table(kind: str, unit: str, records: Callable[[], Records]) -> Table:
-    keys: Raw = {}
+    """A table whose columns are all the keys that any record has."""
+    keys: UserObject = {}
     fault = ""
     for count, (number, record) in enumerate(records(), 1):
         check_rows(count)
@@ -138,7 +142,7 @@ def _after_blanks(text: str, at: int) -> int:
 
 
 def _as_records(items: Iterable[Any], options: ReadOptions) -> Records:
-    """An item is an object, a bare text, or a list of cells. The first list may be a header."""
+    """Turn items into records. An item is an object, a bare text, or a list of cells, the first maybe a header."""
     header: list[str] = []
     for number, item in enumerate(items, 1):
         if isinstance(item, list):
@@ -155,7 +159,7 @@ def _are_texts(values: Iterable[Any]) -> bool:
     return all(isinstance(value, str) for value in values)
 
 
-def _document(stream: Stream, decoder: _Decoder, suffix: str, options: ReadOptions) -> Raw | None:
+def _document(stream: Stream, decoder: _Decoder, suffix: str, options: ReadOptions) -> UserObject | None:
     """The file's one object. None if it is JSON Lines."""
     first_lines = [record for _, record in islice(_lines(stream, decoder), 2)]
     if options.format == "jsonl" or not first_lines:
@@ -174,7 +178,7 @@ def _document(stream: Stream, decoder: _Decoder, suffix: str, options: ReadOptio
     return document if isinstance(document, dict) else None
 
 
-def _names_a_text(record: Raw, options: ReadOptions) -> bool:
+def _names_a_text(record: UserObject, options: ReadOptions) -> bool:
     """Whether the object is itself an example."""
     asked = (options.text or options.setup or "").partition(".")
     if asked[1] and isinstance(holder := record.get(asked[0]), dict) and asked[2].partition(".")[0] in holder:
@@ -182,8 +186,8 @@ def _names_a_text(record: Raw, options: ReadOptions) -> bool:
     return bool(header_evidence([key for key, value in record.items() if isinstance(value, str)], options))
 
 
-def _layout(document: Raw, options: ReadOptions) -> tuple[str, Callable[[], Iterable[Any]]]:
-    """What kind of object it is, and its items."""
+def _layout(document: UserObject, options: ReadOptions) -> tuple[str, Callable[[], Iterable[Any]]]:
+    """Work out how one object holds its examples. Returns the layout's name, and a function that yields them."""
     values = list(document.values())
     names, data = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):
@@ -197,7 +201,7 @@ def _layout(document: Raw, options: ReadOptions) -> tuple[str, Callable[[], Iter
                 dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)
             )
     lists = _lists(document, options)
-    if _names_a_text(document, options) and not any(_holds_examples(own, options) for own in lists.values()):
+    if _names_a_text(document, options) and not any(_holds_examples(items, options) for items in lists.values()):
         return "one object", lambda: [document]
     if values and all(isinstance(value, dict) for value in values) and _is_grid(document, lists, options):
         return _grid(document, options)
@@ -216,40 +220,40 @@ def _holds_examples(items: list[Any], options: ReadOptions) -> bool:
     return isinstance(items[0], dict) and _names_a_text(items[0], options)
 
 
-def _lists(document: Raw, options: ReadOptions) -> dict[str, list[Any]]:
+def _lists(document: UserObject, options: ReadOptions) -> dict[str, list[Any]]:
     """By path, the lists that could hold the examples: of objects with texts, else of any objects, else of texts."""
-    found: dict[str, list[Any]] = {}
+    lists: dict[str, list[Any]] = {}
     level = {"": document}
     for _ in range(WRAPPING_DEPTH):
         members = {f"{path}{key}": value for path, holder in level.items() for key, value in holder.items()}
-        found |= {path: value for path, value in members.items() if isinstance(value, list) and value}
+        lists |= {path: value for path, value in members.items() if isinstance(value, list) and value}
         level = {f"{path}.": value for path, value in members.items() if isinstance(value, dict)}
     if options.sheet:
-        return found
-    of_objects = {path: own for path, own in found.items() if isinstance(own[0], dict)}
+        return lists
+    of_objects = {path: items for path, items in lists.items() if isinstance(items[0], dict)}
     nearest = min((path.count(".") for path in of_objects), default=0)
     return (
-        {path: own for path, own in of_objects.items() if _holds_examples(own, options)}
-        or {path: own for path, own in of_objects.items() if path.count(".") == nearest}
-        or {path: own for path, own in found.items() if isinstance(own[0], str | list)}
+        {path: items for path, items in of_objects.items() if _holds_examples(items, options)}
+        or {path: items for path, items in of_objects.items() if path.count(".") == nearest}
+        or {path: items for path, items in lists.items() if isinstance(items[0], str | list)}
     )
 
 
-def _is_grid(document: Raw, lists: dict[str, list[Any]], options: ReadOptions) -> bool:
+def _is_grid(document: UserObject, lists: dict[str, list[Any]], options: ReadOptions) -> bool:
     """Whether an object of objects is a table, and not the wrapping of a list."""
     first, *others = document.values()
     alike = all(other.keys() == first.keys() for other in others)
     return not lists or _names_a_text(first, options) or (alike and bool(others or all(map(str.isdecimal, first))))
 
 
-def _grid(document: Raw, options: ReadOptions) -> tuple[str, Callable[[], Iterable[Raw]]]:
-    """pandas' layouts `columns` and `index`, of which each is the other transposed."""
+def _grid(document: UserObject, options: ReadOptions) -> tuple[str, Callable[[], Iterable[UserObject]]]:
+    """Read an object of objects in pandas' layout `columns` or `index`, of which each is the other transposed."""
 
     def as_columns(keys: list[str]) -> tuple[bool, int, int]:
         return not all(map(str.isdecimal, keys)), header_evidence(keys, options), -len(keys)
 
-    outer, inner = list(document), list(dict.fromkeys(key for own in document.values() for key in own))
-    records: dict[str, Raw] = document
+    outer, inner = list(document), list(dict.fromkeys(key for fields in document.values() for key in fields))
+    records: dict[str, UserObject] = document
     if by_column := as_columns(outer) >= as_columns(inner):
         records = {key: {} for key in inner}
         for name, column in document.items():

@@ -14,7 +14,7 @@ PATHS_OFFERED = 100
 def with_paths(table: Table, options: ReadOptions) -> Table:
     """List the paths in its first rows, and make a column of each path that the options name."""
     inner = table.rows
-    found = (
+    seen = (
         path
         for _, cells in islice(inner(), SAMPLE_ROWS)
         if isinstance(cells, Fields)
@@ -22,15 +22,15 @@ def with_paths(table: Table, options: ReadOptions) -> Table:
         if _has_fields(cell)
         for path in islice(_paths(table.columns[at], cell, MAX_DEPTH), PATHS_OFFERED)
     )
-    paths = dict.fromkeys(found)
-    wanted: dict[int, tuple[int, list[str]]] = {}
+    paths = dict.fromkeys(seen)
+    named_paths: dict[int, tuple[int, list[str]]] = {}
     for role in ROLES:
         name = getattr(options, role) or ""
         outer, *keys = name.split(".")
         if keys and name not in table.columns and outer in table.columns:
             at = table.columns.index(outer)
             if name in paths or any(_has(cells, at, keys) for _, cells in inner()):
-                wanted[len(table.columns)] = at, keys
+                named_paths[len(table.columns)] = at, keys
                 table.columns.append(name)
                 paths.pop(name, None)
     table.paths = list(islice(paths, PATHS_OFFERED))
@@ -38,11 +38,11 @@ def with_paths(table: Table, options: ReadOptions) -> Table:
     def rows() -> Iterator[Row]:
         for number, cells in inner():
             if isinstance(cells, Fields):
-                for place, (at, keys) in wanted.items():
+                for place, (at, keys) in named_paths.items():
                     cells[place], cells[at] = _take(cells[at], keys)
             yield number, cells
 
-    if wanted:
+    if named_paths:
         table.rows = rows
     return table
 
@@ -79,5 +79,5 @@ def _take(cell: Any, keys: list[str]) -> tuple[Any, Any]:
     if not isinstance(cell, dict) or key not in cell:
         return None, cell
     value, rest = _take(cell[key], keys[1:])
-    left = {name: rest if name == key else own for name, own in cell.items() if name != key or rest is not None}
+    left = {name: rest if name == key else field for name, field in cell.items() if name != key or rest is not None}
     return value, left or None

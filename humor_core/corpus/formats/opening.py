@@ -14,6 +14,7 @@ from humor_core.corpus.formats.table import MAX_BYTES, MAX_ROWS, Table, check_ro
 
 
 def open_table(path: Path, name: str, options: ReadOptions) -> Table:
+    """Open a file in any format as a table. `name` is what the user calls the file."""
     if options.header_row and not options.header:
         raise HumorError("‹header_row› says where the header is, and ‹header› that there is none. Give only one.")
     try:
@@ -41,6 +42,7 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Table:
 
 
 def _unpack(path: Path, name: str) -> tuple[bytes, str]:
+    """A file's bytes and name, out of gzip or a zip of one file. A workbook's zip stays as it is."""
     check_size(path.stat().st_size)
     data = path.read_bytes()
     if data.startswith(b"\x1f\x8b"):
@@ -59,6 +61,7 @@ def _unpack(path: Path, name: str) -> tuple[bytes, str]:
 
 
 def _text_table(stream: Stream, suffix: str, options: ReadOptions) -> Table:
+    """Read text as paragraphs, JSON, delimited columns or plain lines."""
     kind = options.format
     if options.paragraphs and kind in (None, "lines"):
         return plain_text.by_paragraph(stream)

@@ -17,6 +17,8 @@ DELTA_BATCH_ROWS = 64
 
 
 def read(data: bytes) -> Table:
+    """Read Parquet as a table of typed cells, after checking that it keeps within the limits."""
+
     def rows() -> Iterator[Row]:
         number = 0
         try:
@@ -36,7 +38,10 @@ def read(data: bytes) -> Table:
 
 
 def check_decoded_size(source: Any, metadata: Any, row_groups: Sequence[int]) -> None:
-    """A value that is stored once may stand in every row. Read as a dictionary, it is counted without being copied."""
+    """Refuse row groups that would pass the size limit once they are decoded.
+
+    A value that is stored once may stand in every row. Read as a dictionary, it is counted without being copied.
+    """
     groups = [metadata.row_group(at) for at in row_groups]
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     check_size(sum(chunk.total_uncompressed_size for chunk in chunks))

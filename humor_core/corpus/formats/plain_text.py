@@ -17,6 +17,7 @@ _RULE = re.compile(r"%%?|-{3,}|={3,}|\*{3,}|_{3,}")
 
 
 def by_line(lines: Lines) -> Table:
+    """A table with one text for each line. It warns if the lines seem to come in groups."""
     table = Table(
         f"{FORMAT} a line",
         ["text"],
@@ -34,6 +35,7 @@ def by_line(lines: Lines) -> Table:
 
 
 def by_paragraph(lines: Lines) -> Table:
+    """A table with one text for each group of lines, between blank lines or between rules such as `---`."""
     ruled = _has_rules(islice(lines(), SAMPLE_LINES))
 
     def rows() -> Iterator[Row]:

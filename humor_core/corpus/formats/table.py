@@ -16,7 +16,7 @@ SAMPLE_ROWS = 200
 HEADER_ROWS = 20
 """A header is looked for in so many rows."""
 LONGEST_NAME = 40
-"""In a row that is to be taken for a header by its looks alone."""
+"""The most characters in a cell of a row that is taken for a header by its looks alone."""
 
 
 class Fields(dict[int, Any]):
@@ -33,6 +33,8 @@ Row = tuple[int, Cells | str]
 
 @dataclass
 class Table:
+    """An opened file. `rows` starts a new pass over it, and `unit` is what messages call a row, such as "line"."""
+
     format: str
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
@@ -43,11 +45,11 @@ class Table:
     damaged: bool = False
     """Whether bytes that do not decode stand in it as U+FFFD."""
     paths: list[str] = field(default_factory=list)
-    """Of nested fields, which can be named like columns."""
+    """The paths of nested fields, which options can name like columns."""
     notes: list[str] = field(default_factory=list)
     header_row: int | None = None
     top_rows: list[tuple[int, list[str]]] = field(default_factory=list)
-    """Those that could be its header, by their lines. There are none in a format that names its own columns."""
+    """The rows that could be its header, with their lines. A format that names its own columns has none."""
     sheet: str | None = None
     sheets: list[str] = field(default_factory=list)
     """All that the file has: a workbook's sheets, or the lists in a JSON object."""
@@ -62,11 +64,13 @@ class WhichSheet(HumorError):
 
 
 def check_size(size: int) -> None:
+    """Refuse a file of more than `MAX_BYTES`."""
     if size > MAX_BYTES:
         raise HumorError(f"It holds more than {MAX_BYTES // 10**6} MB, unpacked, which is the limit. Import a part.")
 
 
 def check_rows(count: int) -> None:
+    """Refuse a file of more than `MAX_ROWS`."""
     if count > MAX_ROWS:
         raise HumorError(f"It has more than {MAX_ROWS:,} rows, which is the limit. Import a part.")
 
@@ -78,13 +82,14 @@ def sample(rows: Iterator[Row]) -> list[tuple[int, list[str]]]:
 
 
 def from_header_row(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
+    """The rows without those above the header row that the user has given, if any."""
     return dropwhile(lambda row: row[0] < (options.header_row or 0), rows)
 
 
 def usual_width(first_rows: Sequence[tuple[int, list[str]]]) -> tuple[int, float]:
     """The commonest number of cells in a row, and the share of rows that have it."""
     widths = Counter(len(cells) for _, cells in first_rows)
-    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+    width, count = max(widths.items(), key=lambda width_and_count: width_and_count[::-1], default=(0, 0))
     return width, count / max(len(first_rows), 1)
 
 
@@ -137,15 +142,17 @@ def _has_gap_above(first_rows: Sequence[tuple[int, list[str]]], at: int) -> bool
 
 def _stands_out(first_rows: Sequence[tuple[int, list[str]]], at: int) -> bool:
     """Whether that row looks like names, and most of those below it do not."""
-    own, *below = (are_names(cells) for _, cells in first_rows[at:])
-    return own and 2 * sum(below) < len(below)
+    looks_like_names, *below = (are_names(cells) for _, cells in first_rows[at:])
+    return looks_like_names and 2 * sum(below) < len(below)
 
 
 def is_sentence(text: str) -> bool:
+    """Whether a text ends as a sentence does."""
     return text.rstrip("\"'”’»").endswith(tuple(".!?…。！？"))
 
 
 def are_names(cells: Sequence[str]) -> bool:
+    """Whether a row's cells look like the names of columns: distinct, short, and no sentences."""
     names = [name for cell in cells if (name := cell.strip())]
     return len(set(names)) == len(names) and all(
         len(name) <= LONGEST_NAME and len(name.split()) <= 3 and name[0].isalpha() and name[-1] not in ".!"

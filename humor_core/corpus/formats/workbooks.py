@@ -24,7 +24,7 @@ MAX_EMPTY_CELLS = 5_000_000
 """Inside the rectangle around a sheet's content, all of which is held in memory."""
 
 Errors = dict[int, dict[int, str]]
-"""Such as #NAME?, by row and column from 1."""
+"""A sheet's error cells, such as #NAME?, by row and column from 1."""
 _DAMAGE = (
     python_calamine.CalamineError,
     expat.ExpatError,
@@ -39,6 +39,7 @@ _ADDRESS = re.compile(r"([A-Z]{1,3})(\d{1,9})")
 
 
 def read(data: bytes, options: ReadOptions) -> Table:
+    """Read the sheet that the options name, or else the only one that looks like a table of texts."""
     try:
         book = python_calamine.load_workbook(io.BytesIO(data))
         names = book.sheet_names
@@ -88,21 +89,21 @@ def _inspect(data: bytes, names: list[str]) -> dict[str, Errors]:
     if not data.startswith(b"PK") or "xl/workbook.xml" not in (archive := zipfile.ZipFile(io.BytesIO(data))).namelist():
         return {}
     parts = {
-        own.get("Id"): own.get("Target", "").removeprefix("/").removeprefix("xl/")
-        for own in _elements(archive.open("xl/_rels/workbook.xml.rels"), "Relationship")
+        relation.get("Id"): relation.get("Target", "").removeprefix("/").removeprefix("xl/")
+        for relation in _elements(archive.open("xl/_rels/workbook.xml.rels"), "Relationship")
     }
     shared = _SharedStrings()
     if "xl/sharedStrings.xml" in archive.namelist():
         _parse(archive.open("xl/sharedStrings.xml"), shared.start, shared.text)
     errors, size = {}, 0
-    for own in _elements(archive.open("xl/workbook.xml"), "sheet"):
-        if own.get("name") in names:
-            part = parts[next((value for key, value in own.items() if key.endswith(":id")), "")]
+    for entry in _elements(archive.open("xl/workbook.xml"), "sheet"):
+        if entry.get("name") in names:
+            part = parts[next((value for key, value in entry.items() if key.endswith(":id")), "")]
             sheet = _Sheet(shared.lengths)
             _parse(archive.open(f"xl/{part}"), sheet.start, sheet.text)
             check_size(size := size + sheet.characters)
-            sheet.check_extent(own["name"])
-            errors[own["name"]] = sheet.errors
+            sheet.check_extent(entry["name"])
+            errors[entry["name"]] = sheet.errors
     return errors
 
 
@@ -117,12 +118,14 @@ def _parse(
 
 def _elements(file: IO[bytes], name: str) -> list[dict[str, str]]:
     """The attributes of each element of that name."""
-    found = []
-    _parse(file, lambda tag, attributes: found.append(attributes) if tag.rpartition(":")[2] == name else None)
-    return found
+    elements = []
+    _parse(file, lambda tag, attributes: elements.append(attributes) if tag.rpartition(":")[2] == name else None)
+    return elements
 
 
 class _SharedStrings:
+    """Measures each of a workbook's shared strings as their XML is parsed."""
+
     def __init__(self) -> None:
         self.lengths: list[int] = []
 
@@ -136,7 +139,7 @@ class _SharedStrings:
 
 
 class _Sheet:
-    """Watches a sheet's XML go by."""
+    """Notes a sheet's extent, size and error cells as its XML is parsed."""
 
     def __init__(self, shared_lengths: list[int]) -> None:
         self.shared_lengths = shared_lengths
@@ -173,17 +176,13 @@ class _Sheet:
                 self.characters += self.shared_lengths[int(value[:10])]
 
     def check_extent(self, name: str) -> None:
+        """Refuse a sheet whose stray cells span a huge, nearly empty rectangle."""
         if self.lowest[0] * self.rightmost[1] > 4 * self.filled + MAX_EMPTY_CELLS:
-            corners = " and ".join(dict.fromkeys(_address(*cell) for cell in (self.rightmost, self.lowest)))
+            from xlsxwriter.utility import xl_col_to_name  # slow to import, and rarely needed
+
+            cells = dict.fromkeys((self.rightmost, self.lowest))
+            corners = " and ".join(f"{xl_col_to_name(max(column - 1, 0))}{row}" for row, column in cells)
             raise HumorError(
                 f"The sheet {name!r} reaches out to {corners}, and is nearly empty on the way. "
                 "Delete the stray cells, or choose another with ‹sheet›."
             )
-
-
-def _address(row: int, column: int) -> str:
-    letters = ""
-    while column:
-        column, letter = divmod(column - 1, 26)
-        letters = chr(ord("A") + letter) + letters
-    return f"{letters}{row}"

@@ -31,9 +31,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if isfinite(value) else NOT_FINITE[str(value)]
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(element) for element in value]
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: plain(member) for key, member in value.items()}
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
@@ -44,7 +44,7 @@ def plain(value: Any) -> Any:
 
 
 def flat(value: Any) -> Any:
-    """The same for one cell: lists and objects are JSON text, and a decimal that a float would round stays one."""
+    """A database value as one cell: as `plain` has it, but with lists and objects as JSON, and long decimals kept."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, list | tuple | dict):
@@ -53,11 +53,11 @@ def flat(value: Any) -> Any:
 
 
 def json_text(value: Any) -> str:
-    """With every digit of a decimal."""
+    """A database value as JSON text, with every digit of a decimal."""
     with suppress(TypeError, ValueError):
         return _encode(value)
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_encode(key)}: {json_text(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{_encode(key)}: {json_text(member)}" for key, member in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(json_text, value)) + "]"
     return str(value) if _has_more_digits(value) else _encode(plain(value))
@@ -68,7 +68,7 @@ def _has_more_digits(value: Any) -> bool:
 
 
 def distinct(columns: Sequence[str], pattern: str = "{name}_{position}") -> list[str]:
-    """Names that can be an object's keys: a repeated one gains its position, until it is like no other."""
+    """Make column names distinct. A repeated one gains its position, until it is like no other."""
     taken, names = set(columns), dict[str, None]()
     for position, name in enumerate(columns, 1):
         if name in names:
@@ -87,7 +87,7 @@ def as_csv(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
 
 
 def as_spreadsheet_csv(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
-    """With a byte-order mark, and an apostrophe before each text that a spreadsheet would run as a formula."""
+    """Write CSV with a byte-order mark, and an apostrophe before each text that would run as a formula."""
 
     def guarded(cell: Any) -> Any:
         cell = flat(cell)
@@ -106,7 +106,7 @@ def as_jsonl(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
 
 
 def as_json(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
-    """One list of objects."""
+    """Write one JSON list, with an object for each row."""
     opening = "["
     for chunk in _chunks([line] for line in _objects(columns, rows)):
         yield (opening + ",".join(f"\n  {line}" for (line,) in chunk)).encode()
@@ -120,7 +120,7 @@ def _objects(columns: Sequence[str], rows: Rows) -> Iterator[str]:
 
 
 def as_parquet(columns: Sequence[str], rows: Rows, types: Sequence[str]) -> Iterator[bytes]:
-    """`types` are Arrow's names, such as "string" and "int64", or "json", "timestamptz" and "list<NAME>"."""
+    """Write Parquet. `types` are Arrow's names, such as "int64", or "json", "timestamptz" and "list<NAME>"."""
     import pyarrow.parquet  # slow to import, and rarely needed
 
     schema = pyarrow.schema(zip(distinct(columns), map(arrow_type, types), strict=True))
@@ -136,12 +136,13 @@ def as_parquet(columns: Sequence[str], rows: Rows, types: Sequence[str]) -> Iter
 
 
 def arrow_type(name: str) -> Any:
+    """The pyarrow type for a name that `as_parquet` takes."""
     import pyarrow
 
     if name.startswith("list<"):
         return pyarrow.list_(arrow_type(name[5:-1]))
-    own = {"json": pyarrow.json_(), "timestamptz": pyarrow.timestamp("us", "UTC")}
-    return own[name] if name in own else pyarrow.type_for_alias(name)
+    special = {"json": pyarrow.json_(), "timestamptz": pyarrow.timestamp("us", "UTC")}
+    return special[name] if name in special else pyarrow.type_for_alias(name)
 
 
 def _converter(kind: str) -> Callable[[Any], Any]:
@@ -152,15 +153,15 @@ def _converter(kind: str) -> Callable[[Any], Any]:
         def items(cell: list[Any]) -> list[Any]:
             if cell and isinstance(cell[0], list) and kind != "list<json>":
                 raise HumorError("Parquet cannot hold an array of several dimensions. Put to_json() around it.")
-            return [None if item is None else convert(item) for item in cell]
+            return [None if element is None else convert(element) for element in cell]
 
         return items
-    own: dict[str, Callable[[Any], Any]] = {
+    converters: dict[str, Callable[[Any], Any]] = {
         "json": json_text,
         "string": lambda cell: str(flat(cell)),
         "float64": _float,
     }
-    return own.get(kind, lambda cell: cell)
+    return converters.get(kind, lambda cell: cell)
 
 
 def _float(number: Any) -> float:
@@ -171,7 +172,7 @@ def _float(number: Any) -> float:
 
 
 def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
-    """Texts, and numbers too long for a spreadsheet, go into text cells."""
+    """Write a workbook of one sheet. Texts, and numbers too long for a spreadsheet, go into text cells."""
     import xlsxwriter
 
     with tempfile.TemporaryFile() as file:
@@ -194,6 +195,7 @@ def as_xlsx(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
 
 
 def write(kind: str, columns: Sequence[str], rows: Rows, types: Sequence[str]) -> Iterator[bytes]:
+    """Write rows in the format `kind`, in pieces. Only Parquet needs `types`."""
     if kind == "parquet":
         return as_parquet(columns, rows, types)
     writers = {
@@ -214,7 +216,7 @@ def whole(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _chunks(rows: Rows, size: int = CHUNK_ROWS) -> Iterator[list[Sequence[Any]]]:
-    """Of `size` rows, or of fewer if their cells are long."""
+    """Batch the rows by `size`, or by fewer if their cells are long."""
     chunk, characters = [], 0
     for row in rows:
         chunk.append(row)
@@ -227,5 +229,6 @@ def _chunks(rows: Rows, size: int = CHUNK_ROWS) -> Iterator[list[Sequence[Any]]]
 
 
 def contents(file: IO[bytes]) -> Iterator[bytes]:
+    """A file's bytes from its start, a megabyte at a time."""
     file.seek(0)
     yield from iter(lambda: file.read(2**20), b"")

@@ -63,6 +63,7 @@ def proposed(open_as: Opener, given: ReadOptions, *, to_predict: bool, has_label
 
 
 def _with_sheet(open_as: Opener, options: ReadOptions) -> tuple[ReadOptions, Table]:
+    """Open the file. If the options choose none of its sheets, choose the likeliest."""
     try:
         return options, open_as(options)
     except WhichSheet as question:
@@ -90,15 +91,15 @@ class _Guess:
             if at < COLUMNS_SAMPLED or name in self.roles.values()
         }
         for path in table.paths:
-            cells = (nesting.cell_at(table, own, path) for own in rows if isinstance(own, Fields))
+            cells = (nesting.cell_at(table, cells, path) for cells in rows if isinstance(cells, Fields))
             self.contents[path] = Content.of(cells)
         self.text_is_guessed = False
 
     def texts(self) -> None:
-        """The long column."""
+        """Guess the column of texts, which is the one with the most letters."""
         named = self.roles.get("text")
         is_misnamed = named and not self.options.text and self.contents[named].holds_codes
-        if is_misnamed and any(own.is_prose for own in self._free().values()):
+        if is_misnamed and any(content.is_prose for content in self._free().values()):
             del self.roles["text"]
         if has_texts(self.roles):
             return
@@ -127,7 +128,10 @@ class _Guess:
         )
 
     def label(self) -> None:
-        """The column of two values. One whose values or name speak of humor comes first."""
+        """Guess the column of labels among those with two values.
+
+        One whose values or name speak of humor comes first.
+        """
         if "label" in self.roles or self.options.label is not None or self.options.threshold is not None:
             return
         ranks = {}
@@ -140,7 +144,7 @@ class _Guess:
             self._give("label", max(ranks, key=ranks.__getitem__))
 
     def positive(self) -> None:
-        """A value such as "pun". One that was chosen for other labels is dropped."""
+        """Guess the label that means humorous, such as "pun". A choice that is not among the labels is dropped."""
         content = self.contents.get(self.roles.get("label", ""), Content([]))
         values, chosen = content.values, self.options.positive
         is_alone = len(values) == 1 and not values.keys() <= YES | NO
@@ -148,22 +152,28 @@ class _Guess:
             return
         humorous = [value for value in content.two_values or values if _HUMOROUS.fullmatch(value)]
         is_clear = len(humorous) == 1 and (content.two_values or is_alone) and not values.keys() & YES
-        self._set(positive=next(own for own in content.cells if label_key(own) in humorous) if is_clear else None)
+        self._set(positive=next(cell for cell in content.cells if label_key(cell) in humorous) if is_clear else None)
 
     def rating(self) -> None:
-        """In a file that has names of its own, a column of numbers whose name says that they rate."""
+        """If the texts had to be guessed, guess the ratings too: the one column of numbers that is named like them."""
         if self.text_is_guessed and "rating" not in self.roles and self.options.rating is None:
-            found = [name for name, own in self._free().items() if _RATING_LIKE.search(plain(name)) and own.is_numeric]
-            if len(found) == 1:
-                self._give("rating", found[0])
+            candidates = [
+                name
+                for name, content in self._free().items()
+                if _RATING_LIKE.search(plain(name)) and content.is_numeric
+            ]
+            if len(candidates) == 1:
+                self._give("rating", candidates[0])
 
     def ids(self) -> None:
+        """Guess the column of ids, if just one is named like ids and has distinct values."""
         if "id" not in self.roles and self.options.id is None:
-            found = unlabelled.id_columns({name: content.cells for name, content in self._free().items()})
-            if len(found) == 1:
-                self._give("id", found[0])
+            candidates = unlabelled.id_columns({name: content.cells for name, content in self._free().items()})
+            if len(candidates) == 1:
+                self._give("id", candidates[0])
 
     def _free(self) -> dict[str, Content]:
+        """The columns that have no role yet."""
         return {name: content for name, content in self.contents.items() if name not in self.roles.values()}
 
     def _give(self, role: str, column: str) -> None:
@@ -175,5 +185,5 @@ class _Guess:
 
 
 def _is_usual(name: str, role: str) -> bool:
-    """Of a path, the last part counts."""
+    """Whether a column has one of the role's usual names. Of a path, the last part counts."""
     return plain(name.rpartition(".")[2]) in USUAL_NAMES[role]

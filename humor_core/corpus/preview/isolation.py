@@ -25,27 +25,28 @@ POLL_SECONDS = 0.02
 
 
 def previews(sources: Sequence[Source], options: ReadOptions, purpose: Purpose = AS_IMPORTED) -> list[Preview]:
-    found: list[Preview] = []
+    """Preview the files in a subprocess. If that is stopped, each file that is left gets a preview with an error."""
+    finished: list[Preview] = []
     try:
-        for own in _apart(partial(previewing.previews, sources, options, purpose)):
-            found.append(own)
+        for preview in _in_subprocess(partial(previewing.previews, sources, options, purpose)):
+            finished.append(preview)
     except _Stopped as stop:
-        for at, source in enumerate(sources[len(found) :]):
+        for at, source in enumerate(sources[len(finished) :]):
             error = "It was not read, because a file before it failed." if at else str(stop)
-            found.append(Preview(source.name, options, error=f"{source.name}: {error}"))
-    return found
+            finished.append(Preview(source.name, options, error=f"{source.name}: {error}"))
+    return finished
 
 
 def bad_rows(source: Source, options: ReadOptions, purpose: Purpose) -> Iterator[bytes]:
-    """The file is read before this returns, so an error cannot come in the middle of a download."""
-    return iter(list(_apart(partial(previewing.bad_rows, source, options, purpose))))
+    """A file's bad rows as CSV. They are read before this returns, so no error can cut a download short."""
+    return iter(list(_in_subprocess(partial(previewing.bad_rows, source, options, purpose))))
 
 
 class _Stopped(HumorError):
     """The process ended before its work did."""
 
 
-def _apart(work: Callable[[], Iterator[Answer]]) -> Iterator[Answer]:
+def _in_subprocess(work: Callable[[], Iterator[Answer]]) -> Iterator[Answer]:
     """What `work` yields in a process of its own."""
     with tempfile.TemporaryFile() as question, tempfile.TemporaryFile() as answers:
         pickle.dump(work, question)
@@ -63,7 +64,7 @@ def _apart(work: Callable[[], Iterator[Answer]]) -> Iterator[Answer]:
 
 
 def _watch(child: psutil.Popen) -> str:
-    """Wait for its end, and say why an answer would be missing."""
+    """Wait until the child ends or passes a limit. Returns the cause to give if its answer is incomplete."""
     deadline = time.monotonic() + MAX_SECONDS
     try:
         while child.poll() is None:
@@ -80,7 +81,7 @@ def _watch(child: psutil.Popen) -> str:
 
 
 def _answer(question: IO[bytes], answers: IO[bytes]) -> None:
-    """None marks the end."""
+    """In the subprocess, run the pickled work, and pickle what it yields. None marks the end."""
     try:
         for answer in pickle.load(question)():
             pickle.dump(answer, answers)

@@ -29,7 +29,7 @@ CELL_CHARACTERS = 120
 
 
 class Purpose(NamedTuple):
-    """By default, the files are read as an import with the same options would read them."""
+    """What a preview is for. By default, the files are read as an import with the same options would read them."""
 
     guess: bool = False
     """Whether the first file's content fills in what the options leave open."""
@@ -41,6 +41,8 @@ AS_IMPORTED = Purpose()
 
 
 class ShownRow(NamedTuple):
+    """A row as a page shows it, with shortened cells and, for a bad row, its fault."""
+
     line: int
     cells: list[str]
     fault: str | None = None
@@ -48,9 +50,11 @@ class ShownRow(NamedTuple):
 
 @dataclass
 class Preview:
+    """One file's format, columns and first rows, and the examples and bad rows that reading it gives."""
+
     name: str
     options: ReadOptions
-    """With the guesses."""
+    """The options that it was read with, including any guesses."""
     error: str | None = None
     """Why it cannot be read at all."""
 
@@ -61,20 +65,20 @@ class Preview:
     sheets: list[str] = field(default_factory=list)
     header_row: int | None = None
     top_rows: list[ShownRow] = field(default_factory=list)
-    """Those that could be the header."""
+    """The rows that could be the header."""
     columns: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     first_rows: list[ShownRow] = field(default_factory=list)
     roles: dict[str, int] = field(default_factory=dict)
     other_columns: list[str] = field(default_factory=list)
-    """Those that have no role, and are kept with each example."""
+    """The columns that have no role, and are kept with each example."""
     label_values: dict[str, int] = field(default_factory=dict)
     """The commonest cells of its column of labels, with their counts."""
     has_two_labels: bool = True
-    """But for a few slips."""
+    """Whether that column has at most two values, apart from a few slips."""
 
     examples: list[Example] = field(default_factory=list)
-    """The first of them, as with `bad_rows`."""
+    """The first few examples. `bad_rows` likewise has the first few bad rows, and `bad` counts them all."""
     bad_rows: list[ShownRow] = field(default_factory=list)
     bad: int = 0
     splits: Counter[str] = field(default_factory=Counter)
@@ -85,6 +89,7 @@ class Preview:
 
     @property
     def is_refused(self) -> bool:
+        """Whether an import with these options would fail."""
         return bool(self.error or (self.bad and not self.options.skip_bad_rows))
 
     @property
@@ -94,10 +99,13 @@ class Preview:
     @property
     def harmless(self) -> dict[str, Skipped]:
         """The rows that are left out without refusing the file, by reason."""
-        return {reason: own for reason, own in self.report.skipped.items() if reason in HARMLESS} if self.report else {}
+        return (
+            {reason: rows for reason, rows in self.report.skipped.items() if reason in HARMLESS} if self.report else {}
+        )
 
     @property
     def humorous_values(self) -> list[str]:
+        """The cells of the column of labels that were read as humorous."""
         return [cell.strip() for cell, label in self.report.labels.items() if label == 1] if self.report else []
 
     @property
@@ -113,25 +121,26 @@ class Preview:
 
 
 def previews(sources: Sequence[Source], options: ReadOptions, purpose: Purpose) -> Iterator[Preview]:
-    """Files are imported together under the same options, so the guesses for the first hold for all."""
+    """Preview each file. They are imported under the same options, so the guesses for the first hold for all."""
     for source in sources:
-        found = preview(source, options, purpose)
-        options, purpose = found.options, purpose._replace(guess=False)
-        yield found
+        previewed = preview(source, options, purpose)
+        options, purpose = previewed.options, purpose._replace(guess=False)
+        yield previewed
 
 
 def preview(source: Source, options: ReadOptions, purpose: Purpose = AS_IMPORTED) -> Preview:
-    found = Preview(source.name, options)
+    """Read a file as an import would. An error goes into the preview, and is not raised."""
+    previewed = Preview(source.name, options)
     try:
         with about(source.name):
-            table = _open(source, found, purpose)
-            _describe(table, found, has_label=source.label is not None)
-            _count(source, table, found, purpose)
+            table = _open(source, previewed, purpose)
+            _describe(table, previewed, has_label=source.label is not None)
+            _count(source, table, previewed, purpose)
     except FileNotFoundError:
-        found.error = f"{source.name}: It is no longer there."
+        previewed.error = f"{source.name}: It is no longer there."
     except HumorError as error:
-        found.error = str(error)
-    return found
+        previewed.error = str(error)
+    return previewed
 
 
 def bad_rows(source: Source, options: ReadOptions, purpose: Purpose) -> Iterator[bytes]:
@@ -149,66 +158,73 @@ def bad_rows(source: Source, options: ReadOptions, purpose: Purpose) -> Iterator
 
 
 def _lenient(source: Source, options: ReadOptions) -> Table:
-    """A byte that does not decode then makes one bad row, and not a file that cannot be shown."""
+    """Open a file so that a byte that does not decode makes one bad row, and not a file that cannot be shown."""
     return open_table(source.path, source.name, options.model_copy(update={"skip_bad_rows": True}))
 
 
-def _open(source: Source, found: Preview, purpose: Purpose) -> Table:
+def _open(source: Source, previewed: Preview, purpose: Purpose) -> Table:
     if not purpose.guess:
-        return _lenient(source, found.options)
-    found.options, table = guessing.proposed(
-        partial(_lenient, source), found.options, to_predict=purpose.to_predict, has_label=source.label is not None
+        return _lenient(source, previewed.options)
+    previewed.options, table = guessing.proposed(
+        partial(_lenient, source), previewed.options, to_predict=purpose.to_predict, has_label=source.label is not None
     )
     return table
 
 
-def _describe(table: Table, found: Preview, *, has_label: bool) -> None:
-    found.format, found.encoding, found.unit = table.format, table.encoding, table.unit
-    found.sheet, found.sheets, found.header_row = table.sheet, table.sheets, table.header_row
-    found.columns, found.paths = [*map(_storable, table.columns[:COLUMNS_OFFERED])], [*map(_storable, table.paths)]
-    found.top_rows = [_shown(line, cells, table) for line, cells in table.top_rows]
+def _describe(table: Table, previewed: Preview, *, has_label: bool) -> None:
+    """Fill in the preview's format, columns, roles, first rows and label values."""
+    previewed.format, previewed.encoding, previewed.unit = table.format, table.encoding, table.unit
+    previewed.sheet, previewed.sheets, previewed.header_row = table.sheet, table.sheets, table.header_row
+    previewed.columns, previewed.paths = (
+        [*map(_storable, table.columns[:COLUMNS_OFFERED])],
+        [*map(_storable, table.paths)],
+    )
+    previewed.top_rows = [_shown(line, cells, table) for line, cells in table.top_rows]
     filled = ((line, cells) for line, cells in table.rows() if isinstance(cells, Fields) or any(cells))
-    found.first_rows = [
+    previewed.first_rows = [
         _shown(line, cells, table) for line, cells in islice(filled, ROWS_SHOWN) if not isinstance(cells, str)
     ]
-    options = found.options.model_copy(update={"label": ""}) if has_label else found.options
-    found.roles = find_roles(table.columns, options, table.paths).roles
-    if (at := found.roles.get("label")) is not None:
+    options = previewed.options.model_copy(update={"label": ""}) if has_label else previewed.options
+    previewed.roles = find_roles(table.columns, options, table.paths).roles
+    if (at := previewed.roles.get("label")) is not None:
         content = content_of(whole_rows(islice(table.rows(), ROWS_READ), len(table.columns)), at)
-        found.has_two_labels = bool(content.two_values) or len(content.values) < 3
+        previewed.has_two_labels = bool(content.two_values) or len(content.values) < 3
         spelt = {label_key(cell): cell for cell in reversed(dict.fromkeys(content.cells))}
-        found.label_values = {_storable(spelt[key]): count for key, count in content.values.most_common(VALUES_OFFERED)}
+        previewed.label_values = {
+            _storable(spelt[key]): count for key, count in content.values.most_common(VALUES_OFFERED)
+        }
 
 
-def _count(source: Source, table: Table, found: Preview, purpose: Purpose) -> None:
-    parser = RowParser(source, found.options, table)
-    found.other_columns = [*map(_storable, parser.others.values())]
-    rows = Reader([source], found.options, keep_empty=purpose.to_predict).rows(parser)
+def _count(source: Source, table: Table, previewed: Preview, purpose: Purpose) -> None:
+    """Parse the rows, and fill in the preview's examples, bad rows, counts and report."""
+    parser = RowParser(source, previewed.options, table)
+    previewed.other_columns = [*map(_storable, parser.others.values())]
+    rows = Reader([source], previewed.options, keep_empty=purpose.to_predict).rows(parser)
     for count, row in enumerate(rows):
         if isinstance(row, Fault):
-            found.bad += 1
-            if found.bad <= ROWS_SHOWN:
-                found.bad_rows.append(_shown(row.line, row.cells, table)._replace(fault=row.reason))
+            previewed.bad += 1
+            if previewed.bad <= ROWS_SHOWN:
+                previewed.bad_rows.append(_shown(row.line, row.cells, table)._replace(fault=row.reason))
         else:
             example, _ = row
-            found.splits[example.split] += 1
-            found.labels[example.label] += 1
-            if len(found.examples) < ROWS_SHOWN:
-                found.examples.append(example)
+            previewed.splits[example.split] += 1
+            previewed.labels[example.label] += 1
+            if len(previewed.examples) < ROWS_SHOWN:
+                previewed.examples.append(example)
         if count == ROWS_READ and not purpose.all_rows:
-            found.complete = False
+            previewed.complete = False
             break
     parser.finish()
-    warn_of_unused_positive([parser.report], found.options)
-    found.report = parser.report
-    if table.damaged and not (found.bad or found.options.skip_bad_rows):
-        open_table(source.path, source.name, found.options)  # it names the byte, which is in no row that was read
-    if found.complete and not found.is_refused:
+    warn_of_unused_positive([parser.report], previewed.options)
+    previewed.report = parser.report
+    if table.damaged and not (previewed.bad or previewed.options.skip_bad_rows):
+        open_table(source.path, source.name, previewed.options)  # it names the byte, which is in no row that was read
+    if previewed.complete and not previewed.is_refused:
         check_has_examples(parser.report)
 
 
 def _first_cells(cells: Cells, width: int) -> list[Any]:
-    """A row of texts keeps the cells that it has too many."""
+    """A row's first `width` cells. A row of text cells also keeps those that it has too many."""
     return [cells[at] for at in range(width)] if isinstance(cells, Fields) else cells[:COLUMNS_OFFERED]
 
 
@@ -218,7 +234,7 @@ def _shown(line: int, cells: Cells, table: Table) -> ShownRow:
 
 
 def _storable(cell: Any) -> str:
-    """As text that a page or a file can hold. Lists and objects are JSON."""
+    """A cell as text that a page or a file can hold. Lists and objects are JSON."""
     try:
         text = "" if cell is None else str(writing.flat(cell))
     except RecursionError:

@@ -21,6 +21,8 @@ Status = Literal["ok", "note", "problem"]
 
 
 class Check(Record):
+    """The result of one check, with what to do about it."""
+
     check: str
     status: Status
     detail: str
@@ -29,8 +31,9 @@ class Check(Record):
 
 
 def examine() -> Iterator[Check]:
-    own = settings()
-    running = bool(own.database_url or holds.running_processes())
+    """Check the servers, the schema, the workers, the storage, the devices, the disk and the usual downloads."""
+    config = settings()
+    running = bool(config.database_url or holds.running_processes())
     if not running:
         yield _finding("servers", "note", "The lab is not running.", "Start it with `humor up`.")
     else:
@@ -46,10 +49,10 @@ def examine() -> Iterator[Check]:
     yield from _devices()
     free = shutil.disk_usage(folder("run")).free
     status: Status = "ok" if free > MIN_FREE_BYTES else "problem"
-    detail = f"{free / 1e9:.1f} GB are free in {own.home}." + (" New work is refused." if room.problem() else "")
+    detail = f"{free / 1e9:.1f} GB are free in {config.home}." + (" New work is refused." if room.problem() else "")
     yield _finding("disk", status, detail, "Free some space, delete experiments with models, or move HUMOR_HOME.")
     for name, present, fix in (
-        ("WordNet", wordnet.find(own.cache) is not None, "The first feature that needs it downloads it."),
+        ("WordNet", wordnet.find(config.cache) is not None, "The first feature that needs it downloads it."),
         (GPT2, isinstance(try_to_load_from_cache(GPT2, "model.safetensors"), str), "`humor demo` downloads it."),
     ):
         detail = "It is on this host." if present else "It is not on this host yet."
@@ -61,6 +64,7 @@ def _finding(check: str, status: Status, detail: str, fix: str = "") -> Check:
 
 
 def _attempt(check: str, probe: Callable[[], object], fix: str) -> Check:
+    """Run a probe. What it returns is the detail of a passed check, and what it raises that of a problem."""
     try:
         return _finding(check, "ok", str(probe()))
     except HumorError as error:
@@ -80,10 +84,10 @@ def _redis() -> str:
 
 
 def _devices() -> Iterator[Check]:
-    found = resolve_name("humor_core.base.devices:survey")()
-    used = ", ".join(f"{name} ({make})" for name, make in found.devices.items())
-    if found.faults:
-        causes, fixes = (" ".join(dict.fromkeys(part)) for part in zip(*found.faults, strict=True))
+    survey = resolve_name("humor_core.base.devices:survey")()
+    used = ", ".join(f"{name} ({make})" for name, make in survey.devices.items())
+    if survey.faults:
+        causes, fixes = (" ".join(dict.fromkeys(part)) for part in zip(*survey.faults, strict=True))
         yield _finding("device", "problem", f"{causes} The lab runs on {used}.", fixes)
     else:
         yield _finding("device", "ok", used)

@@ -33,8 +33,8 @@ class Address(TypedDict):
     port: int
 
 
-class Wanted(TypedDict, total=False):
-    """A hold's file."""
+class HoldFile(TypedDict, total=False):
+    """What one hold needs, and who holds it."""
 
     needs: list[str]
     holder: processes.Identity | None
@@ -55,12 +55,14 @@ class State(TypedDict, total=False):
 
 
 class Running(Record):
+    """One of the lab's live processes."""
+
     name: str
     pid: int
 
 
 def lock() -> FileLock:
-    """Held to start the launcher, and by the launcher from its decision to stop until it has."""
+    """The lock that is held to start the launcher, and by the launcher from its decision to stop until it has."""
     return FileLock(folder("run") / "lock")
 
 
@@ -69,15 +71,18 @@ def state() -> State:
 
 
 def launcher() -> psutil.Process | None:
+    """The launcher's process, if it is alive."""
     return processes.find(read_json(folder("run") / "launcher.json"))
 
 
 def fingerprint() -> str:
-    own = settings()
-    return hashlib.sha256(repr((own.database_url, own.redis_url, own.storage_url)).encode()).hexdigest()
+    """A hash of the servers' and the storage's URLs, by which a command sees that a lab runs with other ones."""
+    config = settings()
+    return hashlib.sha256(repr((config.database_url, config.redis_url, config.storage_url)).encode()).hexdigest()
 
 
-def live_holds() -> list[Wanted]:
+def live_holds() -> list[HoldFile]:
+    """The holds that still count. The files of the others are removed."""
     holds = []
     for path in folder("run").glob("hold-*.json"):
         hold = read_json(path)
@@ -89,11 +94,13 @@ def live_holds() -> list[Wanted]:
     return holds
 
 
-def web_address(wanted: Iterable[Wanted]) -> Address | None:
-    return next((hold["web"] for hold in wanted if hold.get("web")), None)
+def web_address(holds: Iterable[HoldFile]) -> Address | None:
+    """Where the first hold that needs the web app wants it to listen."""
+    return next((hold["web"] for hold in holds if hold.get("web")), None)
 
 
 def log_tail(name: str) -> str:
+    """The last lines of a process's log, for an error message."""
     path = folder("logs") / f"{name}.log"
     lines = path.read_bytes()[-2000:].decode(errors="replace").strip().splitlines() if path.exists() else []
     return "\n".join([f"The end of {path}:", *lines[-6:]])
@@ -111,7 +118,7 @@ def rotate_log(name: str) -> None:
 
 
 def spawn(name: str, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-    """In a session of its own, so that a terminal's Ctrl-C does not reach it."""
+    """Start a process that writes to the log `name`. It has its own session, so Ctrl-C does not reach it."""
     with (folder("logs") / f"{name}.log").open("ab") as log:
         return subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/", start_new_session=True, **options
@@ -119,10 +126,10 @@ def spawn(name: str, command: list[str], **options: Any) -> subprocess.Popen[byt
 
 
 class Hold:
-    """The servers and the schema, plus `needs`: any of cpu, gpu, live and web."""
+    """Keeps the lab running during a `with` block: the servers and the schema, plus any of cpu, gpu, live and web."""
 
     def __init__(self, needs: Iterable[str] = (), progress: Progress = no_progress, web: Address | None = None) -> None:
-        self.content = Wanted(needs=["schema", *needs], holder=processes.identify(), web=web)
+        self.content = HoldFile(needs=["schema", *needs], holder=processes.identify(), web=web)
         self.path: Path = folder("run") / f"hold-{uuid.uuid4().hex}.json"
         self.progress = progress
 
@@ -139,6 +146,7 @@ class Hold:
         return self
 
     def add(self, needs: Iterable[str]) -> None:
+        """Ask the launcher for more queues or the web app, without waiting for them."""
         if new := set(needs) - set(self.content["needs"]):
             self.content["needs"] += new
             with lock():
@@ -174,10 +182,11 @@ class Hold:
             time.sleep(0.03)
 
     def detach(self) -> None:
+        """Leave a copy of this hold that outlasts the process, until `humor down` or the next boot."""
         write_json(folder("run") / "hold-detached.json", self.content | {"holder": None, "boot": psutil.boot_time()})
 
     def __exit__(self, *error: object) -> None:
-        """The last one out waits until the stack has stopped."""
+        """Give up the hold. The last holder waits until the stack has stopped."""
         self.path.unlink(missing_ok=True)
         while not live_holds() and launcher():
             time.sleep(0.03)
@@ -190,14 +199,14 @@ class Stopped(HumorError):
 
 
 def child_environment() -> dict[str, str]:
-    """With absolute paths, since the stack's processes run in another folder."""
-    own = settings()
-    paths = {"HUMOR_HOME": own.home, "HUMOR_CACHE": own.cache, "HUMOR_STORAGE_URL": own.storage_url or ""}
+    """The environment for the stack's processes. Its paths are absolute, since they run in another folder."""
+    config = settings()
+    paths = {"HUMOR_HOME": config.home, "HUMOR_CACHE": config.cache, "HUMOR_STORAGE_URL": config.storage_url or ""}
     return {**os.environ, **{name: str(path) for name, path in paths.items()}}
 
 
 def stop_children(children: dict[str, processes.Identity]) -> None:
-    """The workers first, so that they can hand their jobs back."""
+    """Stop the launcher's processes, the servers last, so that the workers can hand their jobs back."""
     processes.stop([child for name, child in children.items() if name not in ("postgres", "valkey")])
     servers = [child for name, child in children.items() if name in ("postgres", "valkey")]
     processes.stop(servers, signal.SIGINT, seconds=120)  # Postgres's fast shutdown

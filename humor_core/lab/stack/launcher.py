@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 
 class Launcher:
+    """The process that starts, watches and stops all others, and writes their state to a file for the commands."""
+
     def __init__(self) -> None:
         self.children: dict[str, subprocess.Popen[bytes]] = {}
         self.started_at: dict[str, float] = {}
@@ -43,14 +45,17 @@ class Launcher:
         }
         self.written: holds.State = {}
         self.migrated = self.reached_redis = self.stopping = False
-        own = settings()
-        self.servers = [name for name, url in (("postgres", own.database_url), ("valkey", own.redis_url)) if not url]
+        config = settings()
+        self.servers = [
+            name for name, url in (("postgres", config.database_url), ("valkey", config.redis_url)) if not url
+        ]
         self.served_elsewhere: set[str] = set()
         self.next_housekeeping, self.was_full = 0.0, False
 
     def run(self) -> None:
+        """Stop what an earlier launcher left, and then supervise until no hold is left, which ends this process."""
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
-        self._say(None, "starting")
+        self._report(None, "starting")
         holds.stop_children(self.state["processes"])
         self.state["processes"] = {}
         ports = folder("run") / "ports.json"
@@ -65,8 +70,8 @@ class Launcher:
             time.sleep(0.1 if self.migrated else 0.03)
 
     def _round(self) -> None:
-        wanted = holds.live_holds()
-        if not wanted or self.stopping:
+        live_holds = holds.live_holds()
+        if not live_holds or self.stopping:
             with holds.lock():
                 for path in folder("run").glob("hold-*.json") if self.stopping else ():
                     path.unlink(missing_ok=True)
@@ -77,12 +82,13 @@ class Launcher:
         elif not self.state["error"]:
             self._keep_house()
             try:
-                self._reconcile(wanted)
+                self._reconcile(live_holds)
             except HumorError as error:
                 self.state["error"] = str(error)
         self._publish()
 
     def _keep_house(self) -> None:
+        """Every few seconds, see to the disk's reserve and rotate the logs."""
         if time.monotonic() < self.next_housekeeping:
             return
         self.next_housekeeping = time.monotonic() + HOUSEKEEPING_SECONDS
@@ -94,16 +100,17 @@ class Launcher:
         for name in ("launcher", *self.children):
             holds.rotate_log(name)
 
-    def _reconcile(self, wanted: list[holds.Wanted]) -> None:
-        self._bury()
+    def _reconcile(self, live_holds: list[holds.HoldFile]) -> None:
+        """Start what the holds need, and stop what they do not."""
+        self._reap()
         for name in self.servers:
             if self._due(name):
-                command = (servers.postgres_command if name == "postgres" else servers.valkey_command)(self._say)
+                command = (servers.postgres_command if name == "postgres" else servers.valkey_command)(self._report)
                 self._start(name, command, **(servers.postgres_user() if name == "postgres" else {}))
         if not self.migrated and not self._migrate():
             return
-        needs = {need for hold in wanted for need in hold["needs"]}
-        web = holds.web_address(wanted)
+        needs = {need for hold in live_holds for need in hold["needs"]}
+        web = holds.web_address(live_holds)
         # With outside servers, a mere command leaves the work to the workers that are already there.
         queues = [queue for queue in broker.QUEUES if queue in needs and (web or queue not in self.served_elsewhere)]
         if queues and "valkey" not in self.servers and not self.reached_redis:
@@ -122,7 +129,8 @@ class Launcher:
         self.state["message"] = "starting the web app"
 
     def _migrate(self) -> bool:
-        self._say(None, "starting Postgres")
+        """Upgrade the schema. Returns False while the embedded Postgres is still starting."""
+        self._report(None, "starting Postgres")
         try:
             if "postgres" in self.servers:
                 servers.create_database()
@@ -144,6 +152,7 @@ class Launcher:
         return True
 
     def _due(self, name: str) -> bool:
+        """Whether a process is to be started now. After each quick death it waits a second longer."""
         return name not in self.children and time.monotonic() > self.started_at.get(name, 0) + self.deaths[name]
 
     def _start(self, name: str, command: list[str], **options: Any) -> None:
@@ -153,7 +162,8 @@ class Launcher:
         self._publish()
         log.info("started %s as process %s", name, self.children[name].pid)
 
-    def _bury(self) -> None:
+    def _reap(self) -> None:
+        """Forget the children that have ended, and raise if one keeps dying right after its start."""
         for name, child in list(self.children.items()):
             if (status := child.poll()) is not None:
                 log.warning("%s ended with status %s", name, status)
@@ -175,7 +185,7 @@ class Launcher:
             self.children.pop(name).wait()
             del self.state["processes"][name]
 
-    def _say(self, share: float | None, message: str) -> None:
+    def _report(self, share: float | None, message: str) -> None:
         self.state["message"] = message
         self._publish()
 

@@ -10,17 +10,21 @@ import psutil
 
 
 class Identity(TypedDict):
+    """A process's id, and its start in seconds since boot."""
+
     pid: int
     started: float
 
 
 def identify(pid: int | None = None) -> Identity:
+    """The identity of a process, by default of this one."""
     process = psutil.Process(pid)
     # Counted from boot, because the wall clock can be set.
     return {"pid": process.pid, "started": process.create_time() - psutil.boot_time()}
 
 
 def find(identity: Identity | None) -> psutil.Process | None:
+    """The process with this identity, if it is still alive."""
     with suppress(psutil.Error):
         if identity and abs(identify(identity["pid"])["started"] - identity["started"]) < 1.5:
             process = psutil.Process(identity["pid"])

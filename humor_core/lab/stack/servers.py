@@ -68,7 +68,7 @@ def _install(prefix: Path, major: str, progress: Progress) -> None:
 
 
 class AsUser(TypedDict, total=False):
-    """Popen's arguments."""
+    """The arguments that make Popen run a program as another user."""
 
     user: int
     group: int
@@ -85,6 +85,7 @@ def postgres_user() -> AsUser:
 
 
 def postgres_command(progress: Progress) -> list[str]:
+    """The command that runs the embedded Postgres. It is installed, and its data folder made, if need be."""
     programs, user = binaries(progress), postgres_user()
     folder("postgres")
     if user:
@@ -106,11 +107,14 @@ def _admit(user: AsUser, programs: Path) -> None:
     home = data_folder().parent
     for path in [home, *home.rglob("*")] if home.stat().st_uid != user["user"] else ():
         os.lchown(path, user["user"], user["group"])
-    for name, ours, target in (("HOME", settings().home, home), ("CACHE", settings().cache, programs / "postgres")):
-        ours.chmod(ours.stat().st_mode | 0o011)
+    for name, root, target in (
+        ("HOME", settings().home, home),
+        ("CACHE", settings().cache, programs / "postgres"),
+    ):
+        root.chmod(root.stat().st_mode | 0o011)
         if subprocess.run(["/bin/sh", "-c", 'test -x "$0"', target], cwd="/", check=False, **user).returncode:
             raise HumorError(
-                f"Postgres cannot run as root, and its unprivileged user cannot reach {ours}. Set HUMOR_{name} to a "
+                f"Postgres cannot run as root, and its unprivileged user cannot reach {root}. Set HUMOR_{name} to a "
                 "folder whose parents anyone may enter, or run as another user."
             )
 
@@ -132,14 +136,14 @@ def _initdb(programs: Path, user: AsUser) -> None:
 
 
 def create_database() -> None:
-    """Raises psycopg's OperationalError until the server accepts connections."""
+    """Create the lab's database if it is new. Raises psycopg's OperationalError until the server answers."""
     with connect(database_url(), dbname="postgres", autocommit=True) as connection:
         if not connection.execute("select from pg_database where datname = 'humor'").rowcount:
             connection.execute("create database humor")
 
 
 def valkey_command(progress: Progress) -> list[str]:
-    """It keeps nothing on disk, since its messages are only hints."""
+    """The command that runs the embedded Valkey. It keeps nothing on disk, since its messages only wake workers."""
     config = folder("secrets") / "valkey.conf"
     config.write_text(f'bind 127.0.0.1\nport {embedded_port("valkey")}\nrequirepass {secret("valkey")}\nsave ""\n')
     return [str(binaries(progress) / "valkey-server"), str(config)]

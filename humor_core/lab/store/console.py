@@ -36,7 +36,7 @@ WATCH_SECONDS = 0.2
 
 
 class QueryError(HumorError):
-    """`position` counts characters of the query from 1, where Postgres gives one."""
+    """A query that Postgres refused or stopped. `position` counts its characters from 1, where Postgres gives one."""
 
     def __init__(self, message: str, query: str = "", position: int | None = None) -> None:
         if position:
@@ -48,9 +48,11 @@ class QueryError(HumorError):
 
 @dataclass
 class Answer:
+    """A query's columns, and its rows, which can be read once while the connection is open."""
+
     columns: list[str]
     types: list[str]
-    """As `writing.as_parquet` names them."""
+    """The columns' types, as `writing.as_parquet` names them."""
     rows: Any
 
 
@@ -65,7 +67,9 @@ def run(
     abandoned: Callable[[], bool] = lambda: False,
     dataset_names: Mapping[int, str] | None = None,
 ) -> Iterator[Answer]:
-    """One SELECT, on a connection that is never committed. `rows` is a cursor, or with `bounded` an iterator.
+    """Run one SELECT under the login for `purpose`, and never commit.
+
+    `rows` is a cursor, or with `bounded` an iterator.
 
     With `cell_length`, cells come as Postgres spells them, cut on the server to one character more than that. With
     `bounded`, a row or an answer past the limits above is refused before it is sent. A query that has `seconds` is also
@@ -110,14 +114,16 @@ def run(
 
 
 class View(NamedTuple):
+    """A view in the schema `lab`, with its comment."""
+
     name: str
     comment: str
     columns: list[tuple[str, str]]
-    """Each one's name and comment."""
+    """Each column's name and comment."""
 
 
 def views(session: Session) -> list[View]:
-    """What a query can read."""
+    """The views that a query can read."""
     rows = db.sql(
         session,
         "select c.relname, obj_description(c.oid),"
@@ -129,14 +135,14 @@ def views(session: Session) -> list[View]:
 
 
 def _type_name(oid: int) -> str:
-    """An array's ends in []."""
+    """Postgres's name for a type. An array's ends in [], and an unknown type's is empty."""
     known = types.get(oid)
     return "" if known is None else known.name if known.oid == oid else f"{known.name}[]"
 
 
 def _arrow_name(type_name: str) -> str:
-    item = ARROW_TYPES.get(type_name.removesuffix("[]"))
-    return f"list<{item}>" if item and type_name.endswith("[]") else item or "string"
+    element_type = ARROW_TYPES.get(type_name.removesuffix("[]"))
+    return f"list<{element_type}>" if element_type and type_name.endswith("[]") else element_type or "string"
 
 
 def _as_table(connection: psycopg.Connection[Any], query: str, width: int) -> str:
@@ -159,6 +165,7 @@ def _as_table(connection: psycopg.Connection[Any], query: str, width: int) -> st
 
 
 def _as_text(table: str, type_names: Sequence[str], length: int) -> str:
+    """A query for the table's cells as text, each cut to one character more than `length`."""
     cells = [f"trim_scale(c{at})" if name == "numeric" else f"c{at}" for at, name in enumerate(type_names)]
     return f"select {', '.join(f'left({cell}::text, {length + 1})' for cell in cells)} from {table}"
 
@@ -166,7 +173,7 @@ def _as_text(table: str, type_names: Sequence[str], length: int) -> str:
 def _bounded(
     connection: psycopg.Connection[Any], table: str, type_names: Sequence[str]
 ) -> Generator[tuple[Any, ...], None, None]:
-    """A few rows at a time. The server measures each row, and sends nulls in place of one that is too large."""
+    """Stream the table's rows within the size limits. The server sends nulls in place of a row that is too large."""
     sizes = [
         "8" if name in FIXED_SIZE else f"coalesce(octet_length(c{at}::text), 0)::bigint"
         for at, name in enumerate(type_names)
@@ -191,6 +198,7 @@ def _bounded(
 def _watch(
     connection: psycopg.Connection[Any], seconds: float, abandoned: Callable[[], bool], ended: threading.Event
 ) -> None:
+    """Cancel the connection's query once its time is up or it is abandoned, unless it has ended."""
     deadline = time.monotonic() + seconds
     while (left := deadline - time.monotonic()) > 0 and not abandoned():
         if ended.wait(min(left, WATCH_SECONDS)):
@@ -204,6 +212,7 @@ def _watch(
 
 
 def _explained(error: psycopg.Error, query: str) -> QueryError:
+    """Postgres's error as a QueryError, with advice and its position in the user's query."""
     message = error.diag.message_primary or str(error)
     position = int(error.diag.statement_position or 0) - PREFIX
     first_word = len(query) - len(query.lstrip()) + 1

@@ -29,7 +29,7 @@ def engine() -> sqlalchemy.Engine:
 
 
 def new_engine(url: Callable[[], str], **options: Any) -> sqlalchemy.Engine:
-    """`url` is asked at each login, since an embedded server may come back on another port."""
+    """Make an engine. `url` is called at each login, since an embedded server may come back on another port."""
     made = sqlalchemy.create_engine(
         "postgresql+psycopg://", creator=lambda: connect(url()), pool_pre_ping=True, **options
     )
@@ -39,7 +39,7 @@ def new_engine(url: Callable[[], str], **options: Any) -> sqlalchemy.Engine:
 
 @contextmanager
 def transaction() -> Iterator[Session]:
-    """Commits at the end, and then calls what `after_commit` was given."""
+    """A session that commits at the end of the block, and then calls what `after_commit` was given."""
     with Session(engine(), expire_on_commit=False) as session:
         with session.begin():
             yield session
@@ -48,10 +48,12 @@ def transaction() -> Iterator[Session]:
 
 
 def after_commit(session: Session, action: Callable[[], None]) -> None:
+    """Call `action` once after this transaction has committed, however often it is given."""
     session.info.setdefault("after_commit", {})[action] = None
 
 
 def sql(session: Session, query: str, **values: Any) -> Any:
+    """Run SQL whose `:name` parameters are in `values`."""
     return session.execute(sqlalchemy.text(query), values)
 
 
@@ -75,12 +77,12 @@ def stream(query: str, **values: Any) -> Iterator[Any]:
 
 
 def allow_slow_work(session: Session) -> None:
-    """For a transaction that reads a large file or asks the hub, and so idles longer than is otherwise healthy."""
+    """Let this transaction idle for up to 15 minutes, as one that reads a large file or asks the hub may."""
     sql(session, "set local idle_in_transaction_session_timeout = '15min'")
 
 
 def take_turns(session: Session, name: str) -> None:
-    """Transactions that give the same name run one after another, from here to their ends."""
+    """Lock a name until this transaction ends. Others that give the same name wait for that."""
     # The row is locked whether or not it is updated. An advisory lock would be open to the read-only logins too.
     sql(
         session,

@@ -56,6 +56,7 @@ def provision(connection: psycopg.Connection[Any]) -> None:
 
 
 def _make_login(connection: psycopg.Connection[Any], purpose: str, role: str) -> None:
+    """Create or update one read-only role, and store its password."""
     existing = connection.execute(
         "select pg_has_role(oid, 'member with admin option') from pg_roles where rolname = %s", [role]
     ).fetchone()
@@ -92,6 +93,7 @@ def _restrict_others(connection: psycopg.Connection[Any], database: str) -> None
 
 
 def login_url(purpose: str) -> str:
+    """The database's URL with the read-only login for a purpose, "console" or "reader"."""
     if purpose == "console" and (given := settings().console_url):
         return given
     with connect(database_url()) as connection:

@@ -26,27 +26,28 @@ class NoRoom(HumorError):
 
 
 def problem(needed: int = 0) -> str | None:
-    """Why work that stores this many bytes cannot start."""
+    """Why work that stores this many bytes cannot start, or None if there is room for it."""
     usage = shutil.disk_usage(_home())
-    wanted = needed + min(max(MARGIN_SHARE * usage.total, LEAST_MARGIN), MOST_MARGIN)
+    required = needed + min(max(MARGIN_SHARE * usage.total, LEAST_MARGIN), MOST_MARGIN)
     if not has_reserve():
-        wanted += RESERVE_BYTES
-    if usage.free >= wanted:
+        required += RESERVE_BYTES
+    if usage.free >= required:
         return None
     return (
         f"The lab's disk is nearly full: {usage.free / MEGABYTE:,.0f} MB are free, and this needs "
-        f"{wanted / MEGABYTE:,.0f} MB. Free some space on it, or delete experiments that have trained models. "
+        f"{required / MEGABYTE:,.0f} MB. Free some space on it, or delete experiments that have trained models. "
         "Queued work goes on by itself once there is room."
     )
 
 
 def check(needed: int = 0) -> None:
-    if found := problem(needed):
-        raise NoRoom(found)
+    """Raise NoRoom unless the disk has room for this many bytes beside its margin."""
+    if reason := problem(needed):
+        raise NoRoom(reason)
 
 
 def cause_of(error: BaseException) -> str | None:
-    """The message for an error that says that a disk is full."""
+    """A message for the user if the error says that a disk is full, and else None."""
     cause = getattr(error, "orig", error)
     codes = getattr(cause, "errno", None), getattr(cause, "sqlstate", None)
     if errno.ENOSPC in codes or DISK_FULL in codes or "No space left" in str(cause):
@@ -84,5 +85,5 @@ def _reserve() -> Path:
 
 
 def _home() -> Path:
-    """Or the nearest folder above it, while it has not been made."""
+    """The lab's home, or the nearest folder above it while it has not been made."""
     return next(path for path in (settings().home, *settings().home.parents) if path.exists())

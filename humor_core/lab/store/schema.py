@@ -20,6 +20,7 @@ AFTER_MIGRATIONS = "humor_core.lab.experiments.run.upgrading:bring_all_up_to_dat
 
 
 def config() -> Config:
+    """Alembic's configuration, with the migrations of the installed wheel or of the source tree."""
     in_wheel = Path(__file__).with_name("migrations")
     location = in_wheel if in_wheel.is_dir() else Path(__file__).parents[3] / "migrations"
     options = Config()
@@ -29,11 +30,12 @@ def config() -> Config:
 
 @cache
 def revisions() -> list[str]:
-    """Newest first."""
+    """The ids of this release's migrations, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(config()).walk_revisions()]
 
 
 def current(session: Session) -> str | None:
+    """The revision that the database is at, or None if it has no schema yet."""
     if db.sql(session, "select to_regclass('store.alembic_version')").scalar() is None:
         return None
     return db.sql(session, "select version_num from store.alembic_version").scalar()
@@ -41,17 +43,17 @@ def current(session: Session) -> str | None:
 
 def check(session: Session) -> None:
     """Refuse a database whose schema is not the one that this code expects."""
-    found = current(session)
-    if found != revisions()[0]:
-        known = found is None or found in revisions()
+    revision = current(session)
+    if revision != revisions()[0]:
+        known = revision is None or revision in revisions()
         fix = "Run `humor db upgrade`." if known else "It was made by a newer release: upgrade humor-lab on this host."
         raise HumorError(
-            f"The database's schema is at {found or 'nothing'}, and this code needs {revisions()[0]}. {fix}"
+            f"The database's schema is at {revision or 'nothing'}, and this code needs {revisions()[0]}. {fix}"
         )
 
 
 def upgrade(session: Session, revision: str = "head") -> None:
-    """All in the caller's transaction. Of two processes that do this at once, the second waits and finds it done."""
+    """Migrate the database in the caller's transaction. Of two processes at once, the second finds it done."""
     if (encoding := db.sql(session, "show server_encoding").scalar()) != "UTF8":
         raise HumorError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
     # What a superuser makes must belong to the lab's owner, who could not use it otherwise.
@@ -75,7 +77,7 @@ def _become(session: Session, role: str) -> None:
 
 
 def _take_turn(session: Session) -> None:
-    """There may be no table to lock yet. A comment locks the schema until the commit, and only its owner may."""
+    """Lock the schema until the commit. There may be no table to lock yet, so a comment does it."""
     with suppress(IntegrityError), session.begin_nested():  # another process has made it in the meantime
         db.sql(session, "create schema if not exists store")
     db.sql(session, "comment on schema store is 'Private tables. Read the views in the schema lab'")

@@ -5,10 +5,10 @@ import os
 import secrets
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from humor_core.base.errors import HumorError
@@ -23,14 +23,21 @@ def _default_folder(kind: str) -> Path:
     return {"data": platformdirs.user_data_path, "cache": platformdirs.user_cache_path}[kind]("humor-lab")
 
 
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+PostgresUrl = Annotated[str, Field(pattern=r"^postgres(ql)?(\+\w+)?://"), AfterValidator(urls.postgres)]
+RedisUrl = Annotated[str, Field(pattern=r"^rediss?://"), AfterValidator(urls.redis)]
+
+
 class Settings(BaseSettings):
+    """Each field is set by the variable of its name in capitals, after HUMOR_."""
+
     model_config = SettingsConfigDict(env_prefix="HUMOR_", env_ignore_empty=True)
 
-    home: Path = Field(default_factory=lambda: _default_folder("data"))
-    cache: Path = Field(default_factory=lambda: _default_folder("cache"))
-    database_url: str | None = Field(None, pattern=r"^postgres(ql)?(\+\w+)?://")
-    redis_url: str | None = Field(None, pattern=r"^rediss?://")
-    console_url: str | None = Field(None, pattern=r"^postgres(ql)?(\+\w+)?://")
+    home: Folder = Field(default_factory=lambda: _default_folder("data"))
+    cache: Folder = Field(default_factory=lambda: _default_folder("cache"))
+    database_url: PostgresUrl | None = None
+    redis_url: RedisUrl | None = None
+    console_url: PostgresUrl | None = None
     reader_password: str | None = None
     storage_url: str | None = None
     mirror_url: str | None = None
@@ -55,21 +62,6 @@ class Settings(BaseSettings):
             raise ValueError("It must be one line of ASCII characters")
         return SecretStr(text) if text else None
 
-    @field_validator("home", "cache")
-    @classmethod
-    def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().resolve()
-
-    @field_validator("database_url", "console_url")
-    @classmethod
-    def _postgres_url(cls, url: str | None) -> str | None:
-        return url and urls.postgres(url)
-
-    @field_validator("redis_url")
-    @classmethod
-    def _redis_url(cls, url: str | None) -> str | None:
-        return url and urls.redis(url)
-
     @field_validator("storage_url")
     @classmethod
     def _absolute_url(cls, url: str | None) -> str | None:
@@ -78,6 +70,7 @@ class Settings(BaseSettings):
 
 @cache
 def settings() -> Settings:
+    """This process's settings, which are read from the environment once."""
     require_unix()
     try:
         return Settings()
@@ -103,7 +96,7 @@ def folder(name: str) -> Path:
 
 
 def secret(name: str) -> str:
-    """Made on first use. Of two processes that try at once, one wins and both use its value."""
+    """The lab's secret of this name, which is made on first use. Of two processes that try at once, one wins."""
     path = folder("secrets") / name
     if not path.exists():
         draft = path.with_suffix(f".{secrets.token_hex(4)}")
@@ -118,11 +111,12 @@ def secret(name: str) -> str:
 
 
 def token() -> str:
+    """The token that opens the lab's pages and API."""
     return settings().token or secret("token")
 
 
 def read_json(path: Path) -> Any:
-    """Empty if the file is not there, or was cut short by a power failure."""
+    """A JSON file's content. It is empty if the file is not there, or was cut short by a power failure."""
     try:
         return json.loads(path.read_text())
     except (FileNotFoundError, ValueError):
@@ -130,12 +124,14 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, content: object) -> None:
+    """Replace a JSON file in one step, so that no reader sees half of it."""
     draft = path.with_suffix(f".{os.getpid()}.draft")
     draft.write_text(json.dumps(content))
     draft.replace(path)
 
 
 def embedded_port(server: str) -> int:
+    """The port that the launcher chose for "postgres" or "valkey", or 0 if it has never run."""
     return read_json(folder("run") / "ports.json").get(server, 0)
 
 

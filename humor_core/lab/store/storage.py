@@ -33,6 +33,7 @@ def _place(name: str) -> tuple[Any, str]:
 
 
 def local_path(name: str) -> Path | None:
+    """Where a stored name is on this host's disk, or None if the storage is remote."""
     files, path = _place(name)
     return Path(path) if "file" in files.protocol else None
 
@@ -45,7 +46,7 @@ def open_file(name: str, mode: str = "rb") -> IO[bytes]:
 
 
 def receive(content: IO[bytes]) -> str:
-    """Store an upload. Uploads are removed once they are read, or after a day."""
+    """Store an upload, and return its name in the storage. It is removed once it is read, or after a day."""
     incoming = 0
     if content.seekable():
         incoming = content.seek(0, os.SEEK_END)
@@ -106,7 +107,7 @@ def reading(name: str) -> Iterator[Path]:
 def names(prefix: str) -> list[str]:
     """Every file under a folder, or the one file of that name."""
     files, path = _place(prefix)
-    return [prefix + found.removeprefix(path) for found in files.find(path)]
+    return [prefix + file.removeprefix(path) for file in files.find(path)]
 
 
 def move_in(source: Path, name: str) -> None:
@@ -120,11 +121,13 @@ def move_in(source: Path, name: str) -> None:
 
 
 def modified(name: str) -> float:
+    """When a stored file was last written, in seconds since the epoch."""
     files, path = _place(name)
     return files.modified(path).timestamp()
 
 
 def remove(name: str) -> None:
+    """Remove a stored file or folder, if it is there."""
     files, path = _place(name)
     with suppress(FileNotFoundError):
         files.rm(path, recursive=True)

@@ -26,13 +26,13 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from humor_core.base.records import Raw
-
 WORKER_SILENCE = timedelta(seconds=15)
 SPAN_KEY = """case when span_start is not null then md5('span:' || span_start::text || ':' || span_end::text || ':'
     || coalesce(length(alternative), -1)::text || ':' || length(text)::text || ':' || coalesce(length(setup), -1)::text
     || ':' || coalesce(alternative, '') || text || coalesce(setup, '') || coalesce(punchline, ''))::uuid end"""
 
+Jsonb = dict[str, Any]
+"""A JSON column. Its readers parse it into the record that the column's docstring names, if it names one."""
 Serial = Annotated[int, mapped_column(Integer, Identity(), primary_key=True)]
 Created = Annotated[datetime, mapped_column(server_default=func.now())]
 Count = Annotated[int, mapped_column(server_default="0")]
@@ -41,6 +41,7 @@ KeyInt = Annotated[int, mapped_column(primary_key=True)]
 
 
 def belongs_to(column: str, **options: Any) -> Any:
+    """A foreign key to `column`. The row is deleted with the one that it refers to."""
     return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
 
 
@@ -58,7 +59,7 @@ class Base(DeclarativeBase):
         str: Text,
         float: Double,
         datetime: DateTime(timezone=True),
-        Raw: JSONB(none_as_null=True),
+        Jsonb: JSONB(none_as_null=True),
         list[int]: ARRAY(BigInteger),
         list[float]: ARRAY(REAL),
         list[str]: ARRAY(Text),
@@ -66,22 +67,22 @@ class Base(DeclarativeBase):
 
 
 class Dataset(Base):
-    """Its name is a label. All else that is stored refers to it by id."""
+    """A named set of splits. Its name is a label, and all else that is stored refers to it by id."""
 
     __tablename__ = "datasets"
     # Under a plain unique index Postgres would take the name for a key, and a rename would wait for every import.
     __table_args__ = (Index(None, "name", unique=True, postgresql_where=text("name is not null")),)
     id: Mapped[Serial]
     name: Mapped[str]
-    origin: Mapped[Raw] = mapped_column(server_default="{}")
+    origin: Mapped[Jsonb] = mapped_column(server_default="{}")
     """A `corpus.lineage.Origin`."""
-    near_duplicates: Mapped[Raw | None]
+    near_duplicates: Mapped[Jsonb | None]
     """A `corpus.reports.NearDuplicates`, or null until its present splits have been searched."""
     created_at: Mapped[Created]
 
 
 class Split(Base):
-    """It never changes once its import has committed."""
+    """A named part of a dataset, with its counts. It never changes once its import has committed."""
 
     __tablename__ = "splits"
     __table_args__ = (UniqueConstraint("dataset_id", "name"),)
@@ -93,10 +94,13 @@ class Split(Base):
     humorous: Mapped[Count]
     rated: Mapped[Count]
     with_setup: Mapped[Count]
-    report: Mapped[Raw] = mapped_column(server_default="{}")
+    report: Mapped[Jsonb] = mapped_column(server_default="{}")
+    """A `corpus.reports.SplitReport`."""
 
 
 class Example(Base):
+    """One text or pair. `extra` holds the columns of its file that have no role."""
+
     __tablename__ = "examples"
     __table_args__ = (
         Index(None, "split_id", "row_number", unique=True),
@@ -114,7 +118,7 @@ class Example(Base):
     punchline: Mapped[str | None]
     label: Mapped[int | None] = mapped_column(SmallInteger)
     rating: Mapped[float | None]
-    extra: Mapped[Raw] = mapped_column(server_default="{}")
+    extra: Mapped[Jsonb] = mapped_column(server_default="{}")
     text_key: Mapped[UUID] = mapped_column(
         Computed(
             "md5(length(coalesce(setup, ''))::text || ':' || coalesce(setup, '') || coalesce(punchline, text))::uuid",
@@ -151,7 +155,7 @@ class Variant(Base):
     key: Mapped[str] = mapped_column(unique=True)
     feature: Mapped[str]
     version: Mapped[int]
-    options: Mapped[Raw]
+    options: Mapped[Jsonb]
     is_default: Mapped[bool]
     reads_span: Mapped[bool] = mapped_column(server_default="false")
     dataset_id: Mapped[int | None] = belongs_to("datasets.id")
@@ -160,7 +164,7 @@ class Variant(Base):
 
 
 class FeatureValue(Base):
-    """A row with no value and no vector says that the text has none."""
+    """A computed value of a text. A row with no value and no vector says that the text has none."""
 
     __tablename__ = "feature_values"
     __table_args__ = (Index(None, "variant_id", "value", postgresql_where=text("value is not null")),)
@@ -171,6 +175,8 @@ class FeatureValue(Base):
 
 
 class ImportedValue(Base):
+    """An example's value of a feature that was computed elsewhere."""
+
     __tablename__ = "imported_values"
     variant_id: Mapped[int] = belongs_to("variants.id", primary_key=True)
     example_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
@@ -179,6 +185,8 @@ class ImportedValue(Base):
 
 
 class TokenScores(Base):
+    """A punchline's tokens under a language model, each with its entropy and surprisal in nats."""
+
     __tablename__ = "token_scores"
     variant_id: Mapped[int] = belongs_to("variants.id", primary_key=True)
     text_key: Mapped[UUID] = mapped_column(primary_key=True)
@@ -189,6 +197,8 @@ class TokenScores(Base):
 
 
 class VectorFile(Base):
+    """A user's file of word vectors, which the storage keeps under its hash."""
+
     __tablename__ = "vector_files"
     sha256: Mapped[KeyText]
     name: Mapped[str]
@@ -196,14 +206,14 @@ class VectorFile(Base):
 
 
 class Experiment(Base):
-    """Its state is not stored. `lab.experiments` derives it from its jobs, so the two cannot disagree."""
+    """A submitted spec with its plan. `lab.experiments` derives its state from its jobs, so they cannot disagree."""
 
     __tablename__ = "experiments"
     id: Mapped[Serial]
     name: Mapped[str]
     request_key: Mapped[str | None] = mapped_column(unique=True)
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
-    spec: Mapped[Raw]
+    spec: Mapped[Jsonb]
     """The pinned spec without `name`, `dataset` and `test_on`. `lab.experiments` adds those, with today's names."""
     written_spec: Mapped[str | None] = mapped_column(deferred=True)
     """As TOML, before it was pinned. An imported experiment has none, and nor has one of the first release."""
@@ -211,16 +221,16 @@ class Experiment(Base):
     """Those of its dataset, and then those of `test_on`."""
     member_ids: Mapped[list[int]]
     """The earlier experiments whose systems it combines."""
-    plan: Mapped[Raw]
+    plan: Mapped[Jsonb]
     """An `evaluation.plan.Plan`."""
     excluded: Mapped[list[int]] = mapped_column(server_default="{}")
     notes: Mapped[list[str]] = mapped_column(server_default="{}")
-    leaks: Mapped[Raw | None]
+    leaks: Mapped[Jsonb | None]
     """An `evaluation.leaks.Leaks` for each test dataset, by its id."""
     near_copies: Mapped[list[int]] = mapped_column(server_default="{}", deferred=True)
     """The test examples that its leaks count as `similar_text`."""
-    provenance: Mapped[Raw]
-    report: Mapped[Raw | None] = mapped_column(deferred=True)
+    provenance: Mapped[Jsonb]
+    report: Mapped[Jsonb | None] = mapped_column(deferred=True)
     created_at: Mapped[Created]
     served_at: Mapped[datetime | None]
     cancelled_at: Mapped[datetime | None]
@@ -237,16 +247,23 @@ class Partition(Base):
 
 
 class OfSystem:
+    """The start of the key of a row that belongs to one system of an experiment."""
+
     experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True, sort_order=-3)
     system: Mapped[str] = mapped_column(primary_key=True, sort_order=-2)
 
 
-class Fit(OfSystem, Base):
-    """Fold -1 is a cross-validated system refit on all its data."""
+class OfRun(OfSystem):
+    """The start of the key of a row that belongs to one seed and fold of a system."""
+
+    seed: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+    fold: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+
+
+class Fit(OfRun, Base):
+    """One finished training of a system. Fold -1 is a cross-validated system refit on all its data."""
 
     __tablename__ = "fits"
-    seed: Mapped[KeyInt]
-    fold: Mapped[KeyInt]
     seconds: Mapped[float]
     device: Mapped[str]
     description: Mapped[str | None]
@@ -254,10 +271,10 @@ class Fit(OfSystem, Base):
     training_rows: Mapped[int | None]
 
 
-class Score(OfSystem, Base):
+class Score(OfRun, Base):
+    """One metric of one fit, on one split of a test dataset."""
+
     __tablename__ = "scores"
-    seed: Mapped[KeyInt]
-    fold: Mapped[KeyInt]
     test_dataset_id: Mapped[KeyInt]
     split: Mapped[KeyText]
     target: Mapped[KeyText]
@@ -267,6 +284,8 @@ class Score(OfSystem, Base):
 
 
 class Prediction(OfSystem, Base):
+    """What a system predicted for one target of a held-out example, beside the gold value."""
+
     __tablename__ = "predictions"
     seed: Mapped[KeyInt]
     example_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
@@ -283,16 +302,18 @@ class Prediction(OfSystem, Base):
     probabilities: Mapped[list[float] | None] = mapped_column(ARRAY(Double))
 
 
-class CurvePoint(OfSystem, Base):
+class CurvePoint(OfRun, Base):
+    """A metric's value at one step of a training."""
+
     __tablename__ = "curve_points"
-    seed: Mapped[KeyInt]
-    fold: Mapped[KeyInt]
     step: Mapped[KeyInt]
     metric: Mapped[KeyText]
     value: Mapped[float | None]
 
 
 class SliceScore(OfSystem, Base):
+    """A system's metric on the examples at one level of a slice."""
+
     __tablename__ = "slice_scores"
     slice: Mapped[KeyText]
     level: Mapped[KeyText]
@@ -302,17 +323,12 @@ class SliceScore(OfSystem, Base):
     value: Mapped[float | None]
 
 
-class OfRun(OfSystem):
-    seed: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
-    fold: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
-
-
 class Trial(OfRun, Base):
     """An `evaluation.trials.Trial`."""
 
     __tablename__ = "trials"
     candidate: Mapped[KeyInt]
-    settings: Mapped[Raw]
+    settings: Mapped[Jsonb]
     compared_on: Mapped[str]
     metric: Mapped[str]
     value: Mapped[float | None]
@@ -330,6 +346,8 @@ class Gap(OfRun, Base):
 
 
 class Term(OfRun, Base):
+    """A heavily weighted word or run of characters in one fit, with its rank."""
+
     __tablename__ = "terms"
     target: Mapped[KeyText]
     of_class: Mapped[KeyText]
@@ -351,6 +369,8 @@ class FeatureLoss(OfRun, Base):
 
 
 class Importance(OfSystem, Base):
+    """How much a system's metric rests on one feature, over all its runs, with an interval."""
+
     __tablename__ = "importances"
     target: Mapped[KeyText]
     feature: Mapped[KeyText]
@@ -370,6 +390,8 @@ class Answer(Base):
 
 
 class Job(Base):
+    """A piece of queued work. `payload` and `result` are the payload and the outcome of its kind."""
+
     __tablename__ = "jobs"
     __table_args__ = (
         CheckConstraint("state in ('queued', 'running', 'done', 'failed', 'cancelled')", "state"),
@@ -381,13 +403,14 @@ class Job(Base):
     kind: Mapped[str]
     queue: Mapped[str]
     title: Mapped[str]
-    payload: Mapped[Raw]
+    payload: Mapped[Jsonb]
     standalone: Mapped[bool] = mapped_column(server_default="false")
     """Whether someone asked for it directly, and not only through an experiment."""
     tolerant: Mapped[bool] = mapped_column(server_default="false")
     """Whether it runs even if a job that it waits for fails."""
     experiment_id: Mapped[int | None] = belongs_to("experiments.id", index=True)
     split_id: Mapped[int | None] = belongs_to("splits.id")
+    """A job is deleted with the experiment or the split that these two name."""
     requires: Mapped[list[str]] = mapped_column(server_default="{}")
     """Only a worker that provides all of these may take it."""
     state: Mapped[str] = mapped_column(server_default="queued")
@@ -401,7 +424,7 @@ class Job(Base):
     earlier_seconds: Mapped[float] = mapped_column(server_default="0")
     """How long the attempts ran that the latest one carries on from."""
     checkpoint: Mapped[str | None]
-    result: Mapped[Raw | None]
+    result: Mapped[Jsonb | None]
     error: Mapped[str | None]
     created_at: Mapped[Created]
     started_at: Mapped[datetime | None]
@@ -410,22 +433,28 @@ class Job(Base):
 
 
 class Dependency(Base):
+    """The job `job_id` waits for the job `needs_id`."""
+
     __tablename__ = "dependencies"
     job_id: Mapped[int] = belongs_to("jobs.id", primary_key=True)
     needs_id: Mapped[int] = belongs_to("jobs.id", primary_key=True, index=True)
 
 
 class ExperimentJob(Base):
+    """An experiment needs a job. Several experiments may need the same one."""
+
     __tablename__ = "experiment_jobs"
     experiment_id: Mapped[int] = belongs_to("experiments.id", primary_key=True)
     job_id: Mapped[int] = belongs_to("jobs.id", primary_key=True, index=True)
 
 
 class Worker(Base):
+    """A worker, as it last announced itself."""
+
     __tablename__ = "workers"
     name: Mapped[KeyText]
     queue: Mapped[str]
-    devices: Mapped[Raw]
+    devices: Mapped[Jsonb]
     processes: Mapped[int]
     provides: Mapped[list[str]] = mapped_column(server_default="{}")
     """Its features, each with its version."""
@@ -435,6 +464,7 @@ class Worker(Base):
 
     @classmethod
     def is_live(cls) -> ColumnElement[bool]:
+        """The condition that a worker has lately announced itself."""
         return cls.seen_at > func.now() - WORKER_SILENCE
 
 

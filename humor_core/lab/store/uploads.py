@@ -12,6 +12,8 @@ from humor_core.lab.store import storage
 
 
 class Upload(Record):
+    """A user's file: the name that they gave it, and its name in the storage."""
+
     name: str
     stored: str
     label: int | None = None
@@ -19,6 +21,7 @@ class Upload(Record):
 
 
 def receive(content: IO[bytes], name: str, label: int | None = None) -> Upload:
+    """Store a user's file, unless it is larger than a dataset's file may be."""
     name = "".join(filter(str.isprintable, name)) or "upload"
     if content.seekable():
         with about(name):
@@ -29,4 +32,6 @@ def receive(content: IO[bytes], name: str, label: int | None = None) -> Upload:
 
 def sources(uploads: Sequence[Upload], stack: ExitStack) -> list[Source]:
     """The files on this host's disk, until the stack closes."""
-    return [Source(stack.enter_context(storage.reading(own.stored)), own.name, own.label) for own in uploads]
+    return [
+        Source(stack.enter_context(storage.reading(upload.stored)), upload.name, upload.label) for upload in uploads
+    ]

@@ -4,6 +4,7 @@ A message never quotes a URL, since it holds a password.
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import SplitResult, parse_qsl, quote, urlencode, urlsplit
 
@@ -17,7 +18,7 @@ _SWITCHES = {
 
 
 def postgres(url: str) -> str:
-    """As libpq reads it: with no driver's name, and with the spaces and equals signs in `options` escaped."""
+    """Check a Postgres URL, and spell it as libpq reads it: with no driver's name, and its options escaped."""
     from psycopg import ProgrammingError  # slow to import, and needed only with an outside server
     from psycopg.conninfo import conninfo_to_dict
 
@@ -38,7 +39,10 @@ def postgres(url: str) -> str:
 
 
 def redis(url: str) -> str:
-    """As both redis-py and Celery read it. Under TLS the certificate and its name are verified, unless it says not."""
+    """Check a Redis URL, and spell it so that redis-py and Celery read it alike.
+
+    Under TLS the certificate and its name are verified, unless the URL says otherwise.
+    """
     parts = _split_redis(url)
     options = dict(parse_qsl(parts.query))
     tls = [key for key in options if key.startswith("ssl_")]
@@ -64,10 +68,8 @@ def redis(url: str) -> str:
 
 
 def _split_redis(url: str) -> SplitResult:
-    try:
+    with suppress(ValueError):  # the port is not a number
         parts = urlsplit(url)
         if parts.port != 0 and not parts.fragment and re.fullmatch(r"/?\d*", parts.path):
             return parts
-    except ValueError:  # the port is not a number
-        pass
     raise ValueError(f"It is not of the form redis://:PASSWORD@HOST:PORT/NUMBER, or rediss:// for TLS. {ESCAPE}")
