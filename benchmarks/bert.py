@@ -23,15 +23,18 @@ FOLLOWED, LOSS_GAPS = 160, {"float32": 1e-3, "bfloat16": 0.02}
 
 
 def fresh():
+    """A new model with its heads, from the same seed each time."""
     torch.manual_seed(0)
     return with_heads(hub.fetch(MODEL), HEADS).to(DEVICE)
 
 
 def trainer(model, examples, labels, **changes):
+    """Our trainer, with these changes to the schedule."""
     return Trainer(model, HEADS, examples, labels[:, None], replace(SCHEDULE, **changes))
 
 
 def peer(examples, labels, tokenizer, precision):
+    """The examples a second that transformers' Trainer reaches after its warm-up."""
     clock = []
 
     class Clock(transformers.TrainerCallback):
@@ -52,7 +55,9 @@ def peer(examples, labels, tokenizer, precision):
             disable_tqdm=True,
             dataloader_pin_memory=ON_GPU,
         )
-        rows = [{"input_ids": own.ids, "label": int(label)} for own, label in zip(examples, labels, strict=True)]
+        rows = [
+            {"input_ids": example.ids, "label": int(label)} for example, label in zip(examples, labels, strict=True)
+        ]
         collator = transformers.DataCollatorWithPadding(tokenizer)
         theirs = transformers.Trainer(stock(MODEL), arguments, collator, rows, callbacks=[Clock()])
         theirs.remove_callback(transformers.PrinterCallback)
@@ -60,29 +65,30 @@ def peer(examples, labels, tokenizer, precision):
     return SCHEDULE.batch_size * (len(clock) - WARM_UP) / (clock[-1] - clock[WARM_UP - 1])
 
 
-def beside_the_limit(own, precision):
+def beside_the_limit(training, precision):
     """Our examples a second, and the matrix rate at each quarter of the run, since a shared machine's pace drifts.
 
     Our batches differ in length, so the steps after the warm-up count by their tokens.
     """
-    lengths = np.array([len(example.ids) for example in own.examples])
-    steps, seconds, rates = own.steps(), [], []
-    for step in range(own.total_steps):
+    lengths = np.array([len(example.ids) for example in training.examples])
+    steps, seconds, rates = training.steps(), [], []
+    for step in range(training.total_steps):
         seconds.append(timed(next, steps)[0])
-        if step % -(-own.total_steps // 4) == 1:
+        if step % -(-training.total_steps // 4) == 1:
             rates.append(matrix_rate(getattr(torch, precision)))
-    counted = np.concatenate(epoch_batches(lengths, SCHEDULE.batch_size, own.seed, 0)[WARM_UP:])
+    counted = np.concatenate(epoch_batches(lengths, SCHEDULE.batch_size, training.seed, 0)[WARM_UP:])
     return lengths[counted].sum() / lengths.mean() / sum(seconds[WARM_UP:]), np.median(rates)
 
 
 @torch.no_grad()
 def plain_predictions(model, examples):
+    """The decision values from transformers' own forward pass."""
     batches = (examples[start : start + 32] for start in range(0, len(examples), 32))
     return torch.cat([model(**collate(model, batch)).logits.diff() for batch in batches]).cpu().numpy()
 
 
 def predicting(examples):
-    """In float32. The peer is transformers' own forward pass, on batches of 32 that are sorted by length."""
+    """Time prediction in float32, against transformers' forward pass on batches of 32 that are sorted by length."""
     examples = sorted(examples, key=lambda example: len(example.ids))
     model, plain = fresh(), stock(MODEL).to(DEVICE).eval()
     infer(model, HEADS, examples[:2]), plain_predictions(plain, examples[:2])  # reads the weights into memory
@@ -101,7 +107,7 @@ def main():
     examples = [Tokens(tokenizer(row["text"], truncation=True, max_length=256)["input_ids"]) for row in tweets]
     labels = np.array([row["is_humor"] for row in tweets], dtype=float)
 
-    tokens = np.mean([len(own.ids) for own in examples])
+    tokens = np.mean([len(example.ids) for example in examples])
     print(f"{len(examples):,} tweets of {tokens:.1f} tokens")
     first = examples[:FOLLOWED], labels[:FOLLOWED]
     plain = plain_losses(without_dropout(stock(MODEL)).to(DEVICE), *first, SCHEDULE)
@@ -116,15 +122,15 @@ def main():
         theirs = peer(examples, labels, tokenizer, precision)
         print(f"  Trainer: {theirs:.1f} examples/s")
         for graphs in (False, True)[: 1 + ON_GPU]:
-            own = trainer(fresh(), examples, labels, precision=precision, cuda_graphs=graphs)
-            rate, operations = beside_the_limit(own, precision)
+            training = trainer(fresh(), examples, labels, precision=precision, cuda_graphs=graphs)
+            rate, operations = beside_the_limit(training, precision)
             limit = operations / (6 * 12 * 12 * 768**2 * tokens)
             name = "ours with CUDA graphs" if graphs else "ours"
             print(f"  {name}: {rate:.1f} examples/s, {rate / theirs:.2f}×, {rate / limit:.0%} of the limit")
             print(f"  limit: {limit:.1f} examples/s at {operations / 1e9:.0f} GFLOP/s")
         if not ON_GPU:
-            own.step = 0  # its moments are in place, as in all steps but the first
-            profile(list, islice(own.steps(), 2))
+            training.step = 0  # its moments are in place, as in all steps but the first
+            profile(list, islice(training.steps(), 2))
     predicting(examples)
 
 

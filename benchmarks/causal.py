@@ -10,7 +10,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M"
 
 
 def main(step=5):
-    """Both score the same pairs: one batch of 32 in `step`."""
+    """Time both scorers on the same pairs, which are one batch of 32 in `step`."""
     everything, scorer = real_pairs(), Scorer(MODEL)
     pairs = [everything[at] for at in sampled(np.arange(len(everything)), 32, step)]
     scorer.score(pairs[:8])

@@ -17,7 +17,7 @@ chance.shuffle(real)
 
 
 def spliced():
-    """The real texts do not suffice, so the rest are the start of one and the end of another."""
+    """A text made of the start of one real text and the end of another, since the real ones do not suffice."""
     first, second = (chance.choice(real).split() for _ in range(2))
     return " ".join(first[: len(first) // 2] + second[len(second) // 2 :])
 

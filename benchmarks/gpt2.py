@@ -25,7 +25,7 @@ SAMPLED = 8
 
 
 def matrix_rate(dtype):
-    """Operations a second: the best of torch's own product and ours, over a few large shapes."""
+    """The device's operations a second: the best of torch's product and ours, over a few large shapes."""
 
     def finish(product, x):
         return product(x)[0, 0].item()
@@ -39,12 +39,13 @@ def matrix_rate(dtype):
 
 
 def operations(prefixes, punchlines):
-    """Of the weights' products, with no padding: every block at each input, and the output layer at each target."""
+    """Count the operations in the weights' products: each block at each input, the output layer at each target."""
     inputs = sum(len(prefix) + len(punchline) - 1 for prefix, punchline in zip(prefixes, punchlines, strict=True))
     return 2 * 768 * (12 * 12 * 768 * inputs + 50257 * sum(map(len, punchlines)))
 
 
 def minicons(peer, pairs, batch):
+    """Each punchline's mean surprisal under the peer."""
     scores = []
     for start in range(0, len(pairs), batch):
         setups, punchlines = zip(*pairs[start : start + batch], strict=True)
@@ -53,6 +54,7 @@ def minicons(peer, pairs, batch):
 
 
 def means(scorer, pairs, progress=no_progress):
+    """Our uncertainty and surprisal: (pairs, 2)."""
     return np.array([(score.uncertainty, score.surprisal) for score in score_pairs(scorer, pairs, progress)])
 
 
@@ -75,7 +77,7 @@ def sampled(rows, batch, step):
 
 
 def against_minicons(model, pairs, surprisals, pace, step):
-    """`surprisals` and `pace` are ours. The peer scores one batch in `step`, in float32."""
+    """Check our `surprisals` against minicons in float32, and compare its pace with ours, on one batch in `step`."""
     peer = IncrementalLMScorer(str(hub.fetch(model)), str(DEVICE), dtype=torch.float32, use_kernels=False)
     minicons(peer, pairs[:8], 8)
     order = np.argsort([len(peer.tokenizer(" ".join(pair))["input_ids"]) for pair in pairs], kind="stable")
@@ -90,13 +92,14 @@ def against_minicons(model, pairs, surprisals, pace, step):
 
 
 def reference_values():
-    """NaN for the one set-up whose leading space the reference keeps, and the method strips."""
+    """The reference's values: (pairs, 2). NaN for the one set-up whose leading space it keeps, and we strip."""
     values = np.array([(row["uncertainty"], row["surprisal"]) for row in read_csv("pairs/gpt2_reference.csv")], float)
     values[[row["set-up"].startswith(" ") for row in read_csv("pairs/pairs_3052.csv")]] = np.nan
     return values
 
 
 def in_float32(scorer, pairs, reference, step=SAMPLED):
+    """Check our scores against the reference, and print our pace beside the device's limit and the peer's."""
     scorer.score(pairs[:64])
     seconds, ours, rates = beside_the_limit(scorer, pairs)
     rate = np.median(rates)
@@ -112,7 +115,7 @@ def in_float32(scorer, pairs, reference, step=SAMPLED):
 
 
 def in_bfloat16(scorer, pairs, reference):
-    """On the shortest punchlines, whose means have the fewest tokens to even out the rounding."""
+    """Print bfloat16's error on the shortest punchlines, whose means have the fewest tokens to even it out."""
     rows = np.argsort(list(map(len, scorer._encoder.encode(pairs)[1])), kind="stable")[:300]
     errors = np.abs(means(Scorer(precision="bfloat16"), [pairs[at] for at in rows]) - reference[rows]).max(axis=1)
     missed, worst = (errors > 0.05).sum(), np.nanmax(errors)
@@ -120,6 +123,7 @@ def in_bfloat16(scorer, pairs, reference):
 
 
 def profile(work, *arguments):
+    """Print the six operations of torch in which a call spends most time."""
     with torch.profiler.profile() as profiler:
         work(*arguments)
     times = Counter({event.key: event.self_cpu_time_total for event in profiler.key_averages()})
@@ -127,7 +131,7 @@ def profile(work, *arguments):
 
 
 class NoDevice:
-    """Prepares a GPU's batches, and computes nothing."""
+    """A network that prepares a GPU's batches, and computes nothing."""
 
     packs, batch_tokens = True, GPU_BATCH_TOKENS
 
@@ -137,6 +141,7 @@ class NoDevice:
 
 
 def host_alone(scorer):
+    """Print how fast the host can prepare batches, which bounds what any GPU can reach."""
     pairs, idle = mixed_pairs(100_000), copy(scorer)
     idle._network = NoDevice()
     from_ids, _ = timed(score_ids, idle._network, *idle._encoder.encode(pairs)[:2])
@@ -147,6 +152,7 @@ def host_alone(scorer):
 
 
 def on_gpu(scorer):
+    """Print the pace in each precision, with and without the Triton kernel."""
     pairs = mixed_pairs(100_000)
     prefixes, punchlines, _ = scorer._encoder.encode(pairs)
     model = AutoModelForCausalLM.from_pretrained(hub.fetch(GPT2), use_kernels=False).to(DEVICE).eval()

@@ -18,6 +18,7 @@ def by_pandas(path, lab):
 
 
 def emptied(lab):
+    """Empty the table of examples, and return a checksum of what it held."""
     digest = lab.private(DIGEST)
     lab.private("truncate examples")
     lab.private("checkpoint")

@@ -36,6 +36,7 @@ def mixed_pairs(count):
 
 
 def write_examples(path, pairs, whole=False):
+    """Write pairs as a CSV file with made-up labels and ratings. With `whole`, each pair is one text."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["id", *(["text"] if whole else ["setup", "punchline"]), "label", "rating"])
@@ -57,7 +58,7 @@ def median_seconds(work, *arguments, repeats=7, **options):
 
 @contextmanager
 def peak_memory(processes):
-    """A list whose one item is, at the end, the most megabytes that any of the processes held."""
+    """Yield a list whose one entry is, after the block, the most megabytes that any of the processes held."""
     peak, ended = [0], threading.Event()
 
     def watch():

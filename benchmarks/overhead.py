@@ -25,7 +25,7 @@ GAPS = """
 
 
 def alone(rows):
-    """The same features and SVM folds as a script would do them, on all cores, from pairs that are ready."""
+    """Each SVM's accuracy, computed as a plain script would: on all cores, from pairs that are ready."""
     from sklearn.svm import SVC
 
     systems = [

@@ -24,7 +24,7 @@ PAGES = {
 
 
 def fill(lab):
-    """Random values stand in for the features, which would take a CPU hours."""
+    """Import a million examples. Random values stand in for their features, which would take a CPU hours."""
     lab.humor("demo")
     lab.humor("datasets", "import", write_examples(lab.home / "rows.csv", mixed_pairs(SIZE)), "--name", "big")
     lab.private(
@@ -40,6 +40,7 @@ def show(lab, path, expected):
 
 
 def ask(lab, judge):
+    """Send a pair to the playground, and wait for the system's verdict."""
     form = {"setup": "Our goldfish got a job in security.", "punchline": "He does the rounds.", "dataset": "big"}
     path = lab.request("POST", "/playground", data=form | {"judge": judge}).url.removeprefix(lab.url)
     until(lambda: 'id="verdict-1"' in lab.request("GET", path).text)

@@ -35,9 +35,9 @@ def read(path):
 
 
 def show(name, work, small, large):
-    """The two sizes take turns and run about equally long, since a shared machine's pace drifts."""
+    """Print how the time grows. The two sizes take turns and run about equally long, as a machine's pace drifts."""
     turns = [(seconds(work, small, times=10), seconds(work, large, times=1)) for _ in range(5)]
-    once, ratio = median(own for own, _ in turns), median(tenfold / own for own, tenfold in turns)
+    once, ratio = median(base for base, _ in turns), median(tenfold / base for base, tenfold in turns)
     print(f"{name}: {once * 1000:.1f} ms, and {ratio:.1f} times that for ten times the input")
 
 

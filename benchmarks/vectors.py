@@ -33,7 +33,7 @@ with Lab() as lab:
     os.environ.update(lab.environment)
     with db.transaction() as session:
         db.allow_slow_work(session)
-        ours, found = timed(variants.load, session, session.get_one(Variant, variant), ids)
+        ours, loaded = timed(variants.load, session, session.get_one(Variant, variant), ids)
         theirs, expected = timed(by_psycopg, session)
-    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(loaded, expected)
     print(f"{ROWS:,} vectors of {WIDTH}: {ours:.1f} s, equal; psycopg {theirs:.1f} s; {theirs / ours:.1f}× as fast")

@@ -18,7 +18,7 @@ def _in_notebook() -> bool:
 
 
 class Bar:
-    """A `Progress` that is gone again when its block ends. It needs no widgets."""
+    """A `Progress` that draws a bar, which is gone again when its `with` block ends. It needs no widgets."""
 
     def __init__(self) -> None:
         self.due = time.monotonic() + DELAY_SECONDS

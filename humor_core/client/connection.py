@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypedDict
 from urllib.parse import quote
 
 import httpx2 as httpx
@@ -19,7 +19,6 @@ import pandas as pd
 
 from humor_core.base.errors import HumorError, NotFound, SpecError
 from humor_core.base.progress import Progress, no_progress
-from humor_core.base.records import Raw
 from humor_core.client import frames
 from humor_core.client.bars import Bar
 from humor_core.render.reports import duration
@@ -34,18 +33,32 @@ TIMEOUT = httpx.Timeout(900, connect=10)
 BUSY = (429, 502, 503, 504)
 
 
+RequestOptions = dict[str, Any]
+"""Keywords of httpx's `build_request`."""
+
+
+class FinishedJob(TypedDict):
+    """What the client reads of the API's answer about a job."""
+
+    job: int
+    result: Any
+    summary: list[list[str]]
+
+
 class Unreachable(HumorError):
     """The lab has not answered for too long."""
 
 
 def segment(name: str) -> str:
-    """A name as one part of an address."""
+    """Quote a dataset's name as one part of an address."""
     if not name.strip(". ") or "/" in name:
         raise NotFound(f"There is no dataset {name!r}. A name has no slash, and more than dots.")
     return quote(name, safe="")
 
 
 class Connection:
+    """An HTTP client for the API of the lab at `url`. With no `url`, it starts or joins the local lab."""
+
     def __init__(self, url: str | None, token: str | None) -> None:
         self.local: Local | None = None
         if url is None:
@@ -74,6 +87,7 @@ class Connection:
             self.local.close()
 
     def json(self, method: str, path: str, **options: Any) -> Any:
+        """Send a request, and parse the answer. An empty answer is None."""
         content = self.content(method, path, **options).getvalue()
         try:
             return json.loads(content) if content else None
@@ -81,13 +95,14 @@ class Connection:
             raise HumorError(f"{self.url} does not answer as a lab does. Check the address.") from error
 
     def content(self, method: str, path: str, **options: Any) -> io.BytesIO:
+        """Send a request, and return the answer's bytes as a file in memory."""
         target = io.BytesIO()
         self.fetch(target, method, path, **options)
         target.seek(0)
         return target
 
     def save(self, file: Path, path: str, **options: Any) -> Path:
-        """The file takes its name only when it is whole."""
+        """Download `path` into a file, which takes its name only when it is whole."""
         if not file.parent.is_dir():
             raise HumorError(f"There is no folder {file.parent} to write {file.name} into.")
         draft = file.with_name(f".{file.name}.part")
@@ -99,10 +114,11 @@ class Connection:
             draft.unlink(missing_ok=True)
 
     def sql(self, query: str) -> pd.DataFrame:
+        """The rows of one SELECT."""
         return frames.from_parquet(self.content("POST", "/sql", json={"query": query, "format": "parquet"}))
 
     def change(self, method: str, path: str, **options: Any) -> Any:
-        """For a request that the lab refuses the second time, such as a deletion.
+        """Send a request that the lab would refuse the second time, such as a deletion.
 
         If an answer was lost and the next one is a refusal, the first request has done the work.
         """
@@ -132,8 +148,8 @@ class Connection:
         patience = PATIENCE_SECONDS if patience is None else patience
         # Only a new call starts a local lab that was stopped. One that waits does not undo `humor down`.
         may_start, away_since = progress is None, None
-        with Bar() as own_bar:
-            progress = progress or own_bar
+        with Bar() as default_bar:
+            progress = progress or default_bar
             while True:
                 try:
                     if (cause := self._attempt(target, method, path, options, progress, may_start)) is None:
@@ -153,9 +169,9 @@ class Connection:
                 time.sleep(min(0.1 + away / 5, 3))
 
     def _attempt(
-        self, target: IO[bytes], method: str, path: str, options: Raw, progress: Progress, may_start: bool
+        self, target: IO[bytes], method: str, path: str, options: RequestOptions, progress: Progress, may_start: bool
     ) -> str | None:
-        """Returns why it should be tried again, if it should."""
+        """Send the request once. Returns None on success, or the reason to try again."""
         if self.local:
             if (url := self.local.url(progress, may_start=may_start)) is None:
                 return "it was stopped, and `humor up` starts it again"
@@ -210,14 +226,14 @@ class Connection:
         """Show the progress at this address until it is over. Returns its errors."""
         started = time.monotonic()
         with Bar() as bar:
-            while not (now := self.json("GET", path, params=query, progress=bar))["over"]:
-                left = f", about {duration(now['seconds_left'])} left" if now["seconds_left"] else ""
-                doing = "; ".join(now["running"] or now["waiting"])
-                bar(now["share"], f"{now['ended']} of {now['total']} jobs{left}. {doing}")
+            while not (status := self.json("GET", path, params=query, progress=bar))["over"]:
+                left = f", about {duration(status['seconds_left'])} left" if status["seconds_left"] else ""
+                doing = "; ".join(status["running"] or status["waiting"])
+                bar(status["share"], f"{status['ended']} of {status['total']} jobs{left}. {doing}")
                 time.sleep(min(0.05 + (time.monotonic() - started) / 30, 1))
-        return now["errors"]
+        return status["errors"]
 
-    def job(self, path: str, **options: Any) -> Raw:
+    def job(self, path: str, **options: Any) -> FinishedJob:
         """Queue one job, and return it once it is done."""
         asked = self.submit(
             path, lambda job: self._finish([job["job"]]), lambda job: self._withdraw([job["job"]]), **options
@@ -225,9 +241,13 @@ class Connection:
         return self.json("GET", f"/jobs/{asked['job']}")
 
     def jobs(self, path: str, **options: Any) -> None:
-        """The same for a route that answers with several jobs, or none."""
+        """Call a route that answers with several jobs, or none, and wait until they are done."""
         self.submit(
-            path, lambda own: self._finish(own["jobs"]), lambda own: self._withdraw(own["jobs"]), once=False, **options
+            path,
+            lambda answer: self._finish(answer["jobs"]),
+            lambda answer: self._withdraw(answer["jobs"]),
+            once=False,
+            **options,
         )
 
     def _finish(self, job_ids: list[int]) -> None:
@@ -239,7 +259,7 @@ class Connection:
             self.cancel(f"/jobs/{job_id}")
 
     def cancel(self, path: str) -> Any:
-        """After an interrupt, when nobody wants to wait long."""
+        """Cancel the job or experiment at `path`. It gives up soon, since after an interrupt nobody wants to wait."""
         try:
             return self.json("POST", f"{path}/cancel", patience=5, progress=no_progress)
         except Unreachable:
@@ -248,7 +268,7 @@ class Connection:
 
 
 def _error(response: httpx.Response) -> HumorError:
-    """With the lab's own message, and the answer's `status`."""
+    """The error for a failed request, with the lab's own message and the answer's `status`."""
     try:
         problem = response.json()
         message, problems = str(problem["error"]), problem.get("problems")

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from pydantic import ValidationError
+from pydantic import JsonValue, ValidationError
 
 from humor_core.base.errors import HumorError
-from humor_core.base.records import Raw
 from humor_core.client import frames
 from humor_core.client.connection import Connection
 from humor_core.evaluation.result import Result
@@ -20,13 +19,13 @@ from humor_core.render import tables
 
 
 class Experiment:
-    """What the lab knew when this was made, or at the last `wait`, `cancel` or `retry`."""
+    """An experiment's result, as the lab knew it when this was made, or at the last `wait`, `cancel` or `retry`."""
 
-    def __init__(self, connection: Connection, answer: Raw) -> None:
+    def __init__(self, connection: Connection, answer: JsonValue) -> None:
         self._connection = connection
-        self._take(answer)
+        self._update(answer)
 
-    def _take(self, answer: Raw) -> None:
+    def _update(self, answer: JsonValue) -> None:
         try:
             self._result = result = Result.model_validate(answer)
         except ValidationError as error:
@@ -38,21 +37,23 @@ class Experiment:
 
     @property
     def url(self) -> str:
+        """The address of its page."""
         return self._connection.url + self._path
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each system, and a column for each metric. `METRIC.runs` is there if some mean lacks runs."""
         systems = self._result.systems
-        metrics = [*self._result.main_metrics, *(name for own in systems for name in own.metrics)]
+        metrics = [*self._result.main_metrics, *(name for system in systems for name in system.metrics)]
         columns: dict[str, Any] = {}
         for name in dict.fromkeys(metrics):
-            columns[name] = pd.array([own.metrics.get(name) for own in systems], dtype="float64")
-            if any(name in own.partial for own in systems):
+            columns[name] = pd.array([system.metrics.get(name) for system in systems], dtype="float64")
+            if any(name in system.partial for system in systems):
                 columns[f"{name}.runs"] = [
-                    0 if own.metrics.get(name) is None else own.partial.get(name, own.runs) for own in systems
+                    0 if system.metrics.get(name) is None else system.partial.get(name, system.runs)
+                    for system in systems
                 ]
-        return pd.DataFrame(columns, index=pd.Index([own.name for own in systems], name="system"))
+        return pd.DataFrame(columns, index=pd.Index([system.name for system in systems], name="system"))
 
     @property
     def figures(self) -> pd.DataFrame:
@@ -61,11 +62,13 @@ class Experiment:
 
     @property
     def comparisons(self) -> pd.DataFrame:
-        return frames.from_records([own.as_json() for own in self._result.comparisons])
+        """A row for each test of a system against the reference."""
+        return frames.from_records([comparison.as_json() for comparison in self._result.comparisons])
 
     @property
     def claims(self) -> pd.DataFrame:
-        rows = [(own.claim, own.verdict, own.reason) for own in self._result.claims]
+        """A row for each claim, with its verdict and the reason."""
+        rows = [(claim.claim, claim.verdict, claim.reason) for claim in self._result.claims]
         return pd.DataFrame(rows, columns=["claim", "verdict", "reason"])
 
     @property
@@ -78,6 +81,7 @@ class Experiment:
 
     @property
     def scores(self) -> pd.DataFrame:
+        """Its rows of `lab.scores`."""
         return self._connection.sql(f"select s.* from lab.scores s where experiment = {self.id} order by s")
 
     def to_markdown(self) -> str:
@@ -93,17 +97,19 @@ class Experiment:
         """Write its charts into a folder, as PDF or SVG."""
         route, shown, names = f"{self._path}/figures", {"system": list(systems)}, list[str]()
         while page := self._connection.json("GET", route, params=shown | {"offset": len(names)})["items"]:
-            names += [Path(own["name"]).name for own in page]
+            names += [Path(figure["name"]).name for figure in page]
         Path(folder).mkdir(parents=True, exist_ok=True)
         query = shown | {"format": format}
-        return [self._connection.save(Path(folder, f"{own}.{format}"), f"{route}/{own}", params=query) for own in names]
+        return [
+            self._connection.save(Path(folder, f"{name}.{format}"), f"{route}/{name}", params=query) for name in names
+        ]
 
     def export(self, file: str | PathLike[str], *, with_data: bool = False) -> Path:
         """Write its archive, or with `with_data` a study that another lab can import. A study holds the texts."""
         return self._connection.save(Path(file), f"{self._path}/{'study' if with_data else 'export'}")
 
     def wait(self) -> Self:
-        """Until it has ended. An interrupt cancels it, and a failure raises."""
+        """Wait until it has ended. An interrupt cancels it, and a failure raises."""
         try:
             return self._finish()
         except KeyboardInterrupt:
@@ -112,7 +118,7 @@ class Experiment:
 
     def _finish(self) -> Self:
         errors = self._connection.wait(f"{self._path}/progress")
-        self._take(self._connection.json("GET", self._path))
+        self._update(self._connection.json("GET", self._path))
         if self.state != "done":
             ending = "failed" if self.state == "failed" else "was cancelled"
             advice = f"lab.experiment({self.id}) has what has finished, and its retry() runs the rest."
@@ -121,11 +127,11 @@ class Experiment:
 
     def _interrupted(self) -> None:
         with suppress(HumorError):
-            self._take(self._connection.cancel(self._path))
+            self._update(self._connection.cancel(self._path))
             print(f"Cancelled. lab.experiment({self.id}).retry() goes on from where it stopped.", file=sys.stderr)
 
     def cancel(self) -> Self:
-        """What has finished stays."""
+        """Stop the experiment. What has finished stays."""
         return self._change("cancel")
 
     def retry(self, *, wait: bool = True) -> Self:
@@ -139,18 +145,19 @@ class Experiment:
 
     def _change(self, action: str) -> Self:
         answer = self._connection.change("POST", f"{self._path}/{action}")
-        self._take(answer or self._connection.json("GET", self._path))
+        self._update(answer or self._connection.json("GET", self._path))
         return self
 
     def delete(self, *, cascade: bool = False) -> None:
+        """Delete the experiment, and with `cascade` those that combine its systems too."""
         self._connection.change("DELETE", self._path, params={"cascade": cascade})
 
     def _title(self) -> str:
         return f"Experiment {self.id}: {self.name}, on {self.dataset}, {self.state}"
 
     def _sentences(self) -> list[str]:
-        failures = [f"{own.name} failed: {own.error}" for own in self._result.systems if own.error]
-        claims = [f"{own.verdict.capitalize()}: {own.claim}. {own.reason}" for own in self._result.claims]
+        failures = [f"{system.name} failed: {system.error}" for system in self._result.systems if system.error]
+        claims = [f"{claim.verdict.capitalize()}: {claim.claim}. {claim.reason}" for claim in self._result.claims]
         return [*failures, *self.summary, *self.observations, *claims, *self.notes]
 
     def __repr__(self) -> str:
@@ -167,6 +174,6 @@ class Experiment:
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
             f'<p><a href="{escape(self.url)}" target="_blank"><b>{escape(self._title())}</b></a></p>'
-            f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(own, 'td') for own in rows)}</tbody></table>"
+            f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(line, 'td') for line in rows)}</tbody></table>"
             f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in self._sentences())}</ul></div>"
         )

@@ -16,13 +16,13 @@ from humor_core.corpus.frame_layouts import ColumnType, Layout
 from humor_core.corpus.reports import DatasetSummary, FileReport
 from humor_core.corpus.spans import Mark
 
-OWN_COLUMNS = ("id", "split", "group_id", "text", "setup", "punchline", "label", "rating", *Mark._fields)
+LAB_COLUMNS = ("id", "split", "group_id", "text", "setup", "punchline", "label", "rating", *Mark._fields)
 EXACT_FLOATS = 2**53
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
 def flattened(frame: pd.DataFrame) -> pd.DataFrame:
-    """With a named index as columns, and texts for names. An index with no name only numbers the rows."""
+    """The frame with a named index as columns, and with strings as column names. An unnamed index is dropped."""
     if not isinstance(frame, pd.DataFrame):
         raise HumorError(f"Give a pandas DataFrame, and not a {type(frame).__name__}.")
     levels = _index_names(frame)
@@ -38,6 +38,7 @@ def _index_names(frame: pd.DataFrame) -> list[Any]:
 
 
 def as_parquet(frame: pd.DataFrame) -> bytes:
+    """The flattened frame as a Parquet file to upload."""
     columns = {}
     for name, column in flattened(frame).items():
         try:
@@ -53,7 +54,7 @@ def as_parquet(frame: pd.DataFrame) -> bytes:
 
 
 def _plain_categories(column: pd.Series) -> pd.Series:
-    """Categories such as the intervals of `pandas.cut` become their names."""
+    """The column with categories such as the intervals of `pandas.cut` replaced by their names."""
     if isinstance(column.dtype, pd.CategoricalDtype) and not all(
         isinstance(value, str | int | float) for value in column.cat.categories.tolist()
     ):
@@ -62,7 +63,10 @@ def _plain_categories(column: pd.Series) -> pd.Series:
 
 
 def check_ids(frame: pd.DataFrame, names: Sequence[Any]) -> None:
-    """pandas turns whole numbers into floats as soon as one is missing, and long ids then lose their last digits."""
+    """Refuse ids in these columns that floats have rounded.
+
+    pandas turns whole numbers into floats as soon as one is missing, and long ids then lose their last digits.
+    """
     for name, column in flattened(frame).items():
         if name in names and column.dtype.kind == "f" and (column.abs() >= EXACT_FLOATS).any():
             raise HumorError(
@@ -71,15 +75,18 @@ def check_ids(frame: pd.DataFrame, names: Sequence[Any]) -> None:
 
 
 def layout_of(frame: pd.DataFrame) -> Layout:
+    """The frame's columns, types and index, for the lab to keep beside its rows."""
     columns = []
     for name, column in flattened(frame).items():
         dtype = _plain_categories(column).dtype
         if isinstance(dtype, pd.CategoricalDtype):
             values = dtype.categories
-            own = ColumnType(name=name, dtype=str(values.dtype), categories=values.tolist(), ordered=dtype.ordered)
+            column_type = ColumnType(
+                name=name, dtype=str(values.dtype), categories=values.tolist(), ordered=dtype.ordered
+            )
         else:
-            own = ColumnType(name=name, dtype=str(dtype))
-        columns.append(own)
+            column_type = ColumnType(name=name, dtype=str(dtype))
+        columns.append(column_type)
     return Layout(columns=columns, index=[str(name) for name in _index_names(frame)])
 
 
@@ -89,12 +96,13 @@ def from_parquet(content: IO[bytes]) -> pd.DataFrame:
 
 
 def from_records(records: Sequence[Any]) -> pd.DataFrame:
+    """A frame from JSON objects, with a column for each key that any of them has."""
     names = dict.fromkeys(name for record in records for name in record)
     return pd.DataFrame({name: _inferred([record.get(name) for record in records]) for name in names})
 
 
 def _series(column: Any) -> pd.Series:
-    """Whole numbers and booleans stay what they are where some are missing. Arrays are lists, and JSON is parsed."""
+    """Convert an Arrow column. Whole numbers and booleans stay so where some are missing, and JSON is parsed."""
     if isinstance(column.type, pa.JsonType):
         return pd.Series(_parsed(column), dtype=object)
     if pa.types.is_nested(column.type):
@@ -103,11 +111,12 @@ def _series(column: Any) -> pd.Series:
 
 
 def _parsed(column: Any) -> list[Any]:
-    """One call of the parser for all the cells takes a third of the time."""
+    """Parse a column of JSON. One call of the parser for all the cells takes a third of the time."""
     return json.loads("[" + ",".join(cell or "null" for cell in column.to_pylist()) + "]")
 
 
 def _inferred(values: list[Any]) -> pd.Series:
+    """A series with the values' common type, or of objects if they have none."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds in ({str}, {bool}, {int}, {float}, {int, float}):
         with suppress(pa.ArrowException, OverflowError):
@@ -116,11 +125,14 @@ def _inferred(values: list[Any]) -> pd.Series:
 
 
 def of_dataset(export: IO[bytes], dataset: DatasetSummary) -> pd.DataFrame:
-    """As the frame that it was imported from, if there was one, and else with the lab's names for its columns."""
+    """Turn a dataset's Parquet export into a frame.
+
+    It has the columns and types of the frame that it was imported from, if there was one, and else the lab's.
+    """
     table = pq.read_table(export)
     extras = _parsed(table["extra"])
-    filled = [name for name in OWN_COLUMNS if name in table.column_names and table[name].null_count < len(table)]
-    own = {name: _series(table[name]) for name in filled}
+    filled = [name for name in LAB_COLUMNS if name in table.column_names and table[name].null_count < len(table)]
+    columns = {name: _series(table[name]) for name in filled}
     first = dataset.splits[0]
     files = [file for split in dataset.splits for file in split.files if isinstance(file, FileReport)]
     if (
@@ -128,36 +140,43 @@ def of_dataset(export: IO[bytes], dataset: DatasetSummary) -> pd.DataFrame:
         and all(split.layout == first.layout for split in dataset.splits)
         and all(file.roles == files[0].roles for file in files)
     ):
-        return _as_imported(own, extras, first.layout, files, several_splits=len(dataset.splits) > 1)
+        return _as_imported(columns, extras, first.layout, files, several_splits=len(dataset.splits) > 1)
     for name in dict.fromkeys(name for extra in extras for name in extra):
-        own[f"extra.{name}" if name in OWN_COLUMNS else name] = _inferred([extra.get(name) for extra in extras])
-    return pd.DataFrame(own)
+        columns[f"extra.{name}" if name in LAB_COLUMNS else name] = _inferred([extra.get(name) for extra in extras])
+    return pd.DataFrame(columns)
 
 
 def _as_imported(
-    own: dict[str, pd.Series], extras: list[Any], layout: Layout, files: Sequence[FileReport], *, several_splits: bool
+    stored_columns: dict[str, pd.Series],
+    extras: list[Any],
+    layout: Layout,
+    files: Sequence[FileReport],
+    *,
+    several_splits: bool,
 ) -> pd.DataFrame:
-    """What the import has added, such as a label from a threshold, follows the frame's own columns."""
+    """Rebuild an imported frame. What the import added, such as a label from a threshold, follows its columns."""
     stored_as = {name: "group_id" if role == "group" else role for role, name in files[0].roles.items()}
-    if "span" in stored_as.values() and "span_start" in own:
-        marks = zip(own["text"], own.pop("span_start"), own.pop("span_end"), strict=True)
-        own["span"] = pd.Series([None if pd.isna(start) else text[start:end] for text, start, end in marks])
+    if "span" in stored_as.values() and "span_start" in stored_columns:
+        marks = zip(
+            stored_columns["text"], stored_columns.pop("span_start"), stored_columns.pop("span_end"), strict=True
+        )
+        stored_columns["span"] = pd.Series([None if pd.isna(start) else text[start:end] for text, start, end in marks])
     columns = {}
     for column in layout.columns:
         role = stored_as.get(column.name)
         if role is None:
             columns[column.name] = _typed([extra.get(column.name) for extra in extras], column)
             continue
-        stored = own.pop(role, pd.Series([None] * len(extras), dtype=object))
+        stored = stored_columns.pop(role, pd.Series([None] * len(extras), dtype=object))
         values = stored.to_numpy(object, na_value=None).tolist()
         if role == "label" and (spelling := _spelling(files)):
             values = [spelling.get(value) for value in values]
         columns[column.name] = _typed(values, column)
     if "setup" in stored_as.values():
-        own.pop("text", None)
+        stored_columns.pop("text", None)
     if not several_splits:
-        own.pop("split", None)
-    frame = pd.DataFrame(columns | {name: values for name, values in own.items() if name not in columns})
+        stored_columns.pop("split", None)
+    frame = pd.DataFrame(columns | {name: values for name, values in stored_columns.items() if name not in columns})
     return frame.set_index(layout.index) if layout.index else frame
 
 
@@ -168,7 +187,7 @@ def _spelling(files: Sequence[FileReport]) -> dict[int, str]:
 
 
 def _typed(values: list[Any], column: ColumnType) -> pd.Series:
-    """With the column's type, or with the values' own if they no longer fit it."""
+    """A series with the column's original type, or with the values' own if they no longer fit it."""
     try:
         dtype = pd.api.types.pandas_dtype(column.dtype)
         if dtype.kind == "M":

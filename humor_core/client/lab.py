@@ -11,16 +11,18 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import pandas as pd
+from pydantic import JsonValue
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, SpecError
-from humor_core.base.records import Raw
 from humor_core.client import frames
 from humor_core.client.connection import Connection, segment
 from humor_core.client.experiment import Experiment
 from humor_core.corpus.reports import DatasetSummary
 
 File = str | PathLike[str]
+UserSpec = dict[str, Any]
+"""A spec as a user wrote it, which may hold paths and NumPy's numbers. The lab validates it."""
 MAX_UPLOAD_BYTES = 999_000_000
 
 
@@ -28,8 +30,8 @@ MAX_UPLOAD_BYTES = 999_000_000
 class Report:
     """What a job has done."""
 
-    result: Raw
-    """As the API gives it."""
+    result: dict[str, Any]
+    """The job's outcome, as the API gives it."""
     paragraphs: list[list[str]]
 
     def __repr__(self) -> str:
@@ -37,7 +39,10 @@ class Report:
 
 
 class Lab:
-    """With no `url`, this starts or joins the local lab, which then runs until `close` or the end of the process."""
+    """A client of the lab at `url`.
+
+    With no `url`, it starts or joins the local lab, which then runs until `close` or the end of the process.
+    """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._connection = Connection(url, token)
@@ -85,15 +90,17 @@ class Lab:
         return self._report("/derivations", json={"name": name, "sql": query, **options})
 
     def datasets(self) -> pd.DataFrame:
+        """A row for each split of each dataset."""
         return self.sql("select * from lab.datasets order by dataset, split")
 
     def dataset(self, name: str) -> pd.DataFrame:
-        """Its examples. One that was imported from a frame comes back with that frame's columns and types."""
+        """A dataset's examples. One that was imported from a frame comes back with that frame's columns and types."""
         path = f"/datasets/{segment(name)}"
         export = self._connection.content("GET", f"{path}/export", params={"format": "parquet"})
         return frames.of_dataset(export, DatasetSummary.model_validate(self._connection.json("GET", path)))
 
     def delete_dataset(self, name: str, *, cascade: bool = False) -> None:
+        """Delete a dataset, and with `cascade` the experiments that use it too."""
         self._connection.change("DELETE", f"/datasets/{segment(name)}", params={"cascade": cascade})
 
     def import_features(self, dataset: str, frame: pd.DataFrame | File) -> Report:
@@ -108,11 +115,11 @@ class Lab:
         body = self._with_vectors_uploaded({"features": names, "options": options})
         self._connection.jobs(f"/datasets/{segment(dataset)}/features", json=body)
 
-    def run(self, spec: Raw | File, *, wait: bool = True) -> Experiment:
+    def run(self, spec: UserSpec | File, *, wait: bool = True) -> Experiment:
         """Run a spec: a dict, TOML text or a TOML file's path. An interrupt cancels it, and a failure raises."""
         experiment: Experiment | None = None
 
-        def finish(answer: Raw) -> None:
+        def finish(answer: JsonValue) -> None:
             nonlocal experiment
             experiment = Experiment(self._connection, answer)
             if wait:
@@ -128,11 +135,12 @@ class Lab:
         return experiment
 
     def experiment(self, id: int, *, reference: str | None = None) -> Experiment:
-        """As it stands now. With `reference`, the other systems are tested against that one."""
+        """An experiment as it stands now. With `reference`, the other systems are tested against that one."""
         query = {"reference": reference} if reference else {}
         return Experiment(self._connection, self._connection.json("GET", f"/experiments/{_id(id)}", params=query))
 
     def experiments(self) -> pd.DataFrame:
+        """A row for each experiment, by its id."""
         return self.sql(
             "select experiment, name, dataset, state, created_at, finished_at from lab.experiments order by 1"
         ).set_index("experiment")
@@ -145,12 +153,17 @@ class Lab:
         **options: Any,
     ) -> str:
         """Booktabs LaTeX with a caption. The options are `reference`, `spread` and `digits`."""
-        query = {"id": [_id(own) for own in experiments], "metric": list(metrics), "system": list(systems), **options}
+        query = {
+            "id": [_id(experiment) for experiment in experiments],
+            "metric": list(metrics),
+            "system": list(systems),
+            **options,
+        }
         return self._connection.content("GET", "/table", params=query).getvalue().decode()
 
     def compare(self, experiments: Iterable[Experiment | int], metric: str | None = None) -> pd.DataFrame:
         """Each system's metric on each dataset that it was tested on."""
-        query = {"id": [_id(own) for own in experiments], **({"metric": metric} if metric else {})}
+        query = {"id": [_id(experiment) for experiment in experiments], **({"metric": metric} if metric else {})}
         matrix = self._connection.json("GET", "/comparison", params=query)
         names = ["experiment", "system", "trained_on"]
         index = pd.MultiIndex.from_tuples([tuple(row[name] for name in names) for row in matrix["rows"]], names=names)
@@ -201,17 +214,17 @@ class Lab:
             return self._report(path, data=fields, files={"file": file})
 
     def _with_vectors_uploaded(self, value: Any) -> Any:
-        """The lab takes no paths, so each file of word vectors is sent, and named by its hash."""
+        """A request's body as JSON, with each file of word vectors uploaded and named by its hash."""
         uploaded: dict[Path, str] = {}
 
-        def settled(key: object, own: Any) -> Any:
-            if isinstance(own, dict):
-                return {name: settled(name, item) for name, item in own.items()}
-            if isinstance(own, list | tuple | range):
-                return [settled(key, item) for item in own]
-            if key != "vectors" or not isinstance(own, str | PathLike) or str(own).startswith(("sha256:", "hub:")):
-                return own.tolist() if hasattr(own, "tolist") else own  # NumPy's numbers are not JSON's
-            if (path := Path(own)) not in uploaded:
+        def settled(key: object, entry: Any) -> Any:
+            if isinstance(entry, dict):
+                return {name: settled(name, member) for name, member in entry.items()}
+            if isinstance(entry, list | tuple | range):
+                return [settled(key, element) for element in entry]
+            if key != "vectors" or not isinstance(entry, str | PathLike) or str(entry).startswith(("sha256:", "hub:")):
+                return entry.tolist() if hasattr(entry, "tolist") else entry  # NumPy's numbers are not JSON's
+            if (path := Path(entry)) not in uploaded:
                 with _opened(path) as file:
                     uploaded[path] = self._connection.json("POST", "/vectors", files={"file": file})["vectors"]
             return uploaded[path]
@@ -233,7 +246,7 @@ def _fields(**options: Any) -> dict[str, str]:
 
 @contextmanager
 def _opened(content: pd.DataFrame | File) -> Iterator[tuple[str, IO[bytes]]]:
-    """A name and a file to upload."""
+    """Open a file, or a frame as Parquet, for an upload. Yields its name and its content."""
     if isinstance(content, str | PathLike):
         path = Path(content).expanduser()
         try:
@@ -248,7 +261,7 @@ def _opened(content: pd.DataFrame | File) -> Iterator[tuple[str, IO[bytes]]]:
         yield name, file
 
 
-def _read_spec(spec: Raw | File) -> Raw:
+def _read_spec(spec: UserSpec | File) -> UserSpec:
     if isinstance(spec, dict):
         return spec
     if isinstance(spec, str) and ("\n" in spec or ("=" in spec and not spec.endswith(".toml"))):

@@ -16,7 +16,7 @@ class Local:
         self.token = settings.token()
 
     def url(self, progress: Progress, *, may_start: bool) -> str | None:
-        """None if the lab was stopped with `humor down`, and nobody has started it again."""
+        """The web app's address, once it runs. None if the lab was stopped with `humor down` and may not be started."""
         if self.hold is not None:
             self.hold.progress = progress
             try:

@@ -19,6 +19,8 @@ PIECE_BYTES = 2**20
 
 
 class Damaged(HumorError):
+    """A file that is not a whole backup."""
+
     def __init__(
         self, cause: str, fix: str = "Use another copy of it, or make a new one with `humor db backup`."
     ) -> None:
@@ -37,6 +39,8 @@ class _Hashing:
 
 
 class Writer:
+    """Adds files to a backup's tar, and with `finish` the list of their checksums."""
+
     def __init__(self, tar: tarfile.TarFile) -> None:
         self.tar = tar
         self.checksums: dict[str, str] = {}
@@ -69,7 +73,10 @@ def unpack(source: Path, into: Path) -> str:
 
 
 def _extract(source: Path, into: Path) -> dict[str, str]:
-    """Takes plain files only, and none that would lie outside. Debian 12's Python lacks tarfile's filter for that."""
+    """Unpack plain files, none of which may lie outside `into`, and return their checksums.
+
+    Debian 12's Python lacks tarfile's filter for that.
+    """
     checksums = {}
     with tarfile.open(source) as tar:
         for member in tar:
@@ -87,7 +94,7 @@ def _extract(source: Path, into: Path) -> dict[str, str]:
 
 
 def _check_end(tar: tarfile.TarFile) -> None:
-    """tarfile takes a damaged or missing header for the end. A true end is two empty blocks, and only zeros after."""
+    """Raise unless the tar ends in two empty blocks and then only zeros. tarfile takes damage for an end too."""
     assert tar.fileobj, "an open archive has a file"
     tar.fileobj.seek(tar.offset)
     rest = tar.fileobj.read(PIECE_BYTES)
@@ -95,10 +102,10 @@ def _check_end(tar: tarfile.TarFile) -> None:
         raise tarfile.ReadError(f"no member and no end at byte {tar.offset:,}")
 
 
-def _compare(found: dict[str, str], checksums_file: bytes) -> None:
+def _compare(actual: dict[str, str], checksums_file: bytes) -> None:
     try:
         expected = dict(json.loads(checksums_file))
     except (ValueError, TypeError) as error:
         raise Damaged("its list of checksums cannot be read") from error
-    if wrong := sorted(name for name in found.keys() | expected.keys() if found.get(name) != expected.get(name)):
+    if wrong := sorted(name for name in actual.keys() | expected.keys() if actual.get(name) != expected.get(name)):
         raise Damaged(f"its list of checksums does not match {listed(wrong, 3)}")

@@ -25,6 +25,7 @@ Programs = Callable[[Progress, str], Path]
 
 
 def write(dump: Path, programs: Programs, progress: Progress) -> None:
+    """Dump both schemas into a file, without the rows of `HOST_TABLES`."""
     chosen = ["--schema=store", "--schema=lab", *(f"--exclude-table-data=store.{table}" for table in HOST_TABLES)]
     _run("pg_dump", programs, progress, "--format=custom", *chosen, f"--file={dump}")
 
@@ -84,12 +85,12 @@ def _major_of(dump: Path) -> int | None:
     Its header has that as a string after the database's name. A string is its length, in five bytes, and its text.
     """
     with dump.open("rb") as file:
-        found = re.search(rb"\0[\x01-\xff]\0\0\0(\d\d)(\.\d|beta|rc|devel)", file.read(512))
-    return int(found[1]) if found else None
+        version = re.search(rb"\0[\x01-\xff]\0\0\0(\d\d)(\.\d|beta|rc|devel)", file.read(512))
+    return int(version[1]) if version else None
 
 
 def _run(program: str, programs: Programs, progress: Progress, *arguments: str, connects: bool = True) -> str:
-    """Returns what the program printed."""
+    """Run one of Postgres's programs in the server's version, and return what it printed."""
     login: dict[str, Any] = conninfo_to_dict(database_url())
     environment = os.environ | ({"PGPASSWORD": login.pop("password")} if "password" in login else {})
     address = [f"--dbname={make_conninfo(**login)}"] if connects else []

@@ -15,6 +15,7 @@ ZEROS_IN_A_ROW = 64
 
 
 def has_hash_of_its_name(path: Path) -> bool:
+    """Whether the file is there, and its SHA-256 is its name."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -22,6 +23,7 @@ def has_hash_of_its_name(path: Path) -> bool:
 
 
 def is_whole_model(folder: Path) -> bool:
+    """Whether a saved model has the files that it needs, and each of them can be read."""
     files = [path for path in folder.rglob("*") if path.is_file()]
     names = {path.name for path in files}
     if not files or ("config.json" in names and not names >= FILES_OF_A_NETWORK):
@@ -46,6 +48,7 @@ def _is_readable(path: Path) -> bool:
 
 
 def _has_hole(name: str, weights: np.ndarray) -> bool:
+    """Whether a matrix of weights has a long run of zeros, as a damaged file would."""
     if weights.ndim != 2:
         return False
     edges = np.flatnonzero(np.diff(weights.ravel() == 0, prepend=False, append=False)).reshape(-1, 2)

@@ -53,6 +53,7 @@ def restore(
 
 
 def _check_lab(session: Session, replace: bool) -> None:
+    """Refuse a lab whose workers run, or one that is not empty unless it is to be replaced."""
     has_rows = any(db.sql(session, f"select from {table} limit 1").rowcount for table in ("datasets", "answers"))
     if not replace and (has_rows or any(map(storage.names, REPLACED))):
         raise HumorError(

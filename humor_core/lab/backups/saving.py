@@ -16,7 +16,7 @@ from humor_core.lab.store.tables import Job
 
 
 def save(target: Path, programs: dumps.Programs, progress: Progress) -> list[str]:
-    """Returns the files that the database refers to, and that the storage has lost.
+    """Write a backup. Returns the files that the database refers to, and that the storage has lost.
 
     The checkpoints come before the dump, which so has all that a training logged up to its checkpoint. The other files
     are copied before it, in case they are deleted meanwhile. Those that are new by then are copied after it.
@@ -62,7 +62,7 @@ def _add_new_files(writer: archive.Writer, copied: set[str], progress: Progress)
 
 
 def _add_checkpoint(writer: archive.Writer, job_id: int, progress: Progress) -> None:
-    """A running job removes a checkpoint once it has a newer one, and that one is then taken."""
+    """Copy a job's checkpoint. If the running job replaces it meanwhile, the newer one is taken."""
     tried = None
     while (name := _checkpoint_of(job_id)) and name != tried:
         progress(None, f"copying {name}")

@@ -21,6 +21,8 @@ RARE_ROWS = 2000
 
 @dataclass
 class Browse:
+    """Which of a dataset's examples to list, in what order, and which page of them."""
+
     search: str = ""
     """Words in any order, phrases in double quotes, or an example's number, row or id."""
     split: str = ""
@@ -37,6 +39,8 @@ class Browse:
 
 @dataclass
 class Listed:
+    """An example in a list, with its split's name and its features' values."""
+
     example: Example
     split: str
     features: dict[str, float | None] = field(default_factory=dict)
@@ -44,59 +48,66 @@ class Listed:
 
 @dataclass
 class Page:
+    """One page of examples, and whether more follow."""
+
     rows: list[Listed]
     more: bool
 
 
 @dataclass
 class Details:
+    """One example with its features, its tokens' scores and the predictions for it."""
+
     example: ExampleRow
     features: list[FeatureRow]
     tokens: list[TokenRow]
-    """Under the newest variant."""
+    """Its punchline's tokens under the newest variant."""
     predictions: list[PredictionRow]
-    """The latest."""
+    """Those of the latest experiments."""
 
 
-def browse(session: Session, dataset: Dataset, features: dict[str, Variant], wanted: Browse) -> Page:
-    splits = {own.id: own.name for own in datasets.splits(session, dataset, [wanted.split] if wanted.split else None)}
+def browse(session: Session, dataset: Dataset, features: dict[str, Variant], filters: Browse) -> Page:
+    """List a page of a dataset's examples, with the values of `features`, which are variants by their labels."""
+    splits = {
+        split.id: split.name for split in datasets.splits(session, dataset, [filters.split] if filters.split else None)
+    }
     query = select(Example).where(Example.split_id.in_(splits))
     key: Any = Example.id
-    if wanted.sort in features:
-        values, joined = variants.values_of(features[wanted.sort])
+    if filters.sort in features:
+        values, joined = variants.values_of(features[filters.sort])
         query, key = query.join(values, joined), values.value
-    elif wanted.sort == "rating":
+    elif filters.sort == "rating":
         key = Example.rating
     if key is not Example.id:
         query = query.where(key.is_not(None))
-    if wanted.least is not None or wanted.most is not None:
-        if wanted.range_of in features and wanted.range_of != wanted.sort:
-            values, joined = variants.values_of(features[wanted.range_of])
-            within = select(values.value).where(joined, *_within(values.value, wanted)).correlate(Example)
+    if filters.least is not None or filters.most is not None:
+        if filters.range_of in features and filters.range_of != filters.sort:
+            values, joined = variants.values_of(features[filters.range_of])
+            within = select(values.value).where(joined, *_within(values.value, filters)).correlate(Example)
             query = query.where(within.exists())
         else:
-            query = query.where(*_within(key if wanted.range_of in features else Example.rating, wanted))
-    if wanted.label is not None:
-        query = query.where(Example.label == wanted.label)
+            query = query.where(*_within(key if filters.range_of in features else Example.rating, filters))
+    if filters.label is not None:
+        query = query.where(Example.label == filters.label)
     db.sql(session, "set local plan_cache_mode = force_custom_plan")
-    if wanted.search:
-        query = query.where(_matching(session, wanted.search, list(splits)))
-    query = query.order_by(key.desc() if wanted.descending else key, Example.id)
-    found = session.scalars(query.limit(PAGE_ROWS + 1).offset((wanted.page - 1) * PAGE_ROWS)).all()
-    rows = {example.id: Listed(example, splits[example.split_id]) for example in found[:PAGE_ROWS]}
+    if filters.search:
+        query = query.where(_matching(session, filters.search, list(splits)))
+    query = query.order_by(key.desc() if filters.descending else key, Example.id)
+    examples = session.scalars(query.limit(PAGE_ROWS + 1).offset((filters.page - 1) * PAGE_ROWS)).all()
+    rows = {example.id: Listed(example, splits[example.split_id]) for example in examples[:PAGE_ROWS]}
     for name, variant in features.items():
         values, joined = variants.values_of(variant)
         stored = select(Example.id, values.value).join(values, joined).where(Example.id.in_(rows))
         for example_id, value in session.execute(stored):
             rows[example_id].features[name] = value
-    return Page(list(rows.values()), len(found) > PAGE_ROWS)
+    return Page(list(rows.values()), len(examples) > PAGE_ROWS)
 
 
-def _within(value: Any, wanted: Browse) -> list[ColumnElement[bool]]:
-    """Two ends may come in either order, as they do under a falling sort."""
-    if wanted.least is not None and wanted.most is not None:
-        return [value.between(wanted.least, wanted.most, symmetric=True)]
-    return [value >= wanted.least if wanted.least is not None else value <= wanted.most]
+def _within(value: Any, filters: Browse) -> list[ColumnElement[bool]]:
+    """The condition that a value is in the range. Its ends may come in either order, as under a falling sort."""
+    if filters.least is not None and filters.most is not None:
+        return [value.between(filters.least, filters.most, symmetric=True)]
+    return [value >= filters.least if filters.least is not None else value <= filters.most]
 
 
 def _in_text(words: str) -> ColumnElement[bool]:
@@ -107,7 +118,10 @@ def _in_text(words: str) -> ColumnElement[bool]:
 
 
 def _matching(session: Session, search: str, split_ids: list[int]) -> ColumnElement[bool]:
-    """A rare text's matches are listed first, since Postgres would look for them one by one in the sorted order."""
+    """The condition that an example matches a search.
+
+    If few do, their ids are fetched first, since Postgres would look for them one by one in the sorted order.
+    """
     pieces = dict.fromkeys(phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', search))
     matches = or_(and_(*map(_in_text, pieces)), Example.source_id == search)
     if number := re.fullmatch(r"#?([0-9]{1,9})", search):
@@ -117,7 +131,8 @@ def _matching(session: Session, search: str, split_ids: list[int]) -> ColumnElem
 
 
 def details(session: Session, example_id: int) -> Details:
-    if not (found := views.rows(session, ExampleRow, example_id=min(example_id, 2**62))):
+    """All that is known about one example. Raises NotFound if there is none."""
+    if not (examples := views.rows(session, ExampleRow, example_id=min(example_id, 2**62))):
         raise NotFound(f"There is no example {example_id}. Its dataset may have been deleted.")
     tokens = views.rows(session, TokenRow, example_id=example_id)
     predictions = db.sql(
@@ -129,7 +144,7 @@ def details(session: Session, example_id: int) -> Details:
         id=example_id,
     )
     return Details(
-        example=found[0],
+        example=examples[0],
         features=views.rows(session, FeatureRow, example_id=example_id),
         tokens=[token for token in tokens if token.variant_id == tokens[-1].variant_id],
         predictions=[PredictionRow(**row) for row in predictions.mappings()],

@@ -17,6 +17,8 @@ PAGE_ROWS = 50
 
 @dataclass
 class Browse:
+    """Which jobs to list, and which page of them."""
+
     state: str = ""
     experiment: int | None = None
     direct: bool = False
@@ -26,6 +28,8 @@ class Browse:
 
 @dataclass
 class Described:
+    """A job with its experiments and its summary."""
+
     job: Job
     needed_by: list[int]
     """The experiments that it is a part of, without those that were cancelled."""
@@ -39,33 +43,38 @@ class Described:
 
 @dataclass
 class Page:
+    """One page of jobs, and whether more follow."""
+
     rows: list[Described]
     more: bool
 
 
-def browse(session: Session, wanted: Browse) -> Page:
-    """Newest first."""
+def browse(session: Session, filters: Browse) -> Page:
+    """List a page of jobs, newest first."""
     query, part = select(Job).order_by(Job.id.desc()), exists().where(ExperimentJob.job_id == Job.id)
-    if wanted.state:
-        query = query.filter_by(state=wanted.state)
-    if wanted.direct:
+    if filters.state:
+        query = query.filter_by(state=filters.state)
+    if filters.direct:
         query = query.where(or_(Job.standalone, ~part))
-    if wanted.experiment is not None:
-        number = experiments.get(session, wanted.experiment).id
-        query = query.where(or_(Job.experiment_id == number, part.where(ExperimentJob.experiment_id == number)))
-    found = session.scalars(query.limit(PAGE_ROWS + 1).offset((wanted.page - 1) * PAGE_ROWS)).all()
-    return Page(describe(session, found[:PAGE_ROWS]), len(found) > PAGE_ROWS)
+    if filters.experiment is not None:
+        experiment_id = experiments.get(session, filters.experiment).id
+        query = query.where(
+            or_(Job.experiment_id == experiment_id, part.where(ExperimentJob.experiment_id == experiment_id))
+        )
+    jobs = session.scalars(query.limit(PAGE_ROWS + 1).offset((filters.page - 1) * PAGE_ROWS)).all()
+    return Page(describe(session, jobs[:PAGE_ROWS]), len(jobs) > PAGE_ROWS)
 
 
 def describe(session: Session, jobs: Sequence[Job]) -> list[Described]:
+    """Add to each job its experiments, its summary and the name of its dataset."""
     links = select(ExperimentJob.job_id, Experiment.id, Experiment.cancelled_at).join(Experiment)
     part_of, needed_by = defaultdict(list), defaultdict(list)
-    for job_id, number, cancelled_at in session.execute(
+    for job_id, experiment_id, cancelled_at in session.execute(
         links.where(ExperimentJob.job_id.in_([job.id for job in jobs])).order_by(Experiment.id)
     ):
-        part_of[job_id].append(number)
+        part_of[job_id].append(experiment_id)
         if cancelled_at is None:
-            needed_by[job_id].append(number)
+            needed_by[job_id].append(experiment_id)
     names, summaries = datasets.names_by_id(session), [_summary(session, job) for job in jobs]
     return [
         Described(
@@ -93,11 +102,11 @@ def cancel(session: Session, job_id: int) -> list[int]:
     Returns the experiments for which the job goes on: features are shared, and stop with the last that needs them.
     """
     queue.lock_graph(session)
-    (found,) = describe(session, [queue.get(session, job_id)])
-    if found.job.state not in queue.ACTIVE:
+    (described,) = describe(session, [queue.get(session, job_id)])
+    if described.job.state not in queue.ACTIVE:
         return []
-    if found.job.experiment_id in found.needed_by:
-        experiments.cancel(session, found.needed_by[0])
+    if described.job.experiment_id in described.needed_by:
+        experiments.cancel(session, described.needed_by[0])
         return []
     queue.withdraw(session, [job_id])
-    return found.needed_by
+    return described.needed_by

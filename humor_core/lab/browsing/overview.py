@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import or_, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.loaded import Recent
@@ -25,12 +25,16 @@ PROBES = 40
 
 
 class Overview(DatasetSummary):
+    """A dataset's summary with its shortcuts and its features."""
+
     shortcuts: list[Shortcut]
     features: list[FeatureSummary]
 
 
 @dataclass
 class Sample:
+    """Up to `SAMPLE_ROWS` of a dataset's examples, and the shortcuts that they show."""
+
     frame: Frame
     shortcuts: list[Shortcut]
 
@@ -39,7 +43,7 @@ class Sample:
         return len(self.frame.ids)
 
     def lengths(self) -> Histogram:
-        """In words."""
+        """A histogram of the texts' lengths in words, by label."""
         return associations.histogram(self.frame.cues[:, surface.NAMES.index("words")], self.frame.numbers("label"))
 
 
@@ -58,6 +62,7 @@ _samples: Recent[Sample] = Recent(8)
 
 
 def sample(session: Session, dataset: Dataset) -> Sample:
+    """The dataset's sample, which is the same each time and stays in memory."""
     split_ids = [split.id for split in datasets.splits(session, dataset)]
 
     def load() -> Sample:
@@ -71,27 +76,24 @@ def scalar_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     """By label, the newest variant of each one-number feature that has values for the dataset."""
     ids = sample(session, dataset).frame.ids
     probes = ids[:: -(-len(ids) // PROBES)].tolist()
-    found = {}
-    own = or_(Variant.dataset_id.is_(None), Variant.dataset_id == dataset.id)
-    for variant in session.scalars(select(Variant).where(own).order_by(Variant.created_at, Variant.id)).all():
+    by_label = {}
+    for variant in variants.available(session, dataset):
         with_value = select(Example.id).join(*variants.values_of(variant)).where(Example.id.in_(probes))
         if not variants.is_vector(session, variant) and session.scalar(with_value.limit(1)):
-            found[variants.label(variant)] = variant
+            by_label[variants.label(variant)] = variant
     places = {name: place for place, name in enumerate(catalog.features())}
-    return dict(sorted(found.items(), key=lambda item: places.get(item[1].feature, len(places))))
+    return dict(sorted(by_label.items(), key=lambda labelled: places.get(labelled[1].feature, len(places))))
 
 
 def feature_jobs(session: Session, dataset: Dataset, since: int | None) -> list[int]:
     """The dataset's unfinished feature jobs, and all from the job `since` on."""
-    wanted = (
-        Job.state.in_(queue.ACTIVE)
-        if since is None
-        else or_(Job.state.in_(queue.ACTIVE), Job.id >= min(since, 2**31 - 1))
-    )
-    return list(session.scalars(select(Job.id).join(Split).where(Split.dataset_id == dataset.id, wanted)))
+    active = Job.state.in_(queue.ACTIVE)
+    included = active if since is None else active | (Job.id >= min(since, 2**31 - 1))
+    return list(session.scalars(select(Job.id).join(Split).where(Split.dataset_id == dataset.id, included)))
 
 
 def describe_features(session: Session, dataset: Dataset) -> list[FeatureSummary]:
+    """How each one-number feature relates to the labels and ratings, on the dataset's sample."""
     frame = sample(session, dataset).frame
     return associations.as_one_family(
         associations.describe_feature(variant.feature, name, frame.feature(session, variant.id)[:, 0], frame.against())
@@ -100,6 +102,7 @@ def describe_features(session: Session, dataset: Dataset) -> list[FeatureSummary
 
 
 def of_dataset(session: Session, name: str) -> Overview:
+    """The overview of the dataset `name`."""
     dataset = datasets.get(session, name)
     return Overview(
         **dict(datasets.describe(session, dataset)),
@@ -110,6 +113,8 @@ def of_dataset(session: Session, name: str) -> Overview:
 
 @dataclass
 class Placing:
+    """Where the playground's text falls in a dataset, feature by feature."""
+
     dataset: str
     is_pair: bool
     alike: int
@@ -124,18 +129,18 @@ def places(session: Session, name: str, question: Question, answer: Answer) -> P
     A pair's values are those of its punchline alone, so it is placed among pairs only, and a whole text among texts.
     """
     dataset, is_pair = datasets.get(session, name), bool(question.setup.strip())
-    frame, found = sample(session, dataset).frame, []
+    frame, placed = sample(session, dataset).frame, []
     alike = np.array([bool(text.pair[0].strip()) == is_pair for text in frame.texts])
     stored = {
-        own.feature: own
-        for own in scalar_variants(session, dataset).values()
-        if own.options.get("model") == question.model
+        variant.feature: variant
+        for variant in scalar_variants(session, dataset).values()
+        if variant.options.get("model") == question.model
     }
     for feature, value in (("uncertainty", answer.uncertainty), ("surprisal", answer.surprisal)):
         if feature in stored:
             values = frame.feature(session, stored[feature].id)[:, 0]
             if (known := alike & ~np.isnan(values)).any():
                 histogram = associations.histogram(values[known], frame.numbers("label")[known])
-                found.append(Place(feature, value, histogram, float(np.mean(values[known] < value)), int(known.sum())))
+                placed.append(Place(feature, value, histogram, float(np.mean(values[known] < value)), int(known.sum())))
     sampled = datasets.describe(session, dataset).examples > len(frame.ids)
-    return Placing(name, is_pair, int(alike.sum()), sampled, found)
+    return Placing(name, is_pair, int(alike.sum()), sampled, placed)

@@ -12,6 +12,8 @@ from humor_core.evaluation.result import Provenance, State
 
 
 class ViewRow(Record):
+    """A row of the view `view`, which is listed in the order of the columns `key`."""
+
     model_config = ConfigDict(extra="allow")
 
     view: ClassVar[str]
@@ -70,6 +72,8 @@ class ExperimentRow(ViewRow):
 
 
 class OfFold(ViewRow):
+    """The columns that the views of scores and predictions share."""
+
     experiment: int
     system: str
     seed: int
@@ -120,9 +124,9 @@ Row = TypeVar("Row", bound=ViewRow)
 def rows(
     session: Session, kind: type[Row], /, *, limit: int | None = None, offset: int = 0, **equal: str | int
 ) -> list[Row]:
-    """Those whose columns have the values in `equal`, in the order of the view's key."""
+    """A view's rows whose columns have the values in `equal`, in the order of its key."""
     order: list[Any] = [column(name).desc() if kind.newest_first else column(name) for name in kind.key]
     matching = [column(name) == value for name, value in equal.items()]
     query: Select[Any] = select(literal_column("*")).select_from(table(kind.view, schema="lab")).where(*matching)
-    found = session.execute(query.order_by(*order).limit(limit).offset(offset))
-    return [kind.model_validate(plain(dict(row))) for row in found.mappings()]
+    result = session.execute(query.order_by(*order).limit(limit).offset(offset))
+    return [kind.model_validate(plain(dict(row))) for row in result.mappings()]

@@ -1,6 +1,6 @@
 """Datasets: finding them, and the jobs that make them."""
 
-from humor_core.lab.datasets.lookup import (
+from humor_core.lab.datasets.lookup import (  # noqa: F401
     NameTaken,
     by_id,
     check_name,
@@ -8,7 +8,6 @@ from humor_core.lab.datasets.lookup import (
     current_origin,
     describe,
     describe_all,
-    export,
     find,
     get,
     lock,
@@ -18,22 +17,3 @@ from humor_core.lab.datasets.lookup import (
     splits,
     summary,
 )
-
-__all__ = [
-    "NameTaken",
-    "by_id",
-    "check_name",
-    "check_new_name",
-    "current_origin",
-    "describe",
-    "describe_all",
-    "export",
-    "find",
-    "get",
-    "lock",
-    "names_by_id",
-    "near_duplicates_of",
-    "origin_of",
-    "splits",
-    "summary",
-]

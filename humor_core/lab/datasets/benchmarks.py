@@ -32,7 +32,7 @@ SAMPLE_ORIGIN = Origin(
 
 
 def ensure_sample(progress: Progress) -> str:
-    """Returns its name, which is numbered where the user has a `sample` of their own."""
+    """Import the bundled sample unless the lab has it. Returns its name, which is numbered if `sample` is taken."""
     name = db.patiently(sample_name)
     source = Source(Path(str(files("humor_core") / "recipes" / "sample.csv")), "sample.csv")
     _store_missing(name, {"train": task_files.Usual(source, "train")}, SAMPLE_ORIGIN, progress)
@@ -42,24 +42,27 @@ def ensure_sample(progress: Progress) -> str:
 def sample_name(session: Session) -> str:
     """The name that the bundled sample has, or would get."""
     names = chain([SAMPLE], (f"{SAMPLE}-{number}" for number in count(2)))
-    return next(name for name in names if not (own := _find(session, name)) or _is_sample(own.origin))
+    return next(name for name in names if not (dataset := _find(session, name)) or _is_sample(dataset.origin))
 
 
 def _is_sample(origin: Origin) -> bool:
-    """A dataset that was made from it has its credit too."""
+    """Whether a dataset is the bundled sample itself. One that was made from it has its credit too."""
     return origin.credit == SAMPLE_ORIGIN.credit and not (origin.derivation or origin.pairing)
 
 
 def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> list[str]:
-    """From the given files, or else by download. Returns notes on the files that are not the published ones."""
+    """Import the splits of a benchmark that the lab lacks, from the given files or else by download.
+
+    Returns notes on the files that are not the published ones.
+    """
     benchmark, existing = BENCHMARKS[name], _existing(name)
     published = {split: digest for split, (_, digest) in benchmark.files.items()}
     sources = _by_split(name, given) if given or existing else _download(name, progress)
     hashes = {split: sha256(source.path.read_bytes()).hexdigest() for split, source in sources.items()}
     if existing:
         stored = {split.split: split.files[0].sha256 if split.files else None for split in existing.splits}
-        is_ours = existing.origin.credit == benchmark.credit or stored.get("train") == published["train"]
-        if not is_ours or any(stored.get(split, digest) != digest for split, digest in hashes.items()):
+        is_benchmark = existing.origin.credit == benchmark.credit or stored.get("train") == published["train"]
+        if not is_benchmark or any(stored.get(split, digest) != digest for split, digest in hashes.items()):
             raise _taken(name)
     readers = {split: benchmark.reader(source, split) for split, source in sources.items()}
     return [
@@ -69,18 +72,19 @@ def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> 
     ]
 
 
-def ensure_pairs(wanted: Pairing, progress: Progress) -> None:
-    if existing := _existing(wanted.name):
+def ensure_pairs(request: Pairing, progress: Progress) -> None:
+    """Make a dataset of pairs, unless the same pairing has made it. Raises if another dataset has its name."""
+    if existing := _existing(request.name):
         made = existing.origin.pairing
-        if not made or made.model_copy(update={"source_id": None}) != wanted:
-            raise _taken(wanted.name)
+        if not made or made.model_copy(update={"source_id": None}) != request:
+            raise _taken(request.name)
         return
-    wanted = db.patiently(lambda session: pairing.pinned(session, wanted))
-    paired = pairing.make(wanted, progress)
+    request = db.patiently(lambda session: pairing.pinned(session, request))
+    paired = pairing.make(request, progress)
     with db.transaction() as session:
-        db.take_turns(session, wanted.name)
-        if _find(session, wanted.name) is None:
-            pairing.store(session, wanted, paired, progress)
+        db.take_turns(session, request.name)
+        if _find(session, request.name) is None:
+            pairing.store(session, request, paired, progress)
 
 
 def _find(session: Session, name: str) -> DatasetSummary | None:
@@ -93,7 +97,7 @@ def _existing(name: str) -> DatasetSummary | None:
 
 
 def _store_missing(name: str, readers: Mapping[str, Reader], origin: Origin, progress: Progress) -> list[str]:
-    """Returns the splits that were new."""
+    """Store the splits that the dataset lacks, creating it if need be. Returns their names."""
     with db.transaction() as session:
         db.take_turns(session, name)
         existing = datasets.find(session, name)
@@ -107,10 +111,10 @@ def _store_missing(name: str, readers: Mapping[str, Reader], origin: Origin, pro
 
 def _by_split(source: str, given: Sequence[Source]) -> dict[str, Source]:
     splits = {name: split for split, (name, _) in BENCHMARKS[source].files.items()}
-    found = {splits[own.name]: own for own in given if own.name in splits}
-    if given and "train" not in found:
+    by_split = {splits[file.name]: file for file in given if file.name in splits}
+    if given and "train" not in by_split:
         raise HumorError(f"{source} needs its files under their own names: {listed(splits)}.")
-    return found
+    return by_split
 
 
 def _download(source: str, progress: Progress) -> dict[str, Source]:

@@ -36,7 +36,7 @@ _COMPARED_WITH_DATASET = re.compile(
 
 
 class Derive(Record):
-    """What a user asks for."""
+    """A request to make the dataset `name` from a query's rows."""
 
     name: str
     query: str = Field(max_length=MAX_QUERY_CHARACTERS)
@@ -48,25 +48,22 @@ class Derive(Record):
 
 
 class QueuedDerive(Derive, Payload):
-    """With the lab as it was when the query was given, so that a rename changes nothing."""
+    """The job's payload. It records the datasets' names when the query was given, so a rename changes nothing."""
 
     dataset_names: dict[int, str] = {}
     split_ids: list[int] = []
-    """Of the datasets whose names the query quotes."""
+    """The splits of the datasets whose names the query quotes."""
 
 
 class Derived(Stored):
-    """After a dry run it has no `dataset_id`."""
+    """What a query has stored. After a dry run it has no `dataset_id`."""
 
     dry_run: bool = False
 
     def summary(self) -> Summary:
         summary = super().summary()
-        return (
-            Summary([["This was a dry run, which changed nothing. A real one would report:"], *summary.paragraphs])
-            if self.dry_run
-            else summary
-        )
+        notice = "This was a dry run, which changed nothing. A real one would report:"
+        return Summary([[notice], *summary.paragraphs]) if self.dry_run else summary
 
 
 def whole_dataset(name: str) -> str:
@@ -88,38 +85,40 @@ def check_names_unchanged(session: Session, query: str, earlier_names: Mapping[i
         )
 
 
-def request(session: Session, wanted: Derive) -> int:
-    datasets.check_new_name(session, wanted.name)
-    if not wanted.query.strip() or "\0" in wanted.query:
+def request(session: Session, derive: Derive) -> int:
+    """Queue the making of a dataset from a query, and return the job's id."""
+    datasets.check_new_name(session, derive.name)
+    if not derive.query.strip() or "\0" in derive.query:
         raise HumorError("Give one SELECT query, such as: select * from lab.examples where dataset = 'jokes'")
     names = datasets.names_by_id(session)
-    quoted = quoted_datasets(wanted.query, names)
+    quoted = quoted_datasets(derive.query, names)
     split_ids = list(session.scalars(select(Split.id).where(Split.dataset_id.in_(quoted))))
-    payload = QueuedDerive(**dict(wanted), dataset_names=names, split_ids=split_ids)
-    return queue.ensure(session, DERIVE, f"{'Try' if wanted.dry_run else 'Derive'} {wanted.name}", payload)
+    payload = QueuedDerive(**dict(derive), dataset_names=names, split_ids=split_ids)
+    return queue.ensure(session, DERIVE, f"{'Try' if derive.dry_run else 'Derive'} {derive.name}", payload)
 
 
-def run(attempt: Attempt, wanted: QueuedDerive) -> None:
-    db.patiently(lambda session: _check_splits_exist(session, wanted))
-    names = db.patiently(lambda session: _names_for_query(session, wanted))
+def run(attempt: Attempt, payload: QueuedDerive) -> None:
+    """Run the query, and store its rows as a dataset with its lineage. A dry run rolls that back."""
+    db.patiently(lambda session: _check_splits_exist(session, payload))
+    names = db.patiently(lambda session: _names_for_query(session, payload))
     with scratch.folder() as folder:
-        answer = query_answers.ask(wanted.query, folder / "answer", attempt, names)
-        source_ids = db.patiently(lambda session: _source_ids(session, wanted, answer, names))
-        query_answers.follow_changes(answer, wanted.options, source_ids, attempt.progress)
-        derivation = Derivation(query=wanted.query, options=wanted.options.model_dump(exclude_defaults=True))
+        answer = query_answers.ask(payload.query, folder / "answer", attempt, names)
+        source_ids = db.patiently(lambda session: _source_ids(session, payload, answer, names))
+        query_answers.follow_changes(answer, payload.options, source_ids, attempt.progress)
+        derivation = Derivation(query=payload.query, options=payload.options.model_dump(exclude_defaults=True))
         dropped: set[int] = set()
-        if wanted.deduplicate or wanted.drop_conflicts:
-            dropped, derivation.deduplication = _deduplicate(answer.reader(wanted.options), wanted, attempt.progress)
+        if payload.deduplicate or payload.drop_conflicts:
+            dropped, derivation.deduplication = _deduplicate(answer.reader(payload.options), payload, attempt.progress)
             derivation.near_duplicates_dropped = len(dropped)
-        reader = answer.reader(wanted.options)
+        reader = answer.reader(payload.options)
         examples = (example for at, example in enumerate(reader) if at not in dropped)
         with attempt.finishing() as session, session.begin_nested() as stored_rows:
-            dataset = storing.create(session, wanted.name, Origin())
+            dataset = storing.create(session, payload.name, Origin())
             splits = storing.add_splits(session, dataset, examples, attempt.progress)
             (report,) = reader.reports
             report.stored -= len(dropped)
             if not source_ids:
-                source_ids = _holders_of_texts(session, splits) & wanted.dataset_names.keys()
+                source_ids = _holders_of_texts(session, splits) & payload.dataset_names.keys()
                 derivation.sources_guessed = bool(source_ids) or None
             sources = _sources(session, source_ids)
             derivation.source_ids = [source.id for source in sources]
@@ -131,31 +130,31 @@ def run(attempt: Attempt, wanted: QueuedDerive) -> None:
             stored.derivation = datasets.current_origin(session, dataset, ()).derivation
             for split in splits:
                 storing.add_to_report(split, [report])
-            if wanted.dry_run:
+            if payload.dry_run:
                 stored.dataset_id = None
                 stored_rows.rollback()
-            attempt.outcome = Derived(**dict(stored), dry_run=wanted.dry_run)
+            attempt.outcome = Derived(**dict(stored), dry_run=payload.dry_run)
 
 
-def _names_for_query(session: Session, wanted: QueuedDerive) -> dict[int, str]:
+def _names_for_query(session: Session, payload: QueuedDerive) -> dict[int, str]:
     """Each dataset's name when the query was given. A newer one that has taken such a name is kept apart."""
-    taken = set(wanted.dataset_names.values())
+    taken = set(payload.dataset_names.values())
     names = {key: f"/{key}" if name in taken else name for key, name in datasets.names_by_id(session).items()}
-    return names | wanted.dataset_names
+    return names | payload.dataset_names
 
 
-def _check_splits_exist(session: Session, wanted: QueuedDerive) -> None:
-    if len(session.scalars(select(Split.id).where(Split.id.in_(wanted.split_ids))).all()) < len(wanted.split_ids):
+def _check_splits_exist(session: Session, payload: QueuedDerive) -> None:
+    if len(session.scalars(select(Split.id).where(Split.id.in_(payload.split_ids))).all()) < len(payload.split_ids):
         raise HumorError(
             "A dataset that the query names, or a split of it, has been deleted since the query was given. "
             "Nothing was stored. Check the query, and give it again."
         )
 
 
-def _source_ids(session: Session, wanted: QueuedDerive, answer: Answer, names: dict[int, str]) -> set[int]:
+def _source_ids(session: Session, payload: QueuedDerive, answer: Answer, names: dict[int, str]) -> set[int]:
     """The datasets that the rows say they are from, and those that the query compares a column `dataset` with."""
-    _check_splits_exist(session, wanted)
-    named = answer.dataset_names | set(_compared_names(wanted.query))
+    _check_splits_exist(session, payload)
+    named = answer.dataset_names | set(_compared_names(payload.query))
     holders = _holders(session, "e.id = any(cast(:ids as bigint[]))", answer.example_ids)
     return holders | {dataset_id for dataset_id, name in names.items() if name in named}
 
@@ -167,6 +166,7 @@ def _compared_names(query: str) -> list[str]:
 
 
 def _holders_of_texts(session: Session, splits: Sequence[Split]) -> set[int]:
+    """The ids of the other datasets that have any of these splits' texts."""
     same_text = "e.text_key in (select text_key from examples where split_id = any(:ids))"
     return _holders(session, same_text, [split.id for split in splits]) - {splits[0].dataset_id}
 
@@ -181,8 +181,8 @@ def _sources(session: Session, ids: Collection[int]) -> Sequence[Dataset]:
     return session.scalars(select(Dataset).where(Dataset.id.in_(ids)).order_by(Dataset.id)).all()
 
 
-def _deduplicate(reader: Reader, wanted: Derive, progress: Progress) -> deduplication.Choice:
-    """The positions of the examples to drop."""
+def _deduplicate(reader: Reader, derive: Derive, progress: Progress) -> deduplication.Choice:
+    """Choose the near-duplicates to drop, by their positions among the reader's examples."""
     texts, copies = [], []
     for example in reader:
         texts.append(example.text)
@@ -192,7 +192,7 @@ def _deduplicate(reader: Reader, wanted: Derive, progress: Progress) -> deduplic
     dropped, report = deduplication.choose(
         [copies[at]._replace(cluster=int(firsts[at])) for at in positions],
         Counter(copy.split for copy in copies),
-        drop_conflicts=wanted.drop_conflicts,
+        drop_conflicts=derive.drop_conflicts,
     )
     if report.emptied:
         raise HumorError(

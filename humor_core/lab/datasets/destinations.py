@@ -18,17 +18,18 @@ _SPLIT_WORD = re.compile(r"(?<![a-z])(train|dev|valid(?:ation)?|val|test|trial)(
 
 
 def names(session: Session) -> list[str]:
+    """The names of all datasets, in order."""
     return list(session.scalars(select(Dataset.name).order_by(Dataset.name)))
 
 
 def free_name(file_name: str, taken: Collection[str]) -> str:
-    """The file's name without the endings of its format, so that jokes.v2.csv is not taken for jokes."""
+    """A name for a new dataset: the file's name without its format's endings, and numbered if that is taken."""
     stem = _ENDINGS.sub("", file_name).replace(":", "-")[:LONGEST_STEM].strip(" .") or "dataset"
     return _first_free(chain([stem], (f"{stem}-{number}" for number in count(2))), taken)
 
 
 def free_split(file_name: str, taken: Collection[str]) -> str:
-    """The split that the file's name speaks of, or else the next usual one."""
+    """A name for a new split: the one that the file's name speaks of, or else the next usual one."""
     *named, last = _SPLIT_WORD.findall(file_name.casefold())[-1:] or ("train", "test", "dev", "split")
     numbered = (f"{last}-{number}" for number in count(2))
     return _first_free(chain(named or [last], numbered), taken)
@@ -39,14 +40,16 @@ def _first_free(candidates: Iterable[str], taken: Collection[str]) -> str:
 
 
 def columns_of(dataset: DatasetSummary) -> ColumnOptions:
-    """What had to be said about the columns of its newest file. What was found by its usual name is left open."""
+    """The column options that the dataset's newest file needed. What was found by its usual name is left open."""
     reports = [file for split in dataset.splits for file in split.files if isinstance(file, FileReport)]
     if not reports or dataset.origin.derivation:
         return ColumnOptions.model_validate({})
     file = reports[-1]
-    said = {key: file.options[key] for key in (*ROLES, "separator", "threshold") if key in file.options}
+    options = {key: file.options[key] for key in (*ROLES, "separator", "threshold") if key in file.options}
     for role, column in file.roles.items():
-        if role in said or (role in ROLES and plain(column) not in USUAL_NAMES.get(role, [plain(role)])):
-            said[role] = column
-    own_words = [cell for cell, label in file.labels.items() if label == 1 and label_key(cell) not in YES]
-    return ColumnOptions.model_validate(said | {"positive": file.options.get("positive", next(iter(own_words), None))})
+        if role in options or (role in ROLES and plain(column) not in USUAL_NAMES.get(role, [plain(role)])):
+            options[role] = column
+    humorous_cells = [cell for cell, label in file.labels.items() if label == 1 and label_key(cell) not in YES]
+    return ColumnOptions.model_validate(
+        options | {"positive": file.options.get("positive", next(iter(humorous_cells), None))}
+    )

@@ -27,10 +27,14 @@ Only = Literal["conflicting", "crossing"]
 
 
 class Search(Payload):
+    """The payload of a job that searches a dataset for near-duplicates."""
+
     dataset_id: int
 
 
 class Found(Outcome):
+    """How many near-duplicates a search has found in a dataset."""
+
     dataset: str
     dataset_id: int | None = None
     near_duplicates: NearDuplicates
@@ -40,6 +44,8 @@ class Found(Outcome):
 
 
 class Member(Record):
+    """An example in a cluster."""
+
     example_id: int
     split: str
     row_number: int
@@ -48,29 +54,33 @@ class Member(Record):
 
 
 class Cluster(Record):
+    """Examples that are near copies. It is `conflicting` if it has both labels, and `crossing` if in several splits."""
+
     cluster: int
     size: int
     conflicting: bool
     crossing: bool
     members: list[Member]
-    """The first of them."""
+    """The first `MEMBERS_SHOWN` of its examples."""
 
 
 def request(session: Session, name: str) -> int:
-    wanted = Search(dataset_id=datasets.get(session, name).id)
-    return queue.ensure(session, SEARCH, f"Find near-duplicates in {name}", wanted)
+    """Queue the search of the dataset `name`, and return the job's id."""
+    payload = Search(dataset_id=datasets.get(session, name).id)
+    return queue.ensure(session, SEARCH, f"Find near-duplicates in {name}", payload)
 
 
-def run(attempt: Attempt, wanted: Search) -> None:
+def run(attempt: Attempt, payload: Search) -> None:
+    """Search the dataset, and store its clusters."""
     with attempt.finishing() as session:
         db.allow_slow_work(session)
-        dataset = datasets.lock(session, wanted.dataset_id)
-        found = _find(session, dataset, attempt.progress)
-        attempt.outcome = Found(dataset=dataset.name, dataset_id=dataset.id, near_duplicates=found)
+        dataset = datasets.lock(session, payload.dataset_id)
+        counts = _find(session, dataset, attempt.progress)
+        attempt.outcome = Found(dataset=dataset.name, dataset_id=dataset.id, near_duplicates=counts)
 
 
 def renew(session: Session, dataset: Dataset, progress: Progress) -> None:
-    """For a dataset whose splits have changed."""
+    """Search a dataset again after its splits have changed. Of a large one, only forget the old clusters."""
     if sum(split.examples for split in datasets.splits(session, dataset)) <= FOUND_AT_IMPORT:
         _find(session, dataset, progress)
     else:
@@ -78,32 +88,33 @@ def renew(session: Session, dataset: Dataset, progress: Progress) -> None:
 
 
 def forget(session: Session, dataset: Dataset) -> None:
+    """Delete a dataset's clusters, and mark it as not searched."""
     session.execute(delete(NearDuplicate).filter_by(dataset_id=dataset.id))
     dataset.near_duplicates = None
 
 
 def _find(session: Session, dataset: Dataset, progress: Progress) -> NearDuplicates:
-    """Search the dataset. Its row changes only after that, so that a rename need not wait."""
-    own = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
-    query = select(Example.id, Example.split_id, Example.label, Example.text).where(own).order_by(Example.id)
+    """Find and store the dataset's clusters. Its row changes only at the end, so that a rename need not wait."""
+    in_dataset = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
+    query = select(Example.id, Example.split_id, Example.label, Example.text).where(in_dataset).order_by(Example.id)
     rows = session.connection().execute(query).all()
     firsts = near_duplicates.clusters([row.text for row in rows], progress)
     clusters: dict[int, list[int]] = {}
     for at in np.flatnonzero(np.bincount(firsts)[firsts] > 1).tolist():
         clusters.setdefault(int(firsts[at]), []).append(at)
-    found, stored = NearDuplicates(clusters=len(clusters), examples=0, conflicting=0, crossing=0), []
+    counts, stored = NearDuplicates(clusters=len(clusters), examples=0, conflicting=0, crossing=0), []
     for positions in clusters.values():
         members = [rows[at] for at in positions]
         conflicting = {0, 1} <= {member.label for member in members}
         crossing = len({member.split_id for member in members}) > 1
         stored += [(member.id, dataset.id, members[0].id, len(members), conflicting, crossing) for member in members]
-        found.examples += len(members)
-        found.conflicting += conflicting
-        found.crossing += crossing
+        counts.examples += len(members)
+        counts.conflicting += conflicting
+        counts.crossing += crossing
     forget(session, dataset)
     db.copy(session, "near_duplicates (example_id, dataset_id, cluster, size, conflicting, crossing)", stored)
-    dataset.near_duplicates = found.as_json()
-    return found
+    dataset.near_duplicates = counts.as_json()
+    return counts
 
 
 def forecast(session: Session, dataset: Dataset, *, drop_conflicts: bool = False) -> deduplication.Deduplication:
@@ -121,7 +132,7 @@ def forecast(session: Session, dataset: Dataset, *, drop_conflicts: bool = False
 
 
 def clusters(session: Session, dataset: Dataset, only: Only | None, limit: int, offset: int = 0) -> list[Cluster]:
-    """The largest first."""
+    """A page of the dataset's stored clusters, the largest first."""
     rows = db.sql(
         session,
         """

@@ -25,11 +25,11 @@ from humor_core.render import reports
 
 
 class Import(Payload):
-    """Into a new dataset, or as new splits of one that exists."""
+    """The payload of a job that imports files into a new dataset, or as new splits of one that exists."""
 
     dataset: str
     dataset_id: int | None = omitted()
-    """Of the dataset that had that name when the import was asked for."""
+    """The id of the dataset that had that name when the import was asked for."""
     uploads: list[Upload]
     options: ReadOptions
     layout: Layout | None = omitted()
@@ -44,20 +44,23 @@ class Import(Payload):
 
 
 class Stored(Outcome):
+    """The outcome of a job that has stored splits: an import, a pairing or a query."""
+
     dataset: str
     dataset_id: int | None = None
     files: list[FileReport] = []
     splits: list[SplitSummary]
     notes: list[str] = []
-    """On the whole dataset, with the splits that it had before."""
+    """Notes on the whole dataset, with the splits that it had before."""
     near_duplicates: NearDuplicates | None = None
-    """In the whole dataset."""
+    """Those in the whole dataset, and not only in the new splits."""
     derivation: Derivation | None = omitted()
 
     @classmethod
     def of(
         cls, session: Session, dataset: Dataset, splits: Sequence[Split], files: Sequence[FileReport] = ()
     ) -> "Stored":
+        """Describe the new splits of a dataset, and the files that they were read from."""
         whole = datasets.describe(session, dataset)
         return cls(
             dataset=dataset.name,
@@ -82,32 +85,34 @@ class Stored(Outcome):
         return Summary(paragraphs, dataset_id=self.dataset_id)
 
 
-def request(session: Session, wanted: Import) -> int:
+def request(session: Session, payload: Import) -> int:
     """Queue an import, and return its job's id."""
-    datasets.check_name(wanted.dataset)
-    if not wanted.new and wanted.dataset_id is None and (dataset := datasets.find(session, wanted.dataset)):
-        wanted = wanted.model_copy(update={"dataset_id": dataset.id})
-    return queue.ensure(session, IMPORT, f"Import {wanted.dataset}", wanted)
+    datasets.check_name(payload.dataset)
+    if not payload.new and payload.dataset_id is None and (dataset := datasets.find(session, payload.dataset)):
+        payload = payload.model_copy(update={"dataset_id": dataset.id})
+    return queue.ensure(session, IMPORT, f"Import {payload.dataset}", payload)
 
 
-def run(attempt: Attempt, wanted: Import) -> None:
+def run(attempt: Attempt, payload: Import) -> None:
+    """Read the uploads, and store them in the transaction that ends the job."""
     with ExitStack() as stack:
-        reader = Reader(uploads.sources(wanted.uploads, stack), wanted.options)
+        reader = Reader(uploads.sources(payload.uploads, stack), payload.options)
         with attempt.finishing() as session:
-            dataset = _destination(session, wanted)
-            attempt.outcome = store_files(session, dataset, reader, attempt.progress, layout=wanted.layout)
+            dataset = _destination(session, payload)
+            attempt.outcome = store_files(session, dataset, reader, attempt.progress, layout=payload.layout)
 
 
-def _destination(session: Session, wanted: Import) -> Dataset:
-    if wanted.dataset_id is not None:
-        return datasets.lock(session, wanted.dataset_id)
+def _destination(session: Session, payload: Import) -> Dataset:
+    """The dataset to import into, which is created or locked."""
+    if payload.dataset_id is not None:
+        return datasets.lock(session, payload.dataset_id)
     try:
-        return storing.create(session, wanted.dataset, Origin())
+        return storing.create(session, payload.dataset, Origin())
     except datasets.NameTaken:
         # Imports that were queued together under one new name make one dataset. One that was renamed to it is another.
-        dataset = datasets.get(session, wanted.dataset)
-        made_so = Job.result.contains({"dataset": wanted.dataset, "dataset_id": dataset.id})
-        if wanted.new or not session.scalar(select(Job.id).where(made_so).limit(1)):
+        dataset = datasets.get(session, payload.dataset)
+        made_so = Job.result.contains({"dataset": payload.dataset, "dataset_id": dataset.id})
+        if payload.new or not session.scalar(select(Job.id).where(made_so).limit(1)):
             raise
         return datasets.lock(session, dataset.id)
 
@@ -115,6 +120,7 @@ def _destination(session: Session, wanted: Import) -> Dataset:
 def store_files(
     session: Session, dataset: Dataset, reader: Reader, progress: Progress, *, layout: Layout | None = None
 ) -> Stored:
+    """Store a reader's examples as new splits, each with the reports on the files."""
     splits = storing.add_splits(session, dataset, reader, progress)
     stored = Stored.of(session, dataset, splits, reader.reports)
     for split in splits:

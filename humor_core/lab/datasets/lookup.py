@@ -1,24 +1,18 @@
-"""Finding, describing and exporting datasets."""
+"""Finding and describing datasets."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.corpus import lineage
-from humor_core.corpus.formats import writing
 from humor_core.corpus.lineage import AddedSplit, Origin
 from humor_core.corpus.reports import Counts, DatasetSummary, NearDuplicates, SplitSummary
-from humor_core.corpus.rows import EXPORT_COLUMNS
-from humor_core.corpus.spans import Mark
 from humor_core.lab.store import db
-from humor_core.lab.store.tables import Dataset, Example, Split
+from humor_core.lab.store.tables import Dataset, Split
 
-EXPORT_CELLS = "s.name, row_number, source_id, group_id, text, setup, punchline, label, rating, extra"
-EXPORT_TYPES = ["string", "int64", *["string"] * 5, "int64", "float64", "string"]
 # A name is part of addresses, file names and "dataset:split", and dots alone would be a relative path.
 _NAME = re.compile(r"(?![ .]*$)(?! )[^/\\:\x00-\x1f\x7f]{1,100}(?<! )")
 
@@ -34,16 +28,19 @@ def check_name(name: str) -> None:
 
 
 def find(session: Session, name: str) -> Dataset | None:
+    """The dataset of this name, or None."""
     return session.scalar(select(Dataset).where(Dataset.name == name)) if _NAME.fullmatch(name) else None
 
 
 def check_new_name(session: Session, name: str) -> None:
+    """Refuse a name that is not valid, or that a dataset has already."""
     check_name(name)
     if find(session, name):
         raise NameTaken(name)
 
 
 def get(session: Session, name: str) -> Dataset:
+    """The dataset of this name. Raises NotFound, with the names to choose from."""
     if (dataset := find(session, name)) is None:
         names = session.scalars(select(Dataset.name).order_by(Dataset.name)).all()
         advice = f"Choose from: {listed(names)}." if names else "Import one first."
@@ -52,6 +49,7 @@ def get(session: Session, name: str) -> Dataset:
 
 
 def by_id(session: Session, dataset_id: int) -> Dataset:
+    """The dataset with this id, read afresh. Raises NotFound if it has been deleted."""
     dataset = session.get(Dataset, dataset_id, populate_existing=True) if 0 < dataset_id < 2**31 else None
     if dataset is None:
         raise NotFound("The dataset has been deleted in the meantime. Choose another.")
@@ -73,22 +71,25 @@ def names_by_id(session: Session) -> dict[int, str]:
 
 def splits(session: Session, dataset: Dataset, names: list[str] | None = None) -> list[Split]:
     """The named splits, or all of them."""
-    found = {
+    by_name = {
         split.name: split
         for split in session.scalars(select(Split).filter_by(dataset_id=dataset.id).order_by(Split.id))
     }
-    if missing := [name for name in names or () if name not in found]:
-        raise NotFound(f"The dataset {dataset.name!r} has no split {listed(missing)}. It has: {listed(found)}.")
-    return [split for name, split in found.items() if not names or name in names]
+    if missing := [name for name in names or () if name not in by_name]:
+        raise NotFound(f"The dataset {dataset.name!r} has no split {listed(missing)}. It has: {listed(by_name)}.")
+    return [split for name, split in by_name.items() if not names or name in names]
 
 
 def origin_of(dataset: Dataset) -> Origin:
-    """As it is stored, with the names that its sources had when it was made."""
+    """A dataset's origin as it is stored, with the names that its sources had when it was made."""
     return Origin.model_validate(dataset.origin)
 
 
 def current_origin(session: Session, dataset: Dataset, used_splits: Sequence[SplitSummary]) -> Origin:
-    """With today's names, and with those of the splits that were added to what a query or a pairing had made."""
+    """A dataset's origin with today's names.
+
+    It also lists those of `used_splits` that were imported after a query or a pairing had made the dataset.
+    """
     origin = origin_of(dataset)
     if not (origin.derivation or origin.pairing):
         return origin
@@ -98,6 +99,7 @@ def current_origin(session: Session, dataset: Dataset, used_splits: Sequence[Spl
 
 
 def near_duplicates_of(dataset: Dataset) -> NearDuplicates | None:
+    """The counts of a dataset's near-duplicates, or None if it has not been searched."""
     return None if dataset.near_duplicates is None else NearDuplicates.model_validate(dataset.near_duplicates)
 
 
@@ -121,30 +123,3 @@ def describe(session: Session, dataset: Dataset) -> DatasetSummary:
 
 def describe_all(session: Session) -> list[DatasetSummary]:
     return [describe(session, dataset) for dataset in session.scalars(select(Dataset).order_by(Dataset.name)).all()]
-
-
-def export(session: Session, dataset: Dataset, kind: str) -> Iterator[bytes]:
-    """A file that imports as the same dataset. It is read when it is iterated, outside the caller's transaction."""
-    layout = export_layout(session, dataset)
-    rows = db.stream(
-        f"select {layout.cells} from examples e join splits s on s.id = e.split_id"
-        " where split_id = any(:splits) order by e.id",
-        splits=[split.id for split in splits(session, dataset)],
-    )
-    return writing.write(kind, layout.columns, rows, layout.types)
-
-
-class Layout(NamedTuple):
-    cells: str
-    """As SQL."""
-    columns: list[str]
-    types: list[str]
-
-
-def export_layout(session: Session, dataset: Dataset) -> Layout:
-    """Only a dataset with marked words has their columns."""
-    own = Example.split_id.in_([split.id for split in splits(session, dataset)])
-    if session.scalar(select(Example.id).where(own, Example.span_key.is_not(None)).limit(1)) is None:
-        return Layout(EXPORT_CELLS, EXPORT_COLUMNS, EXPORT_TYPES)
-    cells = ", ".join([EXPORT_CELLS, *Mark._fields])
-    return Layout(cells, [*EXPORT_COLUMNS, *Mark._fields], [*EXPORT_TYPES, "int64", "int64", "string"])

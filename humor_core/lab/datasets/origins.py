@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from humor_core.base.records import digest
@@ -14,7 +15,7 @@ from humor_core.lab.store.tables import Dataset, Split, Variant
 
 
 def inherited(session: Session, sources: Sequence[Dataset]) -> Origin:
-    """Their credits and notes, and every step that led to them."""
+    """The origin that a new dataset takes from its sources: their credits and notes, and each step to them."""
     described = [datasets.describe(session, source) for source in sources]
     steps: list[Step] = []
     for source in described:
@@ -38,14 +39,28 @@ def inherited(session: Session, sources: Sequence[Dataset]) -> Origin:
     )
 
 
+def add_imported_variant(session: Session, dataset_id: int, feature: str, version: str) -> int:
+    """Record a version of a dataset's imported feature as its newest, and return the variant's id."""
+    new = insert(Variant).values(
+        key=digest(dataset_id, feature, version),
+        feature=feature,
+        version=1,
+        options={"version": version},
+        is_default=False,
+        dataset_id=dataset_id,
+    )
+    newest = new.on_conflict_do_update(index_elements=["key"], set_={"created_at": func.now()})
+    return session.scalars(newest.returning(Variant.id)).one()
+
+
 def copy_imported_features(session: Session, sources: Sequence[Dataset], splits: Sequence[Split]) -> list[str]:
     """Take over each imported feature that covers all new examples. Returns their names.
 
     A new example names its source by `extra.example_id`, and must still have that one's words.
     """
-    theirs = select(Variant).where(Variant.dataset_id.in_([source.id for source in sources]))
+    of_sources = select(Variant).where(Variant.dataset_id.in_([source.id for source in sources]))
     newest: dict[str, dict[int | None, Variant]] = {}
-    for variant in session.scalars(theirs.order_by(Variant.created_at, Variant.id)):
+    for variant in session.scalars(of_sources.order_by(Variant.created_at, Variant.id)):
         newest.setdefault(variant.feature, {})[variant.dataset_id] = variant
     values = """
         from examples e join examples source on source.id = (e.extra ->> 'example_id')::bigint
@@ -54,28 +69,14 @@ def copy_imported_features(session: Session, sources: Sequence[Dataset], splits:
         where e.split_id = any(:splits)"""
     copied = []
     for name, by_source in newest.items():
-        chosen = {"variants": [own.id for own in by_source.values()], "splits": [split.id for split in splits]}
+        chosen = {"variants": [variant.id for variant in by_source.values()], "splits": [split.id for split in splits]}
         width = "case when v.value is not null then 0 else cardinality(v.vector) end"
         covered, widths = db.sql(session, f"select count(*), count(distinct {width}) {values}", **chosen).one()
         if covered == sum(split.examples for split in splits) and widths == 1:
-            dataset_id, versions = splits[0].dataset_id, [own.options["version"] for own in by_source.values()]
+            dataset_id, versions = splits[0].dataset_id, [variant.options["version"] for variant in by_source.values()]
             version = versions[0] if len(versions) == 1 else digest(versions)[:12]
-            variant = Variant(
-                key=digest(dataset_id, name, version),
-                feature=name,
-                version=1,
-                options={"version": version},
-                is_default=False,
-                dataset_id=dataset_id,
-            )
-            session.add(variant)
-            session.flush()
+            variant_id = add_imported_variant(session, dataset_id, name, version)
             columns = "imported_values (variant_id, example_id, value, vector)"
-            db.sql(
-                session,
-                f"insert into {columns} select :new, e.id, v.value, v.vector {values}",
-                new=variant.id,
-                **chosen,
-            )
+            db.sql(session, f"insert into {columns} select {variant_id}, e.id, v.value, v.vector {values}", **chosen)
             copied.append(name)
     return copied

@@ -27,11 +27,15 @@ from humor_core.specs.options import GPT2
 
 
 class Pair(Pairing, Payload):
+    """The payload of a pairing's job."""
+
     split_ids: list[int] = []
     """The source's splits that were meant when the pairing was asked for."""
 
 
 class Paired(NamedTuple):
+    """The pairs that were cut from a dataset, before they are stored."""
+
     pairs: list[Example]
     reports: dict[str, PairingReport]
     """By split."""
@@ -39,73 +43,77 @@ class Paired(NamedTuple):
     """Those of each split of the source."""
 
 
-def pinned(session: Session, wanted: Pairing) -> Pair:
-    """With the id of its source, so that a rename changes nothing."""
-    return Pair(**dict(wanted) | {"source_id": datasets.get(session, wanted.source).id})
+def pinned(session: Session, options: Pairing) -> Pair:
+    """The pairing with the id of its source, so that a rename changes nothing."""
+    return Pair(**dict(options) | {"source_id": datasets.get(session, options.source).id})
 
 
-def request(session: Session, wanted: Pairing) -> int:
-    payload = pinned(session, wanted)
+def request(session: Session, options: Pairing) -> int:
+    """Check a pairing and queue it. Returns the job's id."""
+    payload = pinned(session, options)
     split_ids = [split.id for split in _source_splits(session, payload)]
-    return queue.ensure(session, PAIR, f"Pair {wanted.source}", payload.model_copy(update={"split_ids": split_ids}))
+    return queue.ensure(session, PAIR, f"Pair {options.source}", payload.model_copy(update={"split_ids": split_ids}))
 
 
-def run(attempt: Attempt, wanted: Pair) -> None:
-    paired = make(wanted, attempt.progress, wanted.split_ids)
+def run(attempt: Attempt, payload: Pair) -> None:
+    """Cut the source's texts into pairs, and store those as a new dataset."""
+    paired = make(payload, attempt.progress, payload.split_ids)
     with attempt.finishing() as session:
-        attempt.outcome = store(session, wanted, paired, attempt.progress)
+        attempt.outcome = store(session, payload, paired, attempt.progress)
 
 
-def make(wanted: Pairing, progress: Progress, split_ids: Sequence[int] = ()) -> Paired:
+def make(options: Pairing, progress: Progress, split_ids: Sequence[int] = ()) -> Paired:
     """Cut the texts of a `pinned` pairing's source, or only those in the splits of `split_ids`."""
-    splits = db.patiently(lambda session: _source_splits(session, wanted))
+    splits = db.patiently(lambda session: _source_splits(session, options))
     splits = [split for split in splits if split.id in split_ids or not split_ids]
     if len(splits) < len(split_ids):
         raise HumorError("A split has been deleted since the pairing was asked for. Nothing was stored. Ask again.")
-    count_tokens = _gpt2_counter(progress) if wanted.rule == "xie2021" else None
+    count_tokens = _gpt2_counter(progress) if options.rule == "xie2021" else None
     pairs: list[Example] = []
     reports = {}
     for split in splits:
         dropped: Counter[str] = Counter()
-        found = list(_pairs(split, wanted.rule, count_tokens, dropped, progress))
-        labels = [pair.label for pair in found]
-        if count_tokens and wanted.balance:
-            found = [found[at] for at in pairing.balance(labels, wanted.seed)]
-            dropped[pairing.Step.BALANCE] = len(labels) - len(found)
+        split_pairs = list(_pairs(split, options.rule, count_tokens, dropped, progress))
+        labels = [pair.label for pair in split_pairs]
+        if count_tokens and options.balance:
+            split_pairs = [split_pairs[at] for at in pairing.balance(labels, options.seed)]
+            dropped[pairing.Step.BALANCE] = len(labels) - len(split_pairs)
         reports[split.name] = PairingReport(
             texts=split.examples,
             jokes=labels.count(1),
             non_jokes=labels.count(0),
             dropped=[(step, dropped[step]) for step in pairing.Step if dropped[step]],
         )
-        pairs += [pair._replace(row_number=number) for number, pair in enumerate(found, 1)]
+        pairs += [pair._replace(row_number=number) for number, pair in enumerate(split_pairs, 1)]
     if not pairs:
         raise HumorError(
-            f"The rule {wanted.rule} leaves no pairs of {wanted.source!r}. It needs labelled texts of two or more "
+            f"The rule {options.rule} leaves no pairs of {options.source!r}. It needs labelled texts of two or more "
             "sentences, and both classes to balance. Keep all of the larger class (‹balance›), "
             "or set ‹rule› to last-clause."
         )
     return Paired(pairs, reports, {split.name: datasets.summary(split).hashes for split in splits})
 
 
-def store(session: Session, wanted: Pairing, paired: Paired, progress: Progress) -> Stored:
-    origin = origins.inherited(session, [_source(session, wanted)]).model_copy(update={"pairing": wanted})
-    dataset = storing.create(session, wanted.name, origin)
+def store(session: Session, options: Pairing, paired: Paired, progress: Progress) -> Stored:
+    """Store pairs as a new dataset, which inherits its source's origin."""
+    origin = origins.inherited(session, [_source(session, options)]).model_copy(update={"pairing": options})
+    dataset = storing.create(session, options.name, origin)
     splits = storing.add_splits(session, dataset, paired.pairs, progress)
     for split in splits:
         storing.add_to_report(split, paired.files[split.name], paired.reports[split.name])
     return Stored.of(session, dataset, splits)
 
 
-def _source(session: Session, wanted: Pairing) -> Dataset:
-    return datasets.by_id(session, wanted.source_id or 0)
+def _source(session: Session, options: Pairing) -> Dataset:
+    return datasets.by_id(session, options.source_id or 0)
 
 
-def _source_splits(session: Session, wanted: Pairing) -> list[Split]:
-    if wanted.rule not in pairing.RULES or not 0 <= wanted.seed < 2**32:
+def _source_splits(session: Session, options: Pairing) -> list[Split]:
+    """Check the pairing's rule, seed and new name, and return the splits to cut."""
+    if options.rule not in pairing.RULES or not 0 <= options.seed < 2**32:
         raise HumorError(f"The rule must be one of {', '.join(pairing.RULES)}, and the seed 0 or more.")
-    datasets.check_new_name(session, wanted.name)
-    return datasets.splits(session, _source(session, wanted), wanted.splits)
+    datasets.check_new_name(session, options.name)
+    return datasets.splits(session, _source(session, options), options.splits)
 
 
 def _gpt2_counter(progress: Progress) -> Callable[[str], int]:
@@ -117,6 +125,7 @@ def _gpt2_counter(progress: Progress) -> Callable[[str], int]:
 def _pairs(
     split: Split, rule: str, count_tokens: Callable[[str], int] | None, dropped: Counter[str], progress: Progress
 ) -> Iterator[Example]:
+    """Cut one split's texts into pairs, not yet numbered. With `count_tokens` the rule is `xie2021`."""
     rows = db.stream(
         "select *, extra::text as packed from examples where split_id = :id order by row_number", id=split.id
     )

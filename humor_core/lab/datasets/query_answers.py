@@ -44,15 +44,17 @@ class Answer:
     columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     example_ids: list[int] = field(default_factory=list)
-    """From its column `example_id`."""
+    """The values of its column `example_id`."""
     dataset_names: set[str] = field(default_factory=set)
-    """From its column `dataset`, in the rows that have no `example_id`."""
+    """The values of its column `dataset`, in the rows that have no `example_id`."""
 
     def lines(self) -> Iterator[Any]:
         with self.path.open(encoding="utf-8") as file:
             yield from map(json.loads, file)
 
     def table(self, options: ReadOptions) -> Table:
+        """The rows as a table, with a column for each nested field that the options name."""
+
         def rows() -> Iterator[Row]:
             for number, cells in enumerate(self.lines(), 1):
                 yield number, cells if isinstance(cells, str) else Fields(enumerate(cells))
@@ -61,6 +63,7 @@ class Answer:
         return nesting.with_paths(table, options)
 
     def reader(self, options: ReadOptions) -> Reader:
+        """A reader that imports the rows as it would a file's."""
         return Reader([Source(self.path, THE_QUERY, answer=self.table(options))], options)
 
 
@@ -81,8 +84,8 @@ def ask(query: str, path: Path, attempt: Attempt, dataset_names: Mapping[int, st
             settings().export_seconds,
             abandoned=lambda: attempt.superseded,
             dataset_names=dataset_names,
-        ) as found:
-            return _saved(found, path, attempt.progress)
+        ) as result:
+            return _saved(result, path, attempt.progress)
     except console.QueryError as error:
         attempt.progress(None, "the query has stopped")  # which raises if that was because of a cancel
         if error.__cause__ and db.is_transient(error.__cause__) and attempt.job.attempt < MAX_CONNECTIONS_LOST:
@@ -90,16 +93,17 @@ def ask(query: str, path: Path, attempt: Attempt, dataset_names: Mapping[int, st
         raise
 
 
-def _saved(found: console.Answer, path: Path, progress: Progress) -> Answer:
-    places = {name: at for at, name in enumerate(found.columns)}
+def _saved(result: console.Answer, path: Path, progress: Progress) -> Answer:
+    """Write a query's rows to `path`, and note which examples and datasets they say that they are from."""
+    places = {name: at for at, name in enumerate(result.columns)}
     if "id" not in places:
         places = {"id" if name == "source_id" else name: at for name, at in places.items()}
     answer = Answer(path, list(places))
-    if repeated := [name for at, name in enumerate(found.columns) if places.get(name, at) != at]:
+    if repeated := [name for at, name in enumerate(result.columns) if places.get(name, at) != at]:
         answer.notes.append(f"Of columns with one name, the last was taken: {listed(dict.fromkeys(repeated))}.")
     size = 0
     with path.open("wb") as file:
-        for count, row in enumerate(found.rows, 1):
+        for count, row in enumerate(result.rows, 1):
             size += file.write(_line([writing.plain(row[at]) for at in places.values()]))
             if count % 10_000 == 1:
                 progress(None, f"running the query: row {count:,}")
@@ -178,6 +182,7 @@ class _Columns:
         return row[self.example_id_at] if self.example_id_at is not None and _is_id(row[self.example_id_at]) else None
 
     def follow(self, row: list[Any], original: Original | None) -> list[Any] | str:
+        """The row with its wording and its span made to agree again, or the reason why it is a bad row."""
         if original is None:
             return row
         given, offsets = self.wording(row), ("span_start", "span_end")

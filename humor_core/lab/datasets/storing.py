@@ -21,7 +21,7 @@ COLUMNS = ", ".join(["split_id", *Example._fields[1:]])
 
 
 def create(session: Session, name: str, origin: Origin) -> Dataset:
-    """A new dataset with no splits yet. If another transaction is making one of that name, this waits for its end."""
+    """Create a dataset with no splits yet. If another transaction is making one of that name, this waits for it."""
     made = insert(Dataset).values(name=name, origin=origin.as_json()).on_conflict_do_nothing()
     if (dataset_id := session.scalar(made.returning(Dataset.id))) is None:
         raise datasets.NameTaken(name)
@@ -77,6 +77,7 @@ def _rows(examples: Iterable[Example], split_ids: dict[str, int], progress: Prog
 
 
 def _count(session: Session, split: Split) -> None:
+    """Store a new split's counts, its exact duplicates, and the texts that it shares with other splits."""
     counts = db.sql(
         session,
         "select count(*), count(label), coalesce(sum(label), 0), count(rating), count(*) filter (where setup <> '')"

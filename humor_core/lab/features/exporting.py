@@ -1,24 +1,34 @@
-"""A dataset's export with its examples' ids in the lab, and with the values of its features."""
+"""A dataset's export, if need be with its examples' ids in the lab and the values of its features."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from sqlalchemy import or_, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.corpus.formats import writing
+from humor_core.corpus.rows import EXPORT_COLUMNS
+from humor_core.corpus.spans import Mark
 from humor_core.lab import datasets
-from humor_core.lab.datasets.lookup import export_layout
 from humor_core.lab.features import variants
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Example, Variant
+
+EXPORT_CELLS = ["s.name", "row_number", "source_id", *EXPORT_COLUMNS[3:]]
+EXPORT_TYPES = ["string", "int64", *["string"] * 5, "int64", "float64", "string"]
+
+
+class _Column(NamedTuple):
+    name: str
+    sql: str
+    arrow_type: str
 
 
 def stored_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     """By label, the newest variant of each one-number feature that has a value for some example of the dataset."""
     in_dataset = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
-    available = or_(Variant.dataset_id.is_(None), Variant.dataset_id == dataset.id)
     by_label = {}
-    for variant in session.scalars(select(Variant).where(available).order_by(Variant.created_at, Variant.id)).all():
+    for variant in variants.available(session, dataset):
         values, joined = variants.values_of(variant)
         with_value = select(Example.id).join(values, joined).where(in_dataset, values.value.is_not(None))
         if session.scalar(with_value.limit(1)):
@@ -26,23 +36,35 @@ def stored_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     return by_label
 
 
-def export(session: Session, dataset: Dataset, kind: str, *, with_ids: bool, with_features: bool) -> Iterator[bytes]:
-    """Export as `datasets.export` does, and add `example_id` and the features. Features bring the ids along."""
-    if not (with_ids or with_features):
-        return datasets.export(session, dataset, kind)
-    stored = stored_variants(session, dataset) if with_features else {}
-    values = [
-        f"(select value from imported_values where variant_id = {variant.id} and example_id = e.id)"
-        if variant.dataset_id
-        else f"(select value from feature_values v where variant_id = {variant.id}"
-        f" and v.text_key = {variants.key_column(variant.reads_span)})"
-        for variant in stored.values()
-    ]
-    layout = export_layout(session, dataset)
+def export(
+    session: Session, dataset: Dataset, kind: str, *, with_ids: bool = False, with_features: bool = False
+) -> Iterator[bytes]:
+    """A file that imports as the same dataset. It is read when it is iterated, outside the caller's transaction.
+
+    Only a dataset with marked words has their columns. `example_id` and the features come last, and features bring
+    the ids along.
+    """
+    split_ids = [split.id for split in datasets.splits(session, dataset)]
+    columns = list(map(_Column, EXPORT_COLUMNS, EXPORT_CELLS, EXPORT_TYPES))
+    marked = select(Example.id).where(Example.split_id.in_(split_ids), Example.span_key.is_not(None))
+    if session.scalar(marked.limit(1)) is not None:
+        columns += map(_Column, Mark._fields, Mark._fields, ("int64", "int64", "string"))
+    if with_ids or with_features:
+        columns.append(_Column("example_id", "e.id", "int64"))
+    if with_features:
+        columns += [_feature_column(*stored) for stored in stored_variants(session, dataset).items()]
+    names, cells, types = zip(*columns, strict=True)
     rows = db.stream(
-        f"select {', '.join([layout.cells, 'e.id', *values])} from examples e join splits s on s.id = e.split_id"
+        f"select {', '.join(cells)} from examples e join splits s on s.id = e.split_id"
         " where split_id = any(:splits) order by e.id",
-        splits=[split.id for split in datasets.splits(session, dataset)],
+        splits=split_ids,
     )
-    columns = writing.distinct([*layout.columns, "example_id", *stored])
-    return writing.write(kind, columns, rows, [*layout.types, "int64", *["float64"] * len(stored)])
+    return writing.write(kind, writing.distinct(names), rows, types)
+
+
+def _feature_column(label: str, variant: Variant) -> _Column:
+    key = variants.key_column(variant.reads_span)
+    values = (
+        "imported_values where example_id = e.id" if variant.dataset_id else f"feature_values where text_key = {key}"
+    )
+    return _Column(label, f"(select value from {values} and variant_id = {variant.id})", "float64")

@@ -6,8 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from sqlalchemy import func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, listed
@@ -18,6 +17,7 @@ from humor_core.corpus.feature_files import FeatureColumns
 from humor_core.corpus.reading import about
 from humor_core.evaluation import shared_tasks
 from humor_core.lab import datasets
+from humor_core.lab.datasets import origins
 from humor_core.lab.features import exporting, variants
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -169,16 +169,7 @@ def _store(
         column, version = "value", digest(list(values()))[:12]
     else:
         column, version = "vector", digest(numbers.shape, hashlib.sha256(numbers.tobytes()).hexdigest())[:12]
-    new = insert(Variant).values(
-        key=digest(dataset.id, name, version),
-        feature=name,
-        version=1,
-        options={"version": version},
-        is_default=False,
-        dataset_id=dataset.id,
-    )
-    newest = new.on_conflict_do_update(index_elements=["key"], set_={"created_at": func.now()})
-    variant = session.scalars(newest.returning(Variant.id)).one()
+    variant = origins.add_imported_variant(session, dataset.id, name, version)
     db.sql(session, "delete from imported_values where variant_id = :id", id=variant)
     rows = ((variant, *row) for row in zip(example_ids, values(), strict=True))
     db.copy(session, f"imported_values (variant_id, example_id, {column})", rows)

@@ -1,5 +1,6 @@
 """A variant is a feature with all that determines its values. This finds variants, and reads what is stored."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,12 @@ def imported(session: Session, use: FeatureUse, dataset: Dataset) -> Variant:
     names = dict.fromkeys([*catalog.features(), *(variant.feature for variant in candidates), "extra.COLUMN"])
     version = f" of version {use.options['version']}" if use.options else ""
     raise NotFound(f"There is no feature {use.name!r}{version} for {dataset.name!r}. Choose from: {listed(names, 40)}.")
+
+
+def available(session: Session, dataset: Dataset) -> Sequence[Variant]:
+    """All computed variants and the dataset's imported ones, oldest first."""
+    usable = Variant.dataset_id.is_(None) | (Variant.dataset_id == dataset.id)
+    return session.scalars(select(Variant).where(usable).order_by(Variant.created_at, Variant.id)).all()
 
 
 def ensure(session: Session, use: FeatureUse) -> dict[str, int]:

@@ -18,6 +18,8 @@ from humor_core.lab.store.tables import Dataset, Experiment, Split, Variant
 
 
 class InUse(HumorError):
+    """A deletion that experiments stand in the way of."""
+
     def __init__(self, what: str, users: Sequence[int]) -> None:
         super().__init__(
             f"{what} is used by the experiments {', '.join(map(str, users))}. Delete those first, or delete them "
@@ -26,6 +28,8 @@ class InUse(HumorError):
 
 
 class ScopeChanged(HumorError):
+    """A deletion that would remove something else than the user has confirmed."""
+
     def __init__(self) -> None:
         super().__init__("Nothing was deleted, because this has changed since you were asked. Check it once more.")
 
@@ -43,6 +47,7 @@ class Scope(Record):
 
     @property
     def fingerprint(self) -> str:
+        """A hash of the scope, which a confirmation sends back."""
         return digest(self.as_json())
 
     def check(self, *, cascade: bool, confirmed: str | None) -> None:
@@ -70,6 +75,7 @@ class Part:
         return self.split is None and self.feature is None
 
     def scope(self, session: Session) -> Scope:
+        """What deleting this would remove, with the experiments that use it."""
         dataset = datasets.by_id(session, self.dataset_id)
         splits, variants = datasets.splits(session, dataset), select(Variant.id, Variant.feature)
         variants = variants.filter_by(dataset_id=dataset.id).order_by(Variant.id)
@@ -93,7 +99,7 @@ class Part:
         )
 
     def delete(self, session: Session, *, cascade: bool = False, confirmed: str | None = None) -> Scope:
-        """Returns what was deleted. Computed features stay while another dataset has their texts."""
+        """Delete this, and return what was removed. Computed features stay while another dataset has their texts."""
         dataset = datasets.lock(session, self.dataset_id)
         queue.lock_graph(session)
         scope = self.scope(session)
@@ -111,14 +117,15 @@ class Part:
 
 
 def scope_of_experiment(session: Session, experiment_id: int) -> Scope:
-    users = with_users(session, [experiments.get(session, experiment_id).id])[1:]
+    """What deleting an experiment would remove: those that combine its systems go with it."""
+    users = _with_users(session, [experiments.get(session, experiment_id).id])[1:]
     return Scope(subject=f"experiment {experiment_id}", users=_names(session, users))
 
 
 def delete_experiment(
     session: Session, experiment_id: int, *, cascade: bool = False, confirmed: str | None = None
 ) -> list[int]:
-    """Returns the ids of all that were deleted."""
+    """Delete an experiment, and with `cascade` those that combine its systems. Returns the ids of all."""
     queue.lock_graph(session)
     scope = scope_of_experiment(session, experiment_id)
     scope.check(cascade=cascade, confirmed=confirmed)
@@ -127,7 +134,7 @@ def delete_experiment(
 
 
 def _delete_split(session: Session, dataset: Dataset, name: str) -> None:
-    """All but its examples. The dataset's near-duplicates must then be found anew."""
+    """Delete a split's row and imported values, but not yet its examples. Near-duplicates must be found anew."""
     (split,) = datasets.splits(session, dataset, [name])
     for other in datasets.splits(session, dataset):
         shared = {sharer: count for sharer, count in datasets.summary(other).shared_with.items() if sharer != name}
@@ -149,7 +156,7 @@ def _names(session: Session, experiment_ids: Sequence[int]) -> dict[int, str]:
 
 def _users_of_splits(session: Session, splits: Sequence[Split]) -> list[int]:
     users = select(Experiment.id).where(Experiment.split_ids.overlap([split.id for split in splits]))
-    return with_users(session, session.scalars(users).all())
+    return _with_users(session, session.scalars(users).all())
 
 
 def _users_of_feature(session: Session, dataset: Dataset, feature: str) -> list[int]:
@@ -157,27 +164,25 @@ def _users_of_feature(session: Session, dataset: Dataset, feature: str) -> list[
         raise NotFound(f"The dataset {dataset.name!r} has no imported feature {feature!r}. It has: {listed(names)}.")
     named = [{"use": {"name": feature}}]
     uses = or_(*(Experiment.plan.contains({"systems": [{role: named}]}) for role in ("features", "outside")))
-    return with_users(
+    return _with_users(
         session, session.scalars(select(Experiment.id).filter_by(dataset_id=dataset.id).where(uses)).all()
     )
 
 
-def with_users(session: Session, ids: Sequence[int]) -> list[int]:
+def _with_users(session: Session, ids: Sequence[int]) -> list[int]:
     """These experiments and all that combine their systems, oldest first."""
-    return (
-        db.sql(
-            session,
-            "with recursive used(id) as (select unnest(cast(:ids as int[]))"
-            " union select e.id from experiments e join used on used.id = any(e.member_ids))"
-            " select id from used order by id",
-            ids=list(ids),
-        )
-        .scalars()
-        .all()
+    rows = db.sql(
+        session,
+        "with recursive used(id) as (select unnest(cast(:ids as int[]))"
+        " union select e.id from experiments e join used on used.id = any(e.member_ids))"
+        " select id from used order by id",
+        ids=list(ids),
     )
+    return rows.scalars().all()
 
 
 def _delete(session: Session, ids: Sequence[int]) -> None:
+    """Delete experiments, cancel the jobs that only they needed, and remove their files after the commit."""
     room.release_reserve()
     db.sql(session, "delete from experiments where id = any(:ids)", ids=list(ids))
     queue.cancel_unneeded(session)
@@ -186,6 +191,7 @@ def _delete(session: Session, ids: Sequence[int]) -> None:
 
 
 def _delete_examples(session: Session, split_ids: Sequence[int]) -> None:
+    """Delete these splits' examples, and the computed values that no example has any more."""
     db.sql(session, "delete from examples where split_id = any(:ids)", ids=list(split_ids))
     for table in ("feature_values", "token_scores"):
         db.sql(

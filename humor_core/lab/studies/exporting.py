@@ -25,7 +25,7 @@ WARNING = "This study holds the texts of {datasets}. Share it only with those wh
 
 
 def write(experiment_id: int, target: IO[bytes]) -> str:
-    """Returns a warning that it holds the texts."""
+    """Write an experiment, its members and their data as a study. Returns a warning that it holds the texts."""
     with db.transaction() as session, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         db.sql(session, "set transaction isolation level repeatable read")
         db.allow_slow_work(session)
@@ -50,7 +50,7 @@ def write(experiment_id: int, target: IO[bytes]) -> str:
             version=files.VERSION,
             release=version("humor-lab"),
             experiment=experiment_id,
-            runs={own.id: _run(session, own.id) for own in used},
+            runs={experiment.id: _run(session, experiment.id) for experiment in used},
             files=writer.hashes,
         )
         archive.writestr(files.MANIFEST, manifest.model_dump_json(indent=2))
@@ -58,18 +58,27 @@ def write(experiment_id: int, target: IO[bytes]) -> str:
 
 
 def _with_members(session: Session, experiment_id: int) -> list[Experiment]:
-    found, waiting = {}, [experiment_id]
+    """The experiment and all whose systems it combines, directly or not, in the order of their ids."""
+    by_id, waiting = {}, [experiment_id]
     while waiting:
-        if (own := waiting.pop()) not in found:
-            found[own] = experiments.get(session, own)
-            waiting += found[own].member_ids
-    return [found[own] for own in sorted(found)]
+        if (next_id := waiting.pop()) not in by_id:
+            by_id[next_id] = experiments.get(session, next_id)
+            waiting += by_id[next_id].member_ids
+    return [by_id[used_id] for used_id in sorted(by_id)]
 
 
 def _chosen_rows(used: Sequence[Experiment]) -> dict[str, ColumnElement[bool]]:
-    """For each table. Of a dataset, only the splits and imported features that the experiments read."""
-    ids, split_ids = [own.id for own in used], [split for own in used for split in own.split_ids]
-    features = [feature for own in used for system in experiments.plan_of(own).systems for feature in system.inputs]
+    """For each table, the condition on its rows to export. Of a dataset, only what the experiments read goes."""
+    ids, split_ids = (
+        [experiment.id for experiment in used],
+        [split for experiment in used for split in experiment.split_ids],
+    )
+    features = [
+        feature
+        for experiment in used
+        for system in experiments.plan_of(experiment).systems
+        for feature in system.inputs
+    ]
     imported = [feature.variant for feature in features if feature.variant and feature.version is None]
     vectors = [str(feature.use.options.get("vectors")).removeprefix("sha256:") for feature in features]
     examples = select(Example.id).where(Example.split_id.in_(split_ids))

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from pydantic import Field, ValidationError
 
 from humor_core.base.errors import HumorError, listed, shortened
-from humor_core.base.records import Raw, Record, Timestamp
+from humor_core.base.records import Record, Timestamp
 from humor_core.evaluation.result import State
 from humor_core.lab.store import tables
 
@@ -26,13 +26,13 @@ FORMAT, VERSION = "humor-lab study", 1
 """Raise the version when a study would mean something else to an earlier release. A new column needs no new one."""
 MANIFEST = "study.json"
 MAX_BYTES = 20_000_000_000
-"""Unpacked and decoded."""
+"""The most that a study may hold, unpacked and decoded."""
 MAX_MANIFEST_BYTES = 20_000_000
 BATCH_ROWS = 500
 
 DATA = [
-    own.__table__
-    for own in (tables.Dataset, tables.Split, tables.Example, tables.Variant, tables.ImportedValue, tables.VectorFile)
+    model.__table__
+    for model in (tables.Dataset, tables.Split, tables.Example, tables.Variant, tables.ImportedValue, tables.VectorFile)
 ]
 RESULTS = [
     table
@@ -47,10 +47,16 @@ LOCAL_COLUMNS = {
     "fits.model_path",
     "datasets.near_duplicates",
 }
-"""What has a meaning only in the lab that holds it."""
+"""The columns that mean something only in the lab that holds them, and so are left out."""
+
+
+TableRow = dict[str, Any]
+"""A row of any of a study's tables, by column. Which columns it has depends on the release that wrote it."""
 
 
 class Failure(Record):
+    """A fit that failed, with its error."""
+
     system: str
     seed: int
     fold: int
@@ -68,6 +74,8 @@ class Run(Record):
 
 
 class Manifest(Record):
+    """The content of study.json, which says what the study is and lists its files."""
+
     format: Literal["humor-lab study"]
     version: int
     release: str
@@ -78,6 +86,8 @@ class Manifest(Record):
 
 
 class Damaged(HumorError):
+    """A study that cannot be read, or whose content does not fit together."""
+
     def __init__(self, cause: object) -> None:
         super().__init__(
             f"It is damaged or was changed: {shortened(str(cause).partition(chr(10))[0], 200).rstrip('.')}. "
@@ -86,6 +96,8 @@ class Damaged(HumorError):
 
 
 class TooNew(HumorError):
+    """A study with a format, a table or a column that this release does not know."""
+
     def __init__(self, release: object, cause: str) -> None:
         super().__init__(
             f"It was written by a newer release of humor-lab ({shortened(str(release), 40)}), {cause}. "
@@ -94,13 +106,14 @@ class TooNew(HumorError):
 
 
 def columns_of(table: Any) -> list[Any]:
+    """The columns of a table that a study carries: all but the computed and the local ones."""
     return [
         column for column in table.c if column.computed is None and f"{table.name}.{column.name}" not in LOCAL_COLUMNS
     ]
 
 
 def columns_in_file(table: Any) -> list[Any]:
-    """Those of `columns_of`, as `studies.names` translates them."""
+    """The columns that a table's file has: those of `columns_of`, with datasets named in place of their ids."""
     return [
         sa.Column("test_dataset", sa.Text) if column.name == "test_dataset_id" else column
         for column in columns_of(table)
@@ -109,7 +122,7 @@ def columns_in_file(table: Any) -> list[Any]:
 
 
 def type_name(kind: Any) -> str:
-    """As `writing.as_parquet` names it."""
+    """The name that `writing.as_parquet` has for a column's SQL type."""
     if isinstance(kind, sa.ARRAY):
         return "list<float32>" if isinstance(kind.item_type, sa.REAL) else f"list<{type_name(kind.item_type)}>"
     names = {
@@ -120,14 +133,17 @@ def type_name(kind: Any) -> str:
         sa.JSON: "json",
         sa.LargeBinary: "binary",
     }
-    return next((name for own, name in names.items() if isinstance(kind, own)), "string")
+    return next((name for sql_type, name in names.items() if isinstance(kind, sql_type)), "string")
 
 
 def path_of(table: str) -> str:
+    """Where a table's file is in the zip."""
     return f"tables/{table}.parquet"
 
 
 class Writer:
+    """Adds files to a study's zip, and keeps their checksums for the manifest."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.hashes: dict[str, str] = {}
@@ -142,7 +158,7 @@ class Writer:
 
 
 class Study:
-    """A study whose files are all there and whole."""
+    """An open study, whose files have been checked against its manifest."""
 
     def __init__(self, archive: zipfile.ZipFile, scratch: Path) -> None:
         self.archive, self.scratch = archive, scratch
@@ -162,8 +178,8 @@ class Study:
             raise Damaged(f"it lacks {name}")
         return self.archive.open(name)
 
-    def rows(self, table: str) -> Iterator[Raw]:
-        """With JSON parsed. A study from before a table was added has no rows of it."""
+    def rows(self, table: str) -> Iterator[TableRow]:
+        """Yield a table's rows, with JSON parsed. A study from before a table was added has no rows of it."""
         import pyarrow.parquet  # slow to import, and rarely needed
 
         from humor_core.corpus.formats import parquet
@@ -196,7 +212,7 @@ class Study:
 
 @contextmanager
 def opened(path: Path, scratch: Path) -> Iterator[Study]:
-    """Whatever the block finds wrong with the study's content is raised as `Damaged`."""
+    """Open a study. Whatever the block finds wrong with its content is raised as `Damaged`."""
     import psycopg
     import pyarrow
 
@@ -218,10 +234,12 @@ def _manifest(archive: zipfile.ZipFile) -> Manifest:
             raise HumorError("It is an archive without the data. Ask for an export ‹with_data›.")
         raise HumorError(f"It is not a study, since it has no {MANIFEST}. An export ‹with_data› makes one.")
     with archive.open(MANIFEST) as file:
-        raw = json.loads(file.read(MAX_MANIFEST_BYTES))
-    if isinstance(version := raw.get("version"), int) and version > VERSION:
-        raise TooNew(raw.get("release"), f"in version {version} of the format, where this one reads version {VERSION}")
+        content = json.loads(file.read(MAX_MANIFEST_BYTES))
+    if isinstance(version := content.get("version"), int) and version > VERSION:
+        raise TooNew(
+            content.get("release"), f"in version {version} of the format, where this one reads version {VERSION}"
+        )
     try:
-        return Manifest.model_validate(raw)
+        return Manifest.model_validate(content)
     except ValidationError as error:
         raise Damaged(f"{MANIFEST} has no valid {error.errors()[0]['loc'][0]}") from error

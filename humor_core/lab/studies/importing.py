@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.errors import listed
 from humor_core.base.progress import Progress
-from humor_core.base.records import Raw, digest
+from humor_core.base.records import digest
 from humor_core.corpus.reading import about
 from humor_core.evaluation.result import Imported
 from humor_core.lab import datasets, experiments
@@ -25,7 +25,7 @@ from humor_core.lab.store.tables import Experiment, ExperimentJob
 from humor_core.lab.store.uploads import Upload
 from humor_core.lab.studies import examples, files, names
 from humor_core.lab.studies.examples import Places
-from humor_core.lab.studies.files import Study
+from humor_core.lab.studies.files import Study, TableRow
 from humor_core.specs import catalog
 
 NOTE = "This experiment was imported from a study. Its results were computed in another lab, and not checked here."
@@ -35,15 +35,19 @@ Fit = tuple[int, str, int, int]
 
 
 class StudyFile(Payload):
+    """The payload of a job that imports a study."""
+
     upload: Upload
     name: str | None = None
-    """For the dataset that it trains on, in place of the one that it had."""
+    """A name for the dataset that it trains on, in place of the one that it had."""
 
     def files(self) -> Sequence[Upload]:
         return [self.upload]
 
 
 class Opened(Outcome):
+    """What the import of a study has added to this lab."""
+
     experiment: int
     members: list[int]
     """The experiments whose systems it combines."""
@@ -66,31 +70,34 @@ class Opened(Outcome):
 
 
 def receive(content: IO[bytes], name: str) -> Upload:
-    """A study may be larger than a dataset's file."""
+    """Store an uploaded study, which unlike a dataset's file may have any size."""
     return Upload(name="".join(filter(str.isprintable, name)) or "study", stored=storage.receive(content))
 
 
-def request(session: Session, wanted: StudyFile) -> int:
-    if wanted.name is not None:
-        datasets.check_name(wanted.name)
-    return queue.ensure(session, IMPORT_STUDY, f"Import {wanted.upload.name}", wanted)
+def request(session: Session, payload: StudyFile) -> int:
+    """Queue the import of a study, and return the job's id."""
+    if payload.name is not None:
+        datasets.check_name(payload.name)
+    return queue.ensure(session, IMPORT_STUDY, f"Import {payload.upload.name}", payload)
 
 
-def run(attempt: Attempt, wanted: StudyFile) -> None:
+def run(attempt: Attempt, payload: StudyFile) -> None:
+    """Check the study's file, and store all of it in the transaction that ends the job."""
     attempt.progress(None, "checking the file")
     with (
-        storage.reading(wanted.upload.stored) as path,
+        storage.reading(payload.upload.stored) as path,
         scratch.folder() as folder,
-        about(wanted.upload.name),
+        about(payload.upload.name),
         files.opened(path, folder) as study,
         attempt.finishing() as session,
     ):
         db.allow_slow_work(session)
         db.take_turns(session, "import a study")
-        attempt.outcome = _bring(session, study, wanted.name, attempt.progress)
+        attempt.outcome = _bring(session, study, payload.name, attempt.progress)
 
 
 def _bring(session: Session, study: Study, name: str | None, progress: Progress) -> Opened:
+    """Store the study's datasets, features, experiments and results under this lab's ids."""
     rows = {row["id"]: row for row in study.rows("experiments")}
     main = rows[study.manifest.experiment]
     places = examples.bring_datasets(session, study, main["dataset_id"], name, progress)
@@ -120,18 +127,18 @@ def _bring(session: Session, study: Study, name: str | None, progress: Progress)
     ids = places.ids["experiment_id"]
     return Opened(
         experiment=ids[main["id"]],
-        members=[own for theirs, own in ids.items() if theirs != main["id"]],
+        members=[lab_id for study_id, lab_id in ids.items() if study_id != main["id"]],
         datasets=list(places.names.values()),
         reused=places.reused,
         known=main["id"] not in new_ids,
     )
 
 
-def _bring_experiment(session: Session, study: Study, row: Raw, places: Places, lacks_scores: bool) -> bool:
-    """False if an earlier import has brought it, on the same examples."""
+def _bring_experiment(session: Session, study: Study, row: TableRow, places: Places, lacks_scores: bool) -> bool:
+    """Store an experiment's row. Returns False if an earlier import has brought it, on the same examples."""
     run = study.manifest.runs[row["id"]]
     key = digest(row["created_at"].timestamp(), run.as_json(), row["report"])
-    split_ids = [places.ids["split_id"][own] for own in row["split_ids"]]
+    split_ids = [places.ids["split_id"][split_id] for split_id in row["split_ids"]]
     earlier = select(Experiment.id).filter_by(split_ids=split_ids)
     if known := session.scalar(earlier.where(Experiment.provenance["imported"]["key"].astext == key).limit(1)):
         places.ids["experiment_id"][row["id"]] = known
@@ -148,7 +155,7 @@ def _bring_experiment(session: Session, study: Study, row: Raw, places: Places, 
         "spec": _with_members(row["spec"], ids),
         "plan": _with_members(row["plan"], ids),
         "split_ids": split_ids,
-        "member_ids": [ids[own] for own in row["member_ids"]],
+        "member_ids": [ids[member_id] for member_id in row["member_ids"]],
         **{key: sorted(map(places.ids["example_id"].__getitem__, row[key])) for key in ("excluded", "near_copies")},
         "notes": [NOTE, *(note for note in row["notes"] if note != NOTE)],
         "provenance": row["provenance"] | {"imported": mark.as_json()},
@@ -160,17 +167,17 @@ def _bring_experiment(session: Session, study: Study, row: Raw, places: Places, 
 def _with_members(value: Any, ids: dict[int, int]) -> Any:
     """A spec or a plan, with this lab's id for each member's experiment."""
     if isinstance(value, list):
-        return [_with_members(item, ids) for item in value]
+        return [_with_members(element, ids) for element in value]
     if not isinstance(value, dict):
         return value
     if value.keys() == {"system", "experiment"} and value["experiment"] is not None:
         return value | {"experiment": ids[value["experiment"]]}
-    return {key: _with_members(item, ids) for key, item in value.items()}
+    return {key: _with_members(member, ids) for key, member in value.items()}
 
 
 def _results(
     study: Study, table: str, new_ids: set[int], stranded: Collection[Fit], places: Places, progress: Progress
-) -> Iterator[Raw]:
+) -> Iterator[TableRow]:
     """A table's rows for this lab. A fit whose scores are `stranded` under a former name comes without any."""
     for row in study.rows(table):
         progress(None, f"storing the {table.replace('_', ' ')}")
@@ -185,12 +192,15 @@ def _results(
         yield places.moved(row)
 
 
-def _fit_of(score: Raw) -> Fit:
+def _fit_of(score: TableRow) -> Fit:
     return score["experiment_id"], score["system"], score["seed"], score["fold"]
 
 
 def _settle_features(session: Session, experiment: Experiment, places: Places) -> None:
-    """Computed values are not taken from a file, since every later experiment on those texts would trust them."""
+    """Point the plan's features at this lab's variants.
+
+    Computed values are not taken from a file, since every later experiment on those texts would trust them.
+    """
     plan = experiments.plan_of(experiment)
     for feature in (feature for system in plan.systems for feature in system.inputs if feature.variant):
         known = catalog.features().get(feature.use.name)
@@ -204,7 +214,7 @@ def _settle_features(session: Session, experiment: Experiment, places: Places) -
 
 
 def _end(session: Session, experiment: Experiment, run: files.Run) -> None:
-    """An experiment with no jobs is done. One that failed keeps the jobs that say why."""
+    """Give an experiment the state that it had. With no jobs it is done, so a failed one gets jobs that say why."""
     for failure in run.failures:
         payload = fitting.Fitting(system=failure.system, seed=failure.seed, fold=failure.fold)
         job_id = queue.ensure(

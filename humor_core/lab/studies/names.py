@@ -3,23 +3,27 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from humor_core.base.records import Raw
+from pydantic import JsonValue
+
 from humor_core.corpus import lineage
 from humor_core.corpus.lineage import Origin
 from humor_core.evaluation.report import VOID
 from humor_core.lab import experiments
+from humor_core.lab.store.tables import Jsonb
+from humor_core.lab.studies.files import TableRow
 
 Key = TypeVar("Key")
 BY_SYSTEM_AND_DATASET = ("intervals", "without_near_copies")
-"""The parts of a report that are keyed so."""
+"""The parts of a report that are keyed by system, and then by dataset."""
 
 
-def dataset_to_study(row: Raw, names: Mapping[int, str]) -> Raw:
+def dataset_to_study(row: TableRow, names: Mapping[int, str]) -> TableRow:
+    """A dataset's row as a study holds it, with its sources named and not numbered."""
     return row | {"origin": _named_origin(row["origin"], row["name"], names)}
 
 
-def experiment_to_study(row: Raw, spec: Raw, names: Mapping[int, str]) -> Raw:
-    """`spec` is the experiment's with its names."""
+def experiment_to_study(row: TableRow, spec: Jsonb, names: Mapping[int, str]) -> TableRow:
+    """An experiment's row as a study holds it. `spec` is its spec with today's names."""
     plan = {key: value for key, value in row["plan"].items() if key not in ("dataset_id", "other_dataset_ids")}
     plan["evaluation"] |= {"test_on": spec["evaluation"]["test_on"]}
     origin = _named_origin(row["provenance"]["origin"], spec["dataset"], names)
@@ -31,10 +35,13 @@ def experiment_to_study(row: Raw, spec: Raw, names: Mapping[int, str]) -> Raw:
     }
 
 
-def experiment_from_study(row: Raw, ids: Mapping[str, int], link: Callable[[Raw], Raw], *, lacks_scores: bool) -> Raw:
-    """`ids` has this lab's id for each name in the study, and `link` gives an origin this lab's ids.
+def experiment_from_study(
+    row: TableRow, ids: Mapping[str, int], link: Callable[[JsonValue], JsonValue], *, lacks_scores: bool
+) -> TableRow:
+    """An experiment's row as this lab stores it.
 
-    Release b985c8b could store scores and reports under a dataset's former name. What rests on those is made again.
+    `ids` has this lab's id for each name in the study, and `link` gives an origin this lab's ids. Release b985c8b could
+    store scores and reports under a dataset's former name. What rests on those is made again.
     """
     home_id, *other_ids = (ids[name] for name in test_datasets(row))
     plan = experiments.without_names(row["plan"]) | {"dataset_id": home_id, "other_dataset_ids": other_ids}
@@ -53,21 +60,21 @@ def experiment_from_study(row: Raw, ids: Mapping[str, int], link: Callable[[Raw]
     }
 
 
-def test_datasets(row: Raw) -> list[str]:
+def test_datasets(row: TableRow) -> list[str]:
     """The names of the datasets that a study's experiment is tested on, its own first."""
     others = (entry.partition(":")[0] for entry in row["spec"]["evaluation"]["test_on"])
     return list(dict.fromkeys([row["spec"]["dataset"], *others]))
 
 
-def _named_origin(origin: Raw, name: str, names: Mapping[int, str]) -> Raw:
+def _named_origin(origin: JsonValue, name: str, names: Mapping[int, str]) -> JsonValue:
     current = lineage.with_current_names(Origin.model_validate(origin), name, names)
     return lineage.relinked(current, lambda _: None).as_json()
 
 
-def _rekeyed(row: Raw, keys: Mapping[str, Key]) -> Raw:
+def _rekeyed(row: TableRow, keys: Mapping[str, Key]) -> TableRow:
     """An experiment's leaks and report, with each dataset under its new key."""
 
-    def rekeyed(by_dataset: Raw) -> dict[Key, object]:
+    def rekeyed(by_dataset: Mapping[str, JsonValue]) -> dict[Key, object]:
         return {keys[dataset]: value for dataset, value in by_dataset.items()}
 
     report = row["report"] and row["report"] | {

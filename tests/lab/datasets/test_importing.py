@@ -15,6 +15,7 @@ from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Example, Source
 from humor_core.lab import datasets
 from humor_core.lab.datasets import importing, storing
+from humor_core.lab.features import exporting
 from humor_core.lab.store import db
 from tests import samples
 
@@ -84,7 +85,7 @@ def test_any_dataset_survives_export_and_import(lab, kind, rows):
     with db.transaction() as session:
         storing.add_splits(session, storing.create(session, first, Origin()), examples, no_progress)
     with db.transaction() as session:
-        path.write_bytes(b"".join(datasets.export(session, datasets.get(session, first), kind)))
+        path.write_bytes(b"".join(exporting.export(session, datasets.get(session, first), kind)))
         reader = Reader([Source(path, path.name)], ReadOptions())
         importing.store_files(session, storing.create(session, second, Origin()), reader, no_progress)
     try:
