@@ -90,22 +90,20 @@ def _try_out(gpu: str) -> None:
         raise RuntimeError(f"a sum that is 128 came out as {total}")
 
 
-def _explain(gpu: str, reason: str) -> Fault:
+def _explain(gpu: str, why: str) -> Fault:
     if gpu == "mps":
-        return Fault(
-            f"The Apple GPU failed a small test ({reason}).", "Update macOS. A virtual machine may have no GPU."
-        )
-    if "driver" in reason.lower():
-        return _old_driver(reason)
+        return Fault(f"The Apple GPU failed a small test ({why}).", "Update macOS. A virtual machine may have no GPU.")
+    if "driver" in why.lower():
+        return _old_driver(why)
     with suppress(Exception):  # a card that failed may not answer these either
-        if (capability := torch.cuda.get_device_capability(gpu)) < OLDEST_CARD and "out of memory" not in reason:
+        if (capability := torch.cuda.get_device_capability(gpu)) < OLDEST_CARD and "out of memory" not in why:
             return Fault(
-                f"{gpu} ({_make(gpu)}, sm_{capability[0]}{capability[1]}) failed a small test ({reason}). "
+                f"{gpu} ({_make(gpu)}, sm_{capability[0]}{capability[1]}) failed a small test ({why}). "
                 f"torch's default build needs a card from sm_{OLDEST_CARD[0]}{OLDEST_CARD[1]} on.",
                 f"Install {_older_build()}.",
             )
     return Fault(
-        f"{gpu} failed a small test ({reason}).",
+        f"{gpu} failed a small test ({why}).",
         f"See in nvidia-smi whether another program holds it, or install a build of torch for it from {INSTALL_PAGE}.",
     )
 

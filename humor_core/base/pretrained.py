@@ -66,11 +66,9 @@ def load_model(
 
     The `dtype` "auto" is the one that the weights were saved in.
     """
-    saved_config = load_config(folder, name)
-    if type(saved_config) not in kind._model_mapping:
-        raise WrongKind(
-            f"{name!r} is a {saved_config.model_type} model, which {kind.__name__} cannot load. Choose another."
-        )
+    saved = load_config(folder, name)
+    if type(saved) not in kind._model_mapping:
+        raise WrongKind(f"{name!r} is a {saved.model_type} model, which {kind.__name__} cannot load. Choose another.")
     try:
         model, report = kind.from_pretrained(
             folder,

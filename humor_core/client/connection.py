@@ -235,27 +235,19 @@ class Connection:
 
     def job(self, path: str, **options: Any) -> FinishedJob:
         """Queue one job, and return it once it is done."""
-        asked = self.submit(
-            path, lambda job: self._finish([job["job"]]), lambda job: self._withdraw([job["job"]]), **options
-        )
+        asked = self.submit(path, self._finish, self._withdraw, **options)
         return self.json("GET", f"/jobs/{asked['job']}")
 
     def jobs(self, path: str, **options: Any) -> None:
         """Call a route that answers with several jobs, or none, and wait until they are done."""
-        self.submit(
-            path,
-            lambda answer: self._finish(answer["jobs"]),
-            lambda answer: self._withdraw(answer["jobs"]),
-            once=False,
-            **options,
-        )
+        self.submit(path, self._finish, self._withdraw, once=False, **options)
 
-    def _finish(self, job_ids: list[int]) -> None:
-        if job_ids and (errors := self.wait("/progress", job=job_ids)):
+    def _finish(self, answer: Any) -> None:
+        if (job_ids := _job_ids(answer)) and (errors := self.wait("/progress", job=job_ids)):
             raise HumorError("\n".join(errors))
 
-    def _withdraw(self, job_ids: list[int]) -> None:
-        for job_id in job_ids:
+    def _withdraw(self, answer: Any) -> None:
+        for job_id in _job_ids(answer):
             self.cancel(f"/jobs/{job_id}")
 
     def cancel(self, path: str) -> Any:
@@ -265,6 +257,11 @@ class Connection:
         except Unreachable:
             print(f"The work could not be cancelled, and goes on: see {self.url}{path}.", file=sys.stderr)
             raise
+
+
+def _job_ids(answer: Any) -> list[int]:
+    """The jobs that a request has queued. A route answers with one `job`, or with a list of `jobs`."""
+    return [answer["job"]] if "job" in answer else answer["jobs"]
 
 
 def _error(response: httpx.Response) -> HumorError:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -99,10 +100,8 @@ class Experiment:
         while page := self._connection.json("GET", route, params=shown | {"offset": len(names)})["items"]:
             names += [Path(figure["name"]).name for figure in page]
         Path(folder).mkdir(parents=True, exist_ok=True)
-        query = shown | {"format": format}
-        return [
-            self._connection.save(Path(folder, f"{name}.{format}"), f"{route}/{name}", params=query) for name in names
-        ]
+        save = partial(self._connection.save, params=shown | {"format": format})
+        return [save(Path(folder, f"{name}.{format}"), f"{route}/{name}") for name in names]
 
     def export(self, file: str | PathLike[str], *, with_data: bool = False) -> Path:
         """Write its archive, or with `with_data` a study that another lab can import. A study holds the texts."""
@@ -170,10 +169,11 @@ class Experiment:
             return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
         header, *rows = tables.as_cells(self._result)
+        body = "".join(row(cells, "td") for cells in rows)
         # The classes keep MathJax from taking a user's dollar signs for a formula.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
             f'<p><a href="{escape(self.url)}" target="_blank"><b>{escape(self._title())}</b></a></p>'
-            f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(line, 'td') for line in rows)}</tbody></table>"
+            f"<table><thead>{row(header, 'th')}</thead><tbody>{body}</tbody></table>"
             f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in self._sentences())}</ul></div>"
         )

@@ -81,12 +81,10 @@ def layout_of(frame: pd.DataFrame) -> Layout:
         dtype = _plain_categories(column).dtype
         if isinstance(dtype, pd.CategoricalDtype):
             values = dtype.categories
-            column_type = ColumnType(
-                name=name, dtype=str(values.dtype), categories=values.tolist(), ordered=dtype.ordered
-            )
+            typed = ColumnType(name=name, dtype=str(values.dtype), categories=values.tolist(), ordered=dtype.ordered)
         else:
-            column_type = ColumnType(name=name, dtype=str(dtype))
-        columns.append(column_type)
+            typed = ColumnType(name=name, dtype=str(dtype))
+        columns.append(typed)
     return Layout(columns=columns, index=[str(name) for name in _index_names(frame)])
 
 
@@ -140,43 +138,36 @@ def of_dataset(export: IO[bytes], dataset: DatasetSummary) -> pd.DataFrame:
         and all(split.layout == first.layout for split in dataset.splits)
         and all(file.roles == files[0].roles for file in files)
     ):
-        return _as_imported(columns, extras, first.layout, files, several_splits=len(dataset.splits) > 1)
+        return _as_imported(columns, extras, first.layout, files, many_splits=len(dataset.splits) > 1)
     for name in dict.fromkeys(name for extra in extras for name in extra):
         columns[f"extra.{name}" if name in LAB_COLUMNS else name] = _inferred([extra.get(name) for extra in extras])
     return pd.DataFrame(columns)
 
 
 def _as_imported(
-    stored_columns: dict[str, pd.Series],
-    extras: list[Any],
-    layout: Layout,
-    files: Sequence[FileReport],
-    *,
-    several_splits: bool,
+    stored: dict[str, pd.Series], extras: list[Any], layout: Layout, files: Sequence[FileReport], *, many_splits: bool
 ) -> pd.DataFrame:
     """Rebuild an imported frame. What the import added, such as a label from a threshold, follows its columns."""
     stored_as = {name: "group_id" if role == "group" else role for role, name in files[0].roles.items()}
-    if "span" in stored_as.values() and "span_start" in stored_columns:
-        marks = zip(
-            stored_columns["text"], stored_columns.pop("span_start"), stored_columns.pop("span_end"), strict=True
-        )
-        stored_columns["span"] = pd.Series([None if pd.isna(start) else text[start:end] for text, start, end in marks])
+    if "span" in stored_as.values() and "span_start" in stored:
+        marks = zip(stored["text"], stored.pop("span_start"), stored.pop("span_end"), strict=True)
+        stored["span"] = pd.Series([None if pd.isna(start) else text[start:end] for text, start, end in marks])
     columns = {}
     for column in layout.columns:
         role = stored_as.get(column.name)
         if role is None:
             columns[column.name] = _typed([extra.get(column.name) for extra in extras], column)
             continue
-        stored = stored_columns.pop(role, pd.Series([None] * len(extras), dtype=object))
-        values = stored.to_numpy(object, na_value=None).tolist()
+        series = stored.pop(role, pd.Series([None] * len(extras), dtype=object))
+        values = series.to_numpy(object, na_value=None).tolist()
         if role == "label" and (spelling := _spelling(files)):
             values = [spelling.get(value) for value in values]
         columns[column.name] = _typed(values, column)
     if "setup" in stored_as.values():
-        stored_columns.pop("text", None)
-    if not several_splits:
-        stored_columns.pop("split", None)
-    frame = pd.DataFrame(columns | {name: values for name, values in stored_columns.items() if name not in columns})
+        stored.pop("text", None)
+    if not many_splits:
+        stored.pop("split", None)
+    frame = pd.DataFrame(columns | {name: values for name, values in stored.items() if name not in columns})
     return frame.set_index(layout.index) if layout.index else frame
 
 

@@ -153,17 +153,12 @@ class Lab:
         **options: Any,
     ) -> str:
         """Booktabs LaTeX with a caption. The options are `reference`, `spread` and `digits`."""
-        query = {
-            "id": [_id(experiment) for experiment in experiments],
-            "metric": list(metrics),
-            "system": list(systems),
-            **options,
-        }
+        query = {"id": list(map(_id, experiments)), "metric": list(metrics), "system": list(systems), **options}
         return self._connection.content("GET", "/table", params=query).getvalue().decode()
 
     def compare(self, experiments: Iterable[Experiment | int], metric: str | None = None) -> pd.DataFrame:
         """Each system's metric on each dataset that it was tested on."""
-        query = {"id": [_id(experiment) for experiment in experiments], **({"metric": metric} if metric else {})}
+        query = {"id": list(map(_id, experiments)), **({"metric": metric} if metric else {})}
         matrix = self._connection.json("GET", "/comparison", params=query)
         names = ["experiment", "system", "trained_on"]
         index = pd.MultiIndex.from_tuples([tuple(row[name] for name in names) for row in matrix["rows"]], names=names)
@@ -217,14 +212,14 @@ class Lab:
         """A request's body as JSON, with each file of word vectors uploaded and named by its hash."""
         uploaded: dict[Path, str] = {}
 
-        def settled(key: object, entry: Any) -> Any:
-            if isinstance(entry, dict):
-                return {name: settled(name, member) for name, member in entry.items()}
-            if isinstance(entry, list | tuple | range):
-                return [settled(key, element) for element in entry]
-            if key != "vectors" or not isinstance(entry, str | PathLike) or str(entry).startswith(("sha256:", "hub:")):
-                return entry.tolist() if hasattr(entry, "tolist") else entry  # NumPy's numbers are not JSON's
-            if (path := Path(entry)) not in uploaded:
+        def settled(key: object, node: Any) -> Any:
+            if isinstance(node, dict):
+                return {name: settled(name, member) for name, member in node.items()}
+            if isinstance(node, list | tuple | range):
+                return [settled(key, element) for element in node]
+            if key != "vectors" or not isinstance(node, str | PathLike) or str(node).startswith(("sha256:", "hub:")):
+                return node.tolist() if hasattr(node, "tolist") else node  # NumPy's numbers are not JSON's
+            if (path := Path(node)) not in uploaded:
                 with _opened(path) as file:
                     uploaded[path] = self._connection.json("POST", "/vectors", files={"file": file})["vectors"]
             return uploaded[path]

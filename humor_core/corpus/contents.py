@@ -60,9 +60,7 @@ class Content:
         """Whether the cells are numbers, yes and no, or a few short names that come again and again."""
         if not self.cells:
             return False
-        are_classes = 2 * len(self.values) <= len(self.cells) and all(
-            len(value) <= LONGEST_CODE for value in self.values
-        )
+        are_classes = 2 * len(self.values) <= len(self.cells) and max(map(len, self.values)) <= LONGEST_CODE
         return self.is_numeric or self.values.keys() <= YES | NO or are_classes
 
     @property

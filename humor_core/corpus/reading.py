@@ -48,11 +48,9 @@ class Reader:
         for source in self.sources:
             with about(source.name):
                 yield from self._read(source)
-        negatives = {
-            cell.strip().casefold() for report in self.reports for cell, label in report.labels.items() if label == 0
-        }
-        positives = [cell for report in self.reports for cell, label in report.labels.items() if label == 1]
-        if self.options.positive is not None and not positives and len(negatives) > 1:
+        labels = [(cell, label) for report in self.reports for cell, label in report.labels.items()]
+        negatives = {cell.strip().casefold() for cell, label in labels if label == 0}
+        if self.options.positive is not None and all(label != 1 for _, label in labels) and len(negatives) > 1:
             raise HumorError(f"‹positive› {self.options.positive!r} is not among the labels: {listed(negatives)}.")
         warn_of_unused_positive(self.reports, self.options)
 

@@ -250,9 +250,7 @@ class RowParser:
 
 def whole_rows(rows: Iterable[Row], width: int) -> list[Cells]:
     """The rows' cells, without the rows whose cells may have slipped into the wrong columns."""
-    return [
-        cells for _, cells in rows if isinstance(cells, Fields) or (isinstance(cells, list) and len(cells) == width)
-    ]
+    return [row for _, row in rows if isinstance(row, Fields) or (isinstance(row, list) and len(row) == width)]
 
 
 def content_of(rows: Iterable[Cells], at: int) -> Content:

@@ -94,6 +94,7 @@ def starts_of(words: str, text: str) -> list[int]:
 
 
 def stands_alone(text: str, start: int, end: int) -> bool:
+    """Whether a span has no letter or digit right before or after it."""
     return not text[max(start - 1, 0) : start].isalnum() and not text[end : end + 1].isalnum()
 
 

@@ -13,8 +13,5 @@ def compute(texts: Sequence[Text], context: Context) -> Values:
     """Sum the logs of each text's sense counts. A word that WordNet lacks counts as having one sense."""
     reader = wordnet.load(context.cache, context.progress)
     words_by_text = [words(" ".join(text.pair)) for text in texts]
-    logs = {
-        word: log(len(reader.synsets(word)) or 1)
-        for word in {word for text_words in words_by_text for word in text_words}
-    }
+    logs = {word: log(len(reader.synsets(word)) or 1) for word in set().union(*words_by_text)}
     return {"ambiguity": [sum(logs[word] for word in text_words) for text_words in words_by_text]}

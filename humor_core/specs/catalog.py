@@ -48,9 +48,7 @@ class Feature:
         """Whether its values depend on the marked words or their alternative, and so are stored under `span_key`."""
         fields = set(self.reads(options) if callable(self.reads) else self.reads)
         if not fields <= set(get_args(TextField)):
-            raise HumorError(
-                f"The feature {self.name!r} must give `reads` as a list of: {listed(get_args(TextField))}."
-            )
+            raise HumorError(f"The feature {self.name!r} must list in `reads` some of: {listed(get_args(TextField))}.")
         return not fields.isdisjoint({"span", "alternative"})
 
     def inputs(self, texts: Sequence[Text], options: BaseModel) -> list[Text] | list[Pair]:

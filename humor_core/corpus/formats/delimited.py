@@ -99,9 +99,7 @@ def _written_by_r(lines: Lines, options: ReadOptions) -> Table | None:
             continue
         header, *body = (cells for _, cells in first_rows)
         widths, names = {len(cells) for cells in body}, [cells[0] for cells in body]
-        has_row_names = (
-            widths == {len(header) + 1} and len(set(names)) == len(names) and any(cells[-1] for cells in body)
-        )
+        has_row_names = widths == {len(header) + 1} and len(set(names)) == len(names) and any(row[-1] for row in body)
         if quoted and quoted[1]:
             fits = quoted[1] == delimiter and (has_row_names or (delimiter == " " and widths == {len(header)}))
             fits = fits and not header_evidence(body[0], options) > 1

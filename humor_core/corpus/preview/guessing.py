@@ -157,11 +157,8 @@ class _Guess:
     def rating(self) -> None:
         """If the texts had to be guessed, guess the ratings too: the one column of numbers that is named like them."""
         if self.text_is_guessed and "rating" not in self.roles and self.options.rating is None:
-            candidates = [
-                name
-                for name, content in self._free().items()
-                if _RATING_LIKE.search(plain(name)) and content.is_numeric
-            ]
+            numeric = (name for name, content in self._free().items() if content.is_numeric)
+            candidates = [name for name in numeric if _RATING_LIKE.search(plain(name))]
             if len(candidates) == 1:
                 self._give("rating", candidates[0])
 

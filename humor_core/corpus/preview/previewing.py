@@ -99,9 +99,8 @@ class Preview:
     @property
     def harmless(self) -> dict[str, Skipped]:
         """The rows that are left out without refusing the file, by reason."""
-        return (
-            {reason: rows for reason, rows in self.report.skipped.items() if reason in HARMLESS} if self.report else {}
-        )
+        skipped = self.report.skipped if self.report else {}
+        return {reason: rows for reason, rows in skipped.items() if reason in HARMLESS}
 
     @property
     def humorous_values(self) -> list[str]:
@@ -123,24 +122,24 @@ class Preview:
 def previews(sources: Sequence[Source], options: ReadOptions, purpose: Purpose) -> Iterator[Preview]:
     """Preview each file. They are imported under the same options, so the guesses for the first hold for all."""
     for source in sources:
-        previewed = preview(source, options, purpose)
-        options, purpose = previewed.options, purpose._replace(guess=False)
-        yield previewed
+        result = preview(source, options, purpose)
+        options, purpose = result.options, purpose._replace(guess=False)
+        yield result
 
 
 def preview(source: Source, options: ReadOptions, purpose: Purpose = AS_IMPORTED) -> Preview:
     """Read a file as an import would. An error goes into the preview, and is not raised."""
-    previewed = Preview(source.name, options)
+    result = Preview(source.name, options)
     try:
         with about(source.name):
-            table = _open(source, previewed, purpose)
-            _describe(table, previewed, has_label=source.label is not None)
-            _count(source, table, previewed, purpose)
+            table = _open(source, result, purpose)
+            _describe(table, result, has_label=source.label is not None)
+            _count(source, table, result, purpose)
     except FileNotFoundError:
-        previewed.error = f"{source.name}: It is no longer there."
+        result.error = f"{source.name}: It is no longer there."
     except HumorError as error:
-        previewed.error = str(error)
-    return previewed
+        result.error = str(error)
+    return result
 
 
 def bad_rows(source: Source, options: ReadOptions, purpose: Purpose) -> Iterator[bytes]:
@@ -162,64 +161,60 @@ def _lenient(source: Source, options: ReadOptions) -> Table:
     return open_table(source.path, source.name, options.model_copy(update={"skip_bad_rows": True}))
 
 
-def _open(source: Source, previewed: Preview, purpose: Purpose) -> Table:
+def _open(source: Source, result: Preview, purpose: Purpose) -> Table:
     if not purpose.guess:
-        return _lenient(source, previewed.options)
-    previewed.options, table = guessing.proposed(
-        partial(_lenient, source), previewed.options, to_predict=purpose.to_predict, has_label=source.label is not None
+        return _lenient(source, result.options)
+    result.options, table = guessing.proposed(
+        partial(_lenient, source), result.options, to_predict=purpose.to_predict, has_label=source.label is not None
     )
     return table
 
 
-def _describe(table: Table, previewed: Preview, *, has_label: bool) -> None:
+def _describe(table: Table, result: Preview, *, has_label: bool) -> None:
     """Fill in the preview's format, columns, roles, first rows and label values."""
-    previewed.format, previewed.encoding, previewed.unit = table.format, table.encoding, table.unit
-    previewed.sheet, previewed.sheets, previewed.header_row = table.sheet, table.sheets, table.header_row
-    previewed.columns, previewed.paths = (
-        [*map(_storable, table.columns[:COLUMNS_OFFERED])],
-        [*map(_storable, table.paths)],
-    )
-    previewed.top_rows = [_shown(line, cells, table) for line, cells in table.top_rows]
+    result.format, result.encoding, result.unit = table.format, table.encoding, table.unit
+    result.sheet, result.sheets, result.header_row = table.sheet, table.sheets, table.header_row
+    result.columns, result.paths = [*map(_storable, table.columns[:COLUMNS_OFFERED])], [*map(_storable, table.paths)]
+    result.top_rows = [_shown(line, cells, table) for line, cells in table.top_rows]
     filled = ((line, cells) for line, cells in table.rows() if isinstance(cells, Fields) or any(cells))
-    previewed.first_rows = [
+    result.first_rows = [
         _shown(line, cells, table) for line, cells in islice(filled, ROWS_SHOWN) if not isinstance(cells, str)
     ]
-    options = previewed.options.model_copy(update={"label": ""}) if has_label else previewed.options
-    previewed.roles = find_roles(table.columns, options, table.paths).roles
-    if (at := previewed.roles.get("label")) is not None:
+    options = result.options.model_copy(update={"label": ""}) if has_label else result.options
+    result.roles = find_roles(table.columns, options, table.paths).roles
+    if (at := result.roles.get("label")) is not None:
         content = content_of(whole_rows(islice(table.rows(), ROWS_READ), len(table.columns)), at)
-        previewed.has_two_labels = bool(content.two_values) or len(content.values) < 3
+        result.has_two_labels = bool(content.two_values) or len(content.values) < 3
         spelt = {label_key(cell): cell for cell in reversed(dict.fromkeys(content.cells))}
-        previewed.label_values = {
-            _storable(spelt[key]): count for key, count in content.values.most_common(VALUES_OFFERED)
-        }
+        commonest = content.values.most_common(VALUES_OFFERED)
+        result.label_values = {_storable(spelt[key]): count for key, count in commonest}
 
 
-def _count(source: Source, table: Table, previewed: Preview, purpose: Purpose) -> None:
+def _count(source: Source, table: Table, result: Preview, purpose: Purpose) -> None:
     """Parse the rows, and fill in the preview's examples, bad rows, counts and report."""
-    parser = RowParser(source, previewed.options, table)
-    previewed.other_columns = [*map(_storable, parser.others.values())]
-    rows = Reader([source], previewed.options, keep_empty=purpose.to_predict).rows(parser)
+    parser = RowParser(source, result.options, table)
+    result.other_columns = [*map(_storable, parser.others.values())]
+    rows = Reader([source], result.options, keep_empty=purpose.to_predict).rows(parser)
     for count, row in enumerate(rows):
         if isinstance(row, Fault):
-            previewed.bad += 1
-            if previewed.bad <= ROWS_SHOWN:
-                previewed.bad_rows.append(_shown(row.line, row.cells, table)._replace(fault=row.reason))
+            result.bad += 1
+            if result.bad <= ROWS_SHOWN:
+                result.bad_rows.append(_shown(row.line, row.cells, table)._replace(fault=row.reason))
         else:
             example, _ = row
-            previewed.splits[example.split] += 1
-            previewed.labels[example.label] += 1
-            if len(previewed.examples) < ROWS_SHOWN:
-                previewed.examples.append(example)
+            result.splits[example.split] += 1
+            result.labels[example.label] += 1
+            if len(result.examples) < ROWS_SHOWN:
+                result.examples.append(example)
         if count == ROWS_READ and not purpose.all_rows:
-            previewed.complete = False
+            result.complete = False
             break
     parser.finish()
-    warn_of_unused_positive([parser.report], previewed.options)
-    previewed.report = parser.report
-    if table.damaged and not (previewed.bad or previewed.options.skip_bad_rows):
-        open_table(source.path, source.name, previewed.options)  # it names the byte, which is in no row that was read
-    if previewed.complete and not previewed.is_refused:
+    warn_of_unused_positive([parser.report], result.options)
+    result.report = parser.report
+    if table.damaged and not (result.bad or result.options.skip_bad_rows):
+        open_table(source.path, source.name, result.options)  # it names the byte, which is in no row that was read
+    if result.complete and not result.is_refused:
         check_has_examples(parser.report)
 
 

@@ -70,9 +70,7 @@ class Encoder:
         texts, prefix = list(spans), self.recipe.prompt if reading.prefix is None else reading.prefix
         if not texts:
             return {}
-        encoded = self._tokens(
-            [prefix + text for text in texts], any(text_spans != {None} for text_spans in spans.values())
-        )
+        encoded = self._tokens([prefix + text for text in texts], any(spans[text] != {None} for text in texts))
         skipped = 0 if self.recipe.pools_prompt or not prefix else self._prefix_tokens(prefix)
         vectors = {}
         for at, layers in self._states(encoded["input_ids"], reading.layers, progress):

@@ -68,9 +68,8 @@ class Details:
 
 def browse(session: Session, dataset: Dataset, features: dict[str, Variant], filters: Browse) -> Page:
     """List a page of a dataset's examples, with the values of `features`, which are variants by their labels."""
-    splits = {
-        split.id: split.name for split in datasets.splits(session, dataset, [filters.split] if filters.split else None)
-    }
+    chosen = datasets.splits(session, dataset, [filters.split] if filters.split else None)
+    splits = {split.id: split.name for split in chosen}
     query = select(Example).where(Example.split_id.in_(splits))
     key: Any = Example.id
     if filters.sort in features:

@@ -58,9 +58,8 @@ def browse(session: Session, filters: Browse) -> Page:
         query = query.where(or_(Job.standalone, ~part))
     if filters.experiment is not None:
         experiment_id = experiments.get(session, filters.experiment).id
-        query = query.where(
-            or_(Job.experiment_id == experiment_id, part.where(ExperimentJob.experiment_id == experiment_id))
-        )
+        needed = part.where(ExperimentJob.experiment_id == experiment_id)
+        query = query.where(or_(Job.experiment_id == experiment_id, needed))
     jobs = session.scalars(query.limit(PAGE_ROWS + 1).offset((filters.page - 1) * PAGE_ROWS)).all()
     return Page(describe(session, jobs[:PAGE_ROWS]), len(jobs) > PAGE_ROWS)
 

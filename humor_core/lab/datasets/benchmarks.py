@@ -75,8 +75,8 @@ def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> 
 def ensure_pairs(request: Pairing, progress: Progress) -> None:
     """Make a dataset of pairs, unless the same pairing has made it. Raises if another dataset has its name."""
     if existing := _existing(request.name):
-        made = existing.origin.pairing
-        if not made or made.model_copy(update={"source_id": None}) != request:
+        earlier = existing.origin.pairing
+        if not earlier or earlier.model_copy(update={"source_id": None}) != request:
             raise _taken(request.name)
         return
     request = db.patiently(lambda session: pairing.pinned(session, request))

@@ -50,6 +50,5 @@ def columns_of(dataset: DatasetSummary) -> ColumnOptions:
         if role in options or (role in ROLES and plain(column) not in USUAL_NAMES.get(role, [plain(role)])):
             options[role] = column
     humorous_cells = [cell for cell, label in file.labels.items() if label == 1 and label_key(cell) not in YES]
-    return ColumnOptions.model_validate(
-        options | {"positive": file.options.get("positive", next(iter(humorous_cells), None))}
-    )
+    options["positive"] = file.options.get("positive", next(iter(humorous_cells), None))
+    return ColumnOptions.model_validate(options)

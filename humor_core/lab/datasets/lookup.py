@@ -104,11 +104,13 @@ def near_duplicates_of(dataset: Dataset) -> NearDuplicates | None:
 
 
 def summary(split: Split) -> SplitSummary:
+    """A split's name, counts and stored report."""
     counts = {count: getattr(split, count) for count in Counts.model_fields}
     return SplitSummary(split=split.name, **counts, **split.report)
 
 
 def describe(session: Session, dataset: Dataset) -> DatasetSummary:
+    """A dataset with its splits, its counts and its origin under today's names."""
     summaries = [summary(split) for split in splits(session, dataset)]
     counts = {count: sum(getattr(split, count) for split in summaries) for count in Counts.model_fields}
     return DatasetSummary(

@@ -22,8 +22,8 @@ COLUMNS = ", ".join(["split_id", *Example._fields[1:]])
 
 def create(session: Session, name: str, origin: Origin) -> Dataset:
     """Create a dataset with no splits yet. If another transaction is making one of that name, this waits for it."""
-    made = insert(Dataset).values(name=name, origin=origin.as_json()).on_conflict_do_nothing()
-    if (dataset_id := session.scalar(made.returning(Dataset.id))) is None:
+    new = insert(Dataset).values(name=name, origin=origin.as_json()).on_conflict_do_nothing()
+    if (dataset_id := session.scalar(new.returning(Dataset.id))) is None:
         raise datasets.NameTaken(name)
     return datasets.by_id(session, dataset_id)
 

@@ -158,12 +158,8 @@ def run(attempt: Attempt, shard: Shard) -> None:
     with attempt.finishing() as session:
         _insert_new(session, "feature_values", stored)
         if values.tokens:
-            tokens = zip(rows, values.tokens, strict=True)
-            _insert_new(
-                session,
-                "token_scores",
-                [(shard.variants["surprisal"], row.text_key, *scores) for row, scores in tokens],
-            )
+            variant, tokens = shard.variants["surprisal"], zip(rows, values.tokens, strict=True)
+            _insert_new(session, "token_scores", [(variant, row.text_key, *scores) for row, scores in tokens])
 
 
 def _cells(value: Any) -> tuple[float | None, list[float] | None]:

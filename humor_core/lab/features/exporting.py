@@ -64,7 +64,5 @@ def export(
 
 def _feature_column(label: str, variant: Variant) -> _Column:
     key = variants.key_column(variant.reads_span)
-    values = (
-        "imported_values where example_id = e.id" if variant.dataset_id else f"feature_values where text_key = {key}"
-    )
-    return _Column(label, f"(select value from {values} and variant_id = {variant.id})", "float64")
+    rows = "imported_values where example_id = e.id" if variant.dataset_id else f"feature_values where text_key = {key}"
+    return _Column(label, f"(select value from {rows} and variant_id = {variant.id})", "float64")

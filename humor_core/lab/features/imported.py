@@ -148,11 +148,9 @@ def _as_stored(session: Session, dataset: Dataset, example_ids: list[int], colum
         stored = variants.load(session, variant, np.array(example_ids))[:, 0]
         return np.allclose(values, stored, rtol=1e-6, atol=0 if variant.dataset_id else 1e-6, equal_nan=True)
 
-    stored_variants = exporting.stored_variants(session, dataset)
+    known = exporting.stored_variants(session, dataset)
     return [
-        name
-        for name, values in columns.items()
-        if name in stored_variants and values.ndim == 1 and is_same(stored_variants[name], values)
+        name for name, values in columns.items() if name in known and values.ndim == 1 and is_same(known[name], values)
     ]
 
 

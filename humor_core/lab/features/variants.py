@@ -20,9 +20,8 @@ PINS = ("revision", "vectors")
 
 def imported(session: Session, use: FeatureUse, dataset: Dataset) -> Variant:
     """The dataset's imported variant of a feature: the version that is asked for, or else the newest."""
-    candidates = session.scalars(
-        select(Variant).filter_by(dataset_id=dataset.id).order_by(Variant.created_at.desc())
-    ).all()
+    newest_first = select(Variant).filter_by(dataset_id=dataset.id).order_by(Variant.created_at.desc())
+    candidates = session.scalars(newest_first).all()
     for variant in candidates:
         if variant.feature == use.name and use.options.get("version") in (None, variant.options["version"]):
             return variant

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 @cache
 def celery_app() -> Celery:
+    """The Celery app. Its messages are acknowledged at once and never retried, since Postgres holds the jobs."""
     app = Celery("humor", broker=redis_url())
     app.conf.update(
         accept_content=["json"],
@@ -52,6 +53,7 @@ def celery_app() -> Celery:
 
 @cache
 def broker() -> redis.Redis:
+    """A client of the Redis that carries the messages."""
     return redis.Redis.from_url(redis_url(), socket_timeout=2, socket_connect_timeout=2, retry=None)
 
 

@@ -119,8 +119,10 @@ def named(name: str) -> Kind[Any, Any]:
 
 
 def payload_of(job: Job) -> Payload:
+    """A job's payload, as the record of its kind."""
     return named(job.kind).payload_of(job)
 
 
 def outcome_of(job: Job) -> Outcome | None:
+    """A job's outcome, as the record of its kind. None until it is done."""
     return named(job.kind).outcome_of(job)

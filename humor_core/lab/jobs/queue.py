@@ -71,6 +71,8 @@ def ensure(
 
 
 class NewJob(NamedTuple):
+    """A job for `add_all` to insert."""
+
     key: str
     title: str
     payload: Payload
@@ -155,9 +157,8 @@ def _turns(session: Session, queue: str) -> list[int]:
 def fail(session: Session, job: Job, error: str) -> None:
     """Mark a running job as failed, with all that waits for it, unless its attempt is superseded."""
     lock_graph(session)
-    if change_if_held(
-        session, job, state="failed", error=error.replace("\0", ""), lease_until=None, finished_at=func.now()
-    ):
+    error = error.replace("\0", "")  # Postgres stores no NUL
+    if change_if_held(session, job, state="failed", error=error, lease_until=None, finished_at=func.now()):
         fail_dependants(session)
 
 

@@ -9,6 +9,8 @@ from humor_core.specs.options import Name, Options
 
 
 class NewName(Options):
+    """Checks an experiment's new name by the rule for a spec's."""
+
     name: Name
 
 

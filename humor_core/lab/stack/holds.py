@@ -67,6 +67,7 @@ def lock() -> FileLock:
 
 
 def state() -> State:
+    """What the launcher last wrote about the lab."""
     return read_json(folder("run") / "state.json")
 
 

@@ -45,10 +45,8 @@ class Launcher:
         }
         self.written: holds.State = {}
         self.migrated = self.reached_redis = self.stopping = False
-        config = settings()
-        self.servers = [
-            name for name, url in (("postgres", config.database_url), ("valkey", config.redis_url)) if not url
-        ]
+        outside_urls = {"postgres": settings().database_url, "valkey": settings().redis_url}
+        self.servers = [name for name, url in outside_urls.items() if not url]
         self.served_elsewhere: set[str] = set()
         self.next_housekeeping, self.was_full = 0.0, False
 

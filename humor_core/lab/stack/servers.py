@@ -107,10 +107,7 @@ def _admit(user: AsUser, programs: Path) -> None:
     home = data_folder().parent
     for path in [home, *home.rglob("*")] if home.stat().st_uid != user["user"] else ():
         os.lchown(path, user["user"], user["group"])
-    for name, root, target in (
-        ("HOME", settings().home, home),
-        ("CACHE", settings().cache, programs / "postgres"),
-    ):
+    for name, root, target in (("HOME", settings().home, home), ("CACHE", settings().cache, programs / "postgres")):
         root.chmod(root.stat().st_mode | 0o011)
         if subprocess.run(["/bin/sh", "-c", 'test -x "$0"', target], cwd="/", check=False, **user).returncode:
             raise HumorError(

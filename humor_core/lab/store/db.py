@@ -25,16 +25,17 @@ TRANSACTION_SETTINGS = (
 
 @cache
 def engine() -> sqlalchemy.Engine:
+    """This process's one engine for the lab's database."""
     return new_engine(database_url)
 
 
 def new_engine(url: Callable[[], str], **options: Any) -> sqlalchemy.Engine:
     """Make an engine. `url` is called at each login, since an embedded server may come back on another port."""
-    made = sqlalchemy.create_engine(
+    created = sqlalchemy.create_engine(
         "postgresql+psycopg://", creator=lambda: connect(url()), pool_pre_ping=True, **options
     )
-    sqlalchemy.event.listen(made, "begin", lambda connection: connection.exec_driver_sql(TRANSACTION_SETTINGS))
-    return made
+    sqlalchemy.event.listen(created, "begin", lambda connection: connection.exec_driver_sql(TRANSACTION_SETTINGS))
+    return created
 
 
 @contextmanager

@@ -56,6 +56,7 @@ def cause_of(error: BaseException) -> str | None:
 
 
 def is_full() -> bool:
+    """Whether the disk has too little room left for Postgres to run."""
     return shutil.disk_usage(_home()).free < FULL_BYTES
 
 

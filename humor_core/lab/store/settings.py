@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -101,12 +102,9 @@ def secret(name: str) -> str:
     if not path.exists():
         draft = path.with_suffix(f".{secrets.token_hex(4)}")
         draft.write_text(secrets.token_hex(20))
-        try:
+        with suppress(FileExistsError):
             path.hardlink_to(draft)
-        except FileExistsError:
-            pass
-        finally:
-            draft.unlink()
+        draft.unlink()
     return path.read_text()
 
 
@@ -136,6 +134,7 @@ def embedded_port(server: str) -> int:
 
 
 def database_url() -> str:
+    """The URL that the operator has set, or else that of the embedded Postgres."""
     return (
         settings().database_url
         or f"postgresql://humor:{secret('postgres')}@127.0.0.1:{embedded_port('postgres')}/humor"
@@ -143,4 +142,5 @@ def database_url() -> str:
 
 
 def redis_url() -> str:
+    """The URL that the operator has set, or else that of the embedded Valkey."""
     return settings().redis_url or f"redis://:{secret('valkey')}@127.0.0.1:{embedded_port('valkey')}/0"

@@ -39,6 +39,7 @@ def local_path(name: str) -> Path | None:
 
 
 def open_file(name: str, mode: str = "rb") -> IO[bytes]:
+    """Open a stored file by its name. To write one, its folder is made if need be."""
     files, path = _place(name)
     if mode == "wb" and (local := local_path(name)):
         local.parent.mkdir(parents=True, exist_ok=True)

@@ -30,8 +30,6 @@ def receive(content: IO[bytes], name: str, label: int | None = None) -> Upload:
     return Upload(name=name, stored=storage.receive(content), label=label)
 
 
-def sources(uploads: Sequence[Upload], stack: ExitStack) -> list[Source]:
+def sources(files: Sequence[Upload], stack: ExitStack) -> list[Source]:
     """The files on this host's disk, until the stack closes."""
-    return [
-        Source(stack.enter_context(storage.reading(upload.stored)), upload.name, upload.label) for upload in uploads
-    ]
+    return [Source(stack.enter_context(storage.reading(file.stored)), file.name, file.label) for file in files]

@@ -69,16 +69,10 @@ def _with_members(session: Session, experiment_id: int) -> list[Experiment]:
 
 def _chosen_rows(used: Sequence[Experiment]) -> dict[str, ColumnElement[bool]]:
     """For each table, the condition on its rows to export. Of a dataset, only what the experiments read goes."""
-    ids, split_ids = (
-        [experiment.id for experiment in used],
-        [split for experiment in used for split in experiment.split_ids],
-    )
-    features = [
-        feature
-        for experiment in used
-        for system in experiments.plan_of(experiment).systems
-        for feature in system.inputs
-    ]
+    ids = [experiment.id for experiment in used]
+    split_ids = [split for experiment in used for split in experiment.split_ids]
+    plans = map(experiments.plan_of, used)
+    features = [feature for plan in plans for system in plan.systems for feature in system.inputs]
     imported = [feature.variant for feature in features if feature.variant and feature.version is None]
     vectors = [str(feature.use.options.get("vectors")).removeprefix("sha256:") for feature in features]
     examples = select(Example.id).where(Example.split_id.in_(split_ids))

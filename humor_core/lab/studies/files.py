@@ -234,12 +234,10 @@ def _manifest(archive: zipfile.ZipFile) -> Manifest:
             raise HumorError("It is an archive without the data. Ask for an export ‹with_data›.")
         raise HumorError(f"It is not a study, since it has no {MANIFEST}. An export ‹with_data› makes one.")
     with archive.open(MANIFEST) as file:
-        content = json.loads(file.read(MAX_MANIFEST_BYTES))
-    if isinstance(version := content.get("version"), int) and version > VERSION:
-        raise TooNew(
-            content.get("release"), f"in version {version} of the format, where this one reads version {VERSION}"
-        )
+        data = json.loads(file.read(MAX_MANIFEST_BYTES))
+    if isinstance(version := data.get("version"), int) and version > VERSION:
+        raise TooNew(data.get("release"), f"in version {version} of the format, where this one reads version {VERSION}")
     try:
-        return Manifest.model_validate(content)
+        return Manifest.model_validate(data)
     except ValidationError as error:
         raise Damaged(f"{MANIFEST} has no valid {error.errors()[0]['loc'][0]}") from error

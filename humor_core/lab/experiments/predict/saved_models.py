@@ -54,10 +54,8 @@ class Trained:
     @property
     def queue(self) -> str:
         """The queue on which all its models and features can run."""
-        methods = [catalog.method(trained.system.method) for trained in self.all]
-        features = [
-            catalog.features().get(feature.use.name) for trained in self.all for feature in trained.system.features
-        ]
+        methods = [catalog.method(part.system.method) for part in self.all]
+        features = [catalog.features().get(feature.use.name) for part in self.all for feature in part.system.features]
         return "gpu" if any(entry and entry.queue == "gpu" for entry in (*methods, *features)) else "cpu"
 
     @property
