@@ -43,29 +43,30 @@ class Rows:
 
     @property
     def units(self) -> np.ndarray:
-        """The groups, where each example is its own if there are none."""
+        """Each example's group, for inner folds. Without groups, every example is a group by itself."""
         return np.arange(max(len(self.texts), len(self.features))) if self.groups is None else self.groups
 
     def take(self, chosen: np.ndarray) -> "Rows":
-        """The rows where a mask is true."""
+        """Return the rows where the mask `chosen` is true."""
         return Rows(
             texts=list(compress(self.texts, chosen)),
             features=self.features[chosen] if len(self.features) else self.features,
-            targets={name: own[chosen] for name, own in self.targets.items()},
-            members=[{name: own.take(chosen) for name, own in member.items()} for member in self.members],
+            targets={name: values[chosen] for name, values in self.targets.items()},
+            members=[{name: outputs.take(chosen) for name, outputs in member.items()} for member in self.members],
             groups=None if self.groups is None else self.groups[chosen],
-            truths={name: own[chosen] for name, own in self.truths.items()},
-            outside={name: own[chosen] for name, own in self.outside.items()},
+            truths={name: values[chosen] for name, values in self.truths.items()},
+            outside={name: values[chosen] for name, values in self.outside.items()},
         )
 
     @cached_property
     def cues(self) -> np.ndarray:
+        """The texts' surface cues, such as length and punctuation: (examples, cues)."""
         return surface.cues(self.texts)
 
 
 @dataclass
 class Run:
-    """A method's surroundings. By default nothing is watched and nothing is kept."""
+    """What the lab gives a model for one fit. By default no progress is reported and no checkpoint is kept."""
 
     targets: Sequence[Target]
     """Those that the system predicts, with their kinds."""
@@ -105,22 +106,25 @@ class Model(ABC, Generic[Options]):
 
     @abstractmethod
     def fit(self, train: Rows, dev: Rows | None) -> None:
-        """`dev` is None unless the options say that the system fits on, or watches, the development rows."""
+        """Learn from the training rows.
+
+        `dev` is None unless the options say that the system fits on, or watches, the development rows.
+        """
 
     @abstractmethod
     def predict(self, rows: Rows) -> Predictions:
-        """A `Prediction` for each of the system's targets."""
+        """Return a `Prediction` for each of the system's targets."""
 
     def describe(self) -> str | None:
-        """What was learned, where a few words can say it."""
+        """Say in a few words what was learned, such as a tuned setting, or return None."""
         return None
 
     def strongest_terms(self, count: int) -> Sequence[Term]:
-        """For a method that weighs terms, so many for each class."""
+        """Return the `count` n-grams with the highest weights for each class, if the method weighs n-grams."""
         return ()
 
     def unanswered_reasons(self) -> Mapping[int, str]:
-        """Why the last `predict` left rows without a prediction, by their positions."""
+        """Say why the last `predict` left rows without a prediction, by their positions."""
         return {}
 
     def save(self, folder: Path) -> None:
@@ -142,12 +146,12 @@ class TargetByTarget(Model[Options]):
     """
 
     def inputs(self, rows: Rows) -> Any:
-        """(examples, inputs)"""
+        """Return what the classifiers and regressors read: (examples, inputs)."""
         return rows.features
 
     @property
     def class_weight(self) -> str | None:
-        """For scikit-learn's classifiers. None unless the method's options are `Weighted`, and ask for it."""
+        """The `class_weight` for scikit-learn's classifiers. It is None unless the options are `Weighted`."""
         return self.options.class_weight if isinstance(self.options, Weighted) else None
 
     def fit_classifier(self, x: Any, y: np.ndarray) -> Any:
@@ -166,6 +170,7 @@ class TargetByTarget(Model[Options]):
         self.fit_inputs(self.inputs(train), train)
 
     def fit_inputs(self, x: Any, train: Rows) -> None:
+        """Learn each target from `x`, which holds the inputs of the rows `train`."""
         for target in self.run.targets:
             self.run.progress(None, f"fitting {target.name}")
             gold = train.targets[target.name]

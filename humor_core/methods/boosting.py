@@ -40,6 +40,7 @@ class Boosting(SelfTuning[baselines.Boosting]):
         return self._fit(HistGradientBoostingRegressor(), x, y, labels=None)
 
     def regress(self, learned: Forest, x: Grouped) -> np.ndarray:
+        """Sum, for each example, the values of the leaves that it reaches."""
         feature, threshold, left, right, is_leaf, value = (learned["nodes"][name] for name in NODE_FIELDS)
         total = np.full(x.shape[0], learned["baseline"])
         for root in learned["roots"]:
@@ -53,7 +54,7 @@ class Boosting(SelfTuning[baselines.Boosting]):
         return total
 
     def describe(self) -> str | None:
-        return None if self.options.trees else f"trees = {inner_folds.spanned(self.chosen('trees'))}"
+        return None if self.options.trees else f"trees = {inner_folds.describe_range(self.chosen('trees'))}"
 
     def _fit(self, booster: Any, x: Grouped, y: np.ndarray, labels: np.ndarray | None) -> Forest:
         booster.set_params(
@@ -68,7 +69,7 @@ class Boosting(SelfTuning[baselines.Boosting]):
         return forest_of(booster.set_params(max_iter=trees, early_stopping=False).fit(x.values, y))
 
     def _best_size(self, booster: Any, x: Grouped, y: np.ndarray, labels: np.ndarray | None) -> int:
-        """The mean, over inner folds, of the size at which the held-out loss was least."""
+        """Choose the number of trees: the mean, over inner folds, of that at which the held-out loss was least."""
         least_gain = LEAST_GAIN * (y.var() if labels is None else 1)
         booster.set_params(max_iter=MAX_TREES, early_stopping=True, n_iter_no_change=PATIENCE, tol=least_gain)
         sizes, weights = [], None if labels is None else compute_sample_weight(self.class_weight, labels)
@@ -81,6 +82,7 @@ class Boosting(SelfTuning[baselines.Boosting]):
 
 
 def forest_of(booster: Any) -> Forest:
+    """Copy a fitted booster's trees into plain arrays."""
     trees = [tree.nodes for (tree,) in booster._predictors]
     nodes = np.concatenate(trees)
     return {

@@ -4,19 +4,19 @@ import numpy as np
 
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.methods.base import Model, Rows
-from humor_core.methods.ensembles import development
+from humor_core.methods.ensembles import require_dev
 from humor_core.specs import methods
 
 CANDIDATES = 41
 
 
 class Corrected(Model[methods.Corrected]):
-    """The first member gives the label, and the last the score."""
+    """Corrects the first member's label by the last member's rating."""
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
         self.state = {"low": self.options.low, "high": self.options.high}
         if self.options.tune:
-            dev = development(dev)
+            dev = require_dev(dev)
             steps = np.quantile(dev.members[-1]["rating"].predicted, np.linspace(0, 1, CANDIDATES)).tolist()
             # The given thresholds come first, so that they stand unless others do better.
             grid = [self.state, *({"low": low, "high": high} for low in steps for high in steps if low <= high)]
@@ -31,5 +31,6 @@ class Corrected(Model[methods.Corrected]):
 
 
 def _correct(rows: Rows, low: float, high: float) -> np.ndarray:
+    """Return the labels, with jokes rated under `low` and non-jokes rated over `high` turned round."""
     labels, scores = rows.members[0]["label"].predicted, rows.members[-1]["rating"].predicted
     return np.where(labels == 1, scores >= low, scores > high).astype(float)

@@ -21,7 +21,7 @@ class Average(Model[methods.Average]):
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
         for target in self.run.targets if self.options.tune_threshold else ():
-            dev = development(dev)
+            dev = require_dev(dev)
             mean = self._mean(target, dev)
             threshold = target.tuned_threshold(dev.targets[target.name][mean.given], mean.take(mean.given).probability)
             if threshold is not None:
@@ -39,9 +39,10 @@ class Average(Model[methods.Average]):
         return "; ".join(f"{name} above a probability of {cut:.3f}" for name, cut in self.state.items()) or None
 
     def _mean(self, target: Target, rows: Rows) -> Prediction:
-        said = [member[target.name] for member in rows.members if target.name in member]
-        known = np.all([own.given for own in said], axis=0)
-        return target.average([own.take(known) for own in said]).placed_at(known)
+        """Average the members that predict this target, on the rows for which they all have a prediction."""
+        outputs = [member[target.name] for member in rows.members if target.name in member]
+        known = np.all([output.given for output in outputs], axis=0)
+        return target.average([output.take(known) for output in outputs]).placed_at(known)
 
 
 class Stack(LinearModel[methods.Stack]):
@@ -55,7 +56,7 @@ class Stack(LinearModel[methods.Stack]):
         return np.column_stack([*columns, *(scaled_cues(rows).T if self.options.cues else ())])
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
-        super().fit(development(dev), None)
+        super().fit(require_dev(dev), None)
 
     def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> Weights:
         learned = fit_standardised(LogisticRegression(max_iter=1000, class_weight=self.class_weight), x, y)
@@ -68,7 +69,7 @@ class Stack(LinearModel[methods.Stack]):
         return None if log_odds is None else f"humorous above a probability of {1 / (1 + np.exp(-log_odds)):.3f}"
 
 
-def development(dev: Rows | None) -> Rows:
+def require_dev(dev: Rows | None) -> Rows:
     if dev is None:
         raise HumorError("This system is fit on development data. Give evaluation.dev or evaluation.dev_fraction.")
     return dev

@@ -29,7 +29,7 @@ class Grouped:
 
 
 def held_out(groups: np.ndarray, labels: np.ndarray | None, seed: int, enough: int) -> list[np.ndarray]:
-    """A mask for each of up to five folds, of whole groups. It stops once they hold `enough` rows between them.
+    """Return a mask for each of up to five folds of whole groups, stopping once they hold `enough` rows in all.
 
     A fold is passed over if the other rows have only one of the 0/1 `labels`, so a tiny dataset may have none.
     """
@@ -49,11 +49,12 @@ class SelfTuning(TargetByTarget[Options]):
         return Grouped(rows.features, rows.units)
 
     def chosen(self, key: str) -> list[float]:
-        """A setting's value in each of the classifiers and regressors that were learned."""
+        """Return a setting's value in each of the classifiers and regressors that were learned."""
         return list(_values(self.state, key))
 
 
 def _values(learned: Any, key: str) -> Iterator[float]:
+    """Yield each number that is stored under `key`, however deep in a model's state."""
     if isinstance(learned, dict) and isinstance(learned.get(key), int | float):
         yield learned[key]
     elif isinstance(learned, dict | list | tuple):
@@ -61,6 +62,7 @@ def _values(learned: Any, key: str) -> Iterator[float]:
             yield from _values(part, key)
 
 
-def spanned(values: list[float]) -> str:
+def describe_range(values: list[float]) -> str:
+    """Write the values' range, as in "0.1 to 3", or their one value."""
     low, high = (f"{value:g}" for value in (min(values), max(values)))
     return low if low == high else f"{low} to {high}"

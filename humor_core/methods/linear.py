@@ -7,7 +7,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from humor_core.evaluation.predictions import Prediction
 from humor_core.methods import inner_folds
 from humor_core.methods.inner_folds import Grouped, SelfTuning
-from humor_core.methods.linear_weights import Weights, fit_standardised
+from humor_core.methods.linear_weights import Weights, fit_standardised, spread_of
 from humor_core.specs import baselines
 
 COSTS = [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
@@ -38,13 +38,17 @@ class Linear(SelfTuning[baselines.Linear]):
 
     def describe(self) -> str | None:
         free = {key: self.chosen(key) for key in ("C", "alpha") if getattr(self.options, key) is None}
-        return ", ".join(f"{key} = {inner_folds.spanned(values)}" for key, values in free.items() if values) or None
+        ranges = [f"{key} = {inner_folds.describe_range(values)}" for key, values in free.items() if values]
+        return ", ".join(ranges) or None
 
     def _logistic(self, cost: float) -> LogisticRegression:
         return LogisticRegression(C=cost, max_iter=1000, warm_start=True, class_weight=self.class_weight)
 
     def _best_cost(self, x: Grouped, y: np.ndarray) -> float:
-        """By log loss, which is steadier than accuracy. Each fit starts from the last, until two in a row are worse."""
+        """Choose C by the log loss on inner folds, which is steadier than accuracy.
+
+        Each fit starts from the last one's weights. The search ends when two values in a row are worse than the best.
+        """
         masks, values = inner_folds.held_out(x.groups, y, self.run.seed, ENOUGH_ROWS), _standardised(x.values)
         if not masks:
             return 1.0
@@ -62,7 +66,10 @@ class Linear(SelfTuning[baselines.Linear]):
         return COSTS[np.argmin(losses)]
 
     def _best_alpha(self, x: Grouped, y: np.ndarray) -> float:
-        """By squared error. With a copy of the target for each penalty, the Gram matrix is computed once a fold."""
+        """Choose alpha by the squared error on inner folds.
+
+        The target is copied for each penalty, so that the Gram matrix is computed only once for a fold.
+        """
         masks, values = inner_folds.held_out(x.groups, None, self.run.seed, ENOUGH_ROWS), _standardised(x.values)
         errors = np.zeros(len(ALPHAS))
         for mask in masks:
@@ -73,4 +80,4 @@ class Linear(SelfTuning[baselines.Linear]):
 
 
 def _standardised(x: np.ndarray) -> np.ndarray:
-    return (x - x.mean(axis=0)) / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+    return (x - x.mean(axis=0)) / spread_of(x)

@@ -10,7 +10,7 @@ from humor_core.methods.base import Options, TargetByTarget
 
 
 class Weights(TypedDict):
-    """A plain dictionary, because saved models hold it."""
+    """A linear model's weights and settings. It is a plain dictionary, because saved models hold it."""
 
     weights: np.ndarray
     bias: float
@@ -20,7 +20,10 @@ class Weights(TypedDict):
 
 
 class LinearModel(TargetByTarget[Options]):
-    """By default logistic regression for a class and ridge regression for a number, on standardised inputs."""
+    """A method that learns linear weights.
+
+    By default it is logistic regression for a class and ridge regression for a number, on standardised inputs.
+    """
 
     def fit_classifier(self, x: Any, y: np.ndarray) -> Weights:
         return fit_standardised(LogisticRegression(max_iter=1000), x, y)
@@ -39,9 +42,14 @@ def weights_of(estimator: Any) -> Weights:
     return {"weights": np.ravel(estimator.coef_), "bias": float(np.ravel(estimator.intercept_)[0])}
 
 
+def spread_of(x: np.ndarray) -> np.ndarray:
+    """Return each input's standard deviation, or 1 for an input that is constant."""
+    return np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+
+
 def fit_standardised(estimator: Any, x: np.ndarray, y: np.ndarray) -> Weights:
     """Fit on inputs scaled by these rows' mean and spread, and return weights for the inputs as they were."""
-    mean, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+    mean, spread = x.mean(axis=0), spread_of(x)
     fitted = weights_of(estimator.fit((x - mean) / spread, y))
     weights = fitted["weights"] / spread
     return {"weights": weights, "bias": float(fitted["bias"] - mean @ weights)}

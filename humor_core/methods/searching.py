@@ -22,11 +22,13 @@ ENOUGH_ROWS = 3000
 
 
 def build(options: System, run: Run) -> Model[Any]:
-    """The system's model, which for a search holds that of the chosen candidate."""
+    """Make a system's model. With a search, that model chooses a candidate and holds the candidate's model."""
     return (Searched if options.search else catalog.method(options.method).load())(options, run)
 
 
 class Round(NamedTuple):
+    """The rows of one fit of a candidate, and the held-out rows on which it is then scored."""
+
     train: Rows
     dev: Rows | None
     held_out: Rows
@@ -40,7 +42,10 @@ class _Curve(list[tuple[int, Mapping[str, float | None]]]):
 
 
 class Searched(Model[System]):
-    """Candidates are compared by the main metric of the system's first target. Of equals, the first listed wins."""
+    """Fits each candidate of a search, and keeps the best.
+
+    Candidates are compared by the main metric of the system's first target. Of equals, the first listed wins.
+    """
 
     def __init__(self, options: System, run: Run) -> None:
         super().__init__(options, run)
@@ -56,16 +61,16 @@ class Searched(Model[System]):
         if not rounds:
             raise HumorError("There are too few rows, or groups, to hold some out for the search. Use more data.")
         needs_refit = rounds[0].held_out is not dev
-        truth = np.concatenate([(own.held_out.truths or own.held_out.targets)[target.name] for own in rounds])
+        truth = np.concatenate([(rows.truths or rows.targets)[target.name] for _, _, rows in rounds])
         values: list[float | None] = []
         answered = False
         best_curve = _Curve()
         for at in range(len(self.candidates)):
             predicted, curve = [], _Curve()
-            for number, own in enumerate(rounds):
+            for number, (fit_rows, fit_dev, held_out) in enumerate(rounds):
                 run = self._run(at * len(rounds) + number, len(self.candidates) * len(rounds) + needs_refit, at)
-                model = self._fitted(at, replace(run, log=curve.log), own.train, own.dev)
-                predicted.append(model.predict(replace(own.held_out, targets={}, truths={}))[target.name].predicted)
+                model = self._fitted(at, replace(run, log=curve.log), fit_rows, fit_dev)
+                predicted.append(model.predict(replace(held_out, targets={}, truths={}))[target.name].predicted)
                 answered |= bool(target.known(predicted[-1]).any())
             values.append(target.measure(truth, np.concatenate(predicted))[metric])
             if _best(values, metric) == at and not needs_refit:
@@ -82,21 +87,27 @@ class Searched(Model[System]):
             self.best = self._fitted(chosen, replace(self._run(fits, fits + 1, chosen), log=self.run.log), train, dev)
         for point in best_curve:
             self.run.log(*point)
-        rows = "dev" if on_dev else "folds"
+        compared_on = "dev" if on_dev else "folds"
         self.trials = [
-            Trial(settings=own.settings, compared_on=rows, metric=metric, value=value, chosen=at == chosen)
-            for at, (own, value) in enumerate(zip(self.candidates, values, strict=True))
+            Trial(settings=settings, compared_on=compared_on, metric=metric, value=value, chosen=at == chosen)
+            for at, ((settings, _), value) in enumerate(zip(self.candidates, values, strict=True))
         ]
 
     def _rounds(self, train: Rows, dev: Rows | None, on_dev: bool) -> Iterator[Round]:
+        """Yield the rounds on which candidates are compared.
+
+        They hold out inner folds of the training rows, or the development rows. Those are cut into folds too if a
+        candidate learns from them.
+        """
         if dev is None or not on_dev:
             yield from (Round(train.take(~mask), None, train.take(mask)) for mask in self._folds(train))
-        elif any(own.system.fits_on_dev for own in self.candidates):
+        elif any(candidate.system.fits_on_dev for candidate in self.candidates):
             yield from (Round(train, dev.take(~mask), dev.take(mask)) for mask in self._folds(dev))
         else:
             yield Round(train, dev, dev)
 
     def _folds(self, rows: Rows) -> Iterator[np.ndarray]:
+        """Yield a mask for each inner fold whose other rows let every target be learned."""
         first = self.run.targets[0]
         gold = rows.targets[first.name]
         enough = round(ENOUGH_ROWS / first.known(gold).mean())  # only rows with a value tell candidates apart
@@ -105,7 +116,10 @@ class Searched(Model[System]):
                 yield mask
 
     def _run(self, done: int, fits: int, candidate: int) -> Run:
-        """For one of the search's fits. A checkpoint would not say whose it was, so none is kept."""
+        """Make the `Run` for one of the search's fits.
+
+        It keeps no checkpoint, since that would not say whose it was.
+        """
         doing = describe_settings(self.candidates[candidate].settings)
 
         def progress(share: float | None, message: str) -> None:
@@ -144,4 +158,5 @@ class Searched(Model[System]):
 
 
 def _best(values: Sequence[float | None], metric: str) -> int:
+    """Return the position of the best value of a metric. An undefined value is the worst."""
     return int(np.argmax([-np.inf if value is None else metrics.gain(metric) * value for value in values]))

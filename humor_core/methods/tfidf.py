@@ -27,8 +27,8 @@ class Tfidf(LinearModel[methods.Tfidf]):
         texts, blocks, self.vectorizers = [text.text for text in train.texts], [], []
         for view, settings in VIEWS.items():
             self.run.progress(None, f"counting {view}")
-            rare = 2 if len(texts) >= 50 else 1
-            vectorizer = TfidfVectorizer(sublinear_tf=True, min_df=rare, max_features=MAX_TERMS, **settings)
+            min_texts = 2 if len(texts) >= 50 else 1
+            vectorizer = TfidfVectorizer(sublinear_tf=True, min_df=min_texts, max_features=MAX_TERMS, **settings)
             blocks.append(vectorizer.fit_transform(texts))
             self.vectorizers.append(vectorizer)
             # One string, because skops takes minutes over a dictionary of this size. No text holds a NUL.
@@ -66,20 +66,20 @@ class Tfidf(LinearModel[methods.Tfidf]):
 
     def strongest_terms(self, count: int) -> Sequence[Term]:
         characters, words = (self.state[view]["terms"].split("\0") for view in VIEWS)
-        terms, found = characters + words, []
+        terms, ranked = characters + words, []
         for target in self.run.targets:
             for name, weights in self._weights_by_class(target):
                 strongest = [at for at in np.argsort(-weights, kind="stable")[:count].tolist() if weights[at] > 0]
                 for rank, at in enumerate(strongest, 1):
                     unit = "characters" if at < len(characters) else "words"
-                    found.append(Term(target.name, name, rank, unit, terms[at], float(weights[at])))
-        return found
+                    ranked.append(Term(target.name, name, rank, unit, terms[at], float(weights[at])))
+        return ranked
 
     def _weights_by_class(self, target: Target) -> Iterator[tuple[str, np.ndarray]]:
         learned = self.state[target.name]
         if isinstance(target, Named):
-            each = zip(target.classes, learned["learned"], strict=True)
-            yield from ((name, own["weights"]) for name, own in each if own is not None)
+            classifiers = zip(target.classes, learned["learned"], strict=True)
+            yield from ((name, classifier["weights"]) for name, classifier in classifiers if classifier is not None)
         else:
             low, high = target.classes or ("lower", "higher")
             yield from ((high, learned["weights"]), (low, -learned["weights"]))

@@ -11,7 +11,7 @@ from humor_core.features.lm.matmul import use_quickest_products
 
 
 class Float32Linear(nn.Linear):
-    """Stays out of mixed precision. Between 2 and 4, bfloat16 has only 128 values for a rating to take."""
+    """A linear layer outside mixed precision. Between 2 and 4, bfloat16 has only 128 values for a rating."""
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
@@ -19,7 +19,10 @@ class Float32Linear(nn.Linear):
 
 
 class CpuDropout(nn.Dropout):
-    """torch's generator is slow on a CPU. So it only seeds a quicker one, each of whose draws decides four values."""
+    """Dropout that is quick on a CPU.
+
+    torch's generator is slow there. So it only seeds a quicker one, each of whose draws decides four values.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         if not (x.is_cpu and self.training and 0 < self.p < 1):
@@ -30,6 +33,7 @@ class CpuDropout(nn.Dropout):
 
 
 def use_cpu_layers(model: nn.Module) -> None:
+    """Swap the model's linear and dropout layers for those that are quicker on a CPU."""
     use_quickest_products(model)
     for module in model.modules():
         if type(module) is nn.Dropout:

@@ -32,6 +32,8 @@ MAX_GRADIENT_NORM = 1.0
 
 @dataclass(frozen=True)
 class Schedule:
+    """The options of a `bert` system that training reads."""
+
     epochs: int = 3
     learning_rate: float = 2e-5
     batch_size: int = 16
@@ -44,7 +46,7 @@ class Schedule:
 
 
 def epoch_batches(lengths: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
-    """Every row once, in batches of similar length. The same arguments give the same batches."""
+    """Deal every row once into batches of similar length. The same arguments give the same batches."""
     random = np.random.default_rng([seed, epoch])
     order = random.permutation(len(lengths))
     order = order[np.lexsort((lengths[order], np.arange(len(order)) // (batch_size * POOL_BATCHES)))]
@@ -127,7 +129,10 @@ class Trainer:
         self.optimizer.grad_scale = (norm / MAX_GRADIENT_NORM).clamp(min=1)  # type: ignore[attr-defined]
 
     def _gradients(self, rows: np.ndarray) -> Tensor:
-        """Each head's loss is a mean over the whole batch's known values, however the batch is cut up."""
+        """Compute a batch's gradients and return its loss, in smaller parts if memory runs out.
+
+        Each head's loss is a mean over the whole batch's known values, however the batch is cut up.
+        """
         known = ~np.isnan(self.targets[rows])
         classifies = any(head.classes for head in self.heads)
         beside = self.schedule.regression_weight if classifies else 1
@@ -173,6 +178,7 @@ class Trainer:
         save_file(tensors, path)
 
     def restore(self, path: Path) -> None:
+        """Carry on from a checkpoint that `save` wrote."""
         tensors = load_file(path)
         self.step, self.micro_batch = tensors["position"].tolist()
         for name, weight in self.weights.items():

@@ -25,6 +25,8 @@ _CONTENT = "\ue000"
 
 
 class LanguageModel:
+    """A model from the hub, with its tokenizer, that scores given answers to prompts."""
+
     def __init__(self, folder: Path, name: str, device: str | None = None, precision: str = "float32") -> None:
         self.name, self.device = name, choose_device(device)
         self.is_causal = not pretrained.load_config(folder, name).is_encoder_decoder
@@ -33,7 +35,7 @@ class LanguageModel:
         self.tokenizer = pretrained.load_tokenizer(folder, name)
         self.context = pretrained.position_limit(self.model) or UNSTATED_CONTEXT
         self.batch_tokens = 16384 if self.device.type == "cuda" else 2048
-        self._special = {own.content for own in self.tokenizer.added_tokens_decoder.values() if own.special}
+        self._special = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
         # transformers is renaming this argument, and would take an unknown one in silence.
         takes = inspect.signature(self.model.forward).parameters
         self._cache_key = "cache" if "cache" in takes else "past_key_values"
@@ -66,17 +68,21 @@ class LanguageModel:
                     raise HumorError("The device runs out of memory on one prompt. Choose a smaller model.") from error
                 self.batch_tokens //= 2
                 continue
-            for column, own in enumerate(targets):
-                values[batch, column] = logs[stems.index(tuple(own[:-1]))][:, range(len(own)), own].sum(dim=1).tolist()
+            for column, tokens in enumerate(targets):
+                after_stem = logs[stems.index(tuple(tokens[:-1]))]
+                values[batch, column] = after_stem[:, range(len(tokens)), tokens].sum(dim=1).tolist()
             done += len(batch)
         if np.isnan(values[order]).any():
             raise HumorError(f"{self.name!r} gave values that are not numbers. Use float32, or another model.")
         return _without_longer_answers(values, targets)
 
     def _ids(self, text: str, *, framed: bool = False, plain: bool = True) -> Ids:
+        """Tokenize a text. `framed` adds the special tokens, and `plain` reads their spellings as ordinary text."""
         return self.tokenizer(text, add_special_tokens=framed, split_special_tokens=plain, verbose=False)["input_ids"]
 
     def _chat_ids(self, prompt: str) -> Ids:
+        """Tokenize a prompt as the user's message in the model's chat template."""
+
         def rendered(content: str) -> str:
             message = [{"role": "user", "content": content}]
             return self.tokenizer.apply_chat_template(
@@ -90,6 +96,7 @@ class LanguageModel:
         return self._ids(before, plain=False) + self._ids(prompt) + self._ids(after, plain=False)
 
     def _answer_ids(self, answers: Sequence[str], spaced: bool) -> list[Ids]:
+        """Tokenize the answers, each after a space if `spaced`. Refuse any that the tokenizer cannot tell apart."""
         # After a colon, so that a SentencePiece tokenizer does not add a second space.
         skipped = len(self._ids(":")) if spaced else 0
         targets = [self._ids(f": {answer}" if spaced else answer)[skipped:] for answer in answers]
@@ -108,7 +115,7 @@ class LanguageModel:
         known, _ = self._prefix
         if prefix and prefix != known:
             output = self.model.base_model(input_ids=torch.tensor([prefix], device=self.device), use_cache=True)
-            cache = next((own for own in output.values() if type(own) is DynamicCache), None)
+            cache = next((value for value in output.values() if type(value) is DynamicCache), None)
             # A recurrent model's state cannot be continued by many tokens at once, so it reads each prompt whole.
             self._prefix = prefix, None if getattr(self.model, "_is_stateful", False) else cache
         return len(prefix) if self._prefix[1] is not None else 0
@@ -132,7 +139,10 @@ class LanguageModel:
         return logs
 
     def _decoded(self, rows: Sequence[Ids], stems: Sequence[Sequence[int]]) -> list[Tensor]:
-        """As `_after_prefix`. An encoder reads both ways, so nothing is shared but each prompt's encoding."""
+        """Do what `_after_prefix` does, for an encoder-decoder model.
+
+        An encoder reads both ways, so nothing is shared but each prompt's encoding.
+        """
         ids, mask = self._padded(rows)
         states = self.model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
         logs = []
@@ -151,11 +161,14 @@ class LanguageModel:
 
 
 def _without_longer_answers(values: np.ndarray, targets: Sequence[Ids]) -> np.ndarray:
-    """A reply that opens with "pun on a name" also opens with "pun", which would otherwise always be the likelier."""
+    """Take from each answer's probability those of the longer answers that open with it.
+
+    A reply that opens with "pun on a name" also opens with "pun", which would otherwise always be the likelier.
+    """
     values = values.copy()
     for short in sorted(range(len(targets)), key=lambda at: -len(targets[at])):
-        own = targets[short]
-        if longer := [at for at, ids in enumerate(targets) if at != short and ids[: len(own)] == own]:
+        opening = targets[short]
+        if longer := [at for at, ids in enumerate(targets) if at != short and ids[: len(opening)] == opening]:
             taken = np.exp(values[:, longer] - values[:, [short]]).sum(axis=1)
             values[:, short] += np.log(np.maximum(1 - taken, 1e-12))
     return values

@@ -26,9 +26,10 @@ class Reply(NamedTuple):
 
 
 class Caller:
-    """It tells a refusal of one text from a refusal of all, by asking again about a text that the server will take.
+    """Sends prompts to the server, several at a time.
 
-    That is `accepted`, until the server has answered a prompt in this run.
+    It tells a refusal of one text from a refusal of all, by asking again about a text that the server will take. That
+    is `accepted`, until the server has answered a prompt in this run.
     """
 
     def __init__(self, server: Server, options: Prompt, accepted: str) -> None:
@@ -47,7 +48,7 @@ class Caller:
         )
 
     def ask_all(self, prompts: Iterable[str], keep: Callable[[str, Reply], None], tick: Callable[[], None]) -> None:
-        """`keep` gets each prompt with its reply as it arrives. `tick` is called at least once a second."""
+        """Send every prompt. `keep` gets each with its reply as it arrives, and `tick` is called every second."""
         waiting, pool = iter(prompts), ThreadPoolExecutor(self.server.concurrency)
         running: dict[Future[Reply], str] = {}
         failure: Unavailable | None = None
@@ -78,7 +79,10 @@ class Caller:
         return reply
 
     def _ask(self, prompt: str) -> Reply:
-        """The client itself retries rate limits, server errors and timeouts, and honours Retry-After."""
+        """Send one prompt.
+
+        The client itself retries rate limits, server errors and timeouts, and honours Retry-After.
+        """
         for attempt in range(self.server.retries + 1):
             try:
                 completion = self.client.chat.completions.create(
@@ -92,7 +96,7 @@ class Caller:
                 return Reply(self._clean(text.rpartition("</think>")[2].strip(), MAX_REPLY))
             except openai.APIError as error:
                 if getattr(error, "status_code", None) in (400, 413, 422):
-                    return Reply(self._said(error), refused=True)
+                    return Reply(self._message_of(error), refused=True)
                 # Without its cause, whose text a log would show.
                 raise Unavailable(self._cause(error)) from None
             except (AttributeError, LookupError, TypeError, ValueError):  # the client passes on whatever it is sent
@@ -100,6 +104,7 @@ class Caller:
         raise Unavailable(f"The server's replies are not chat completions. Check HUMOR_PROMPT_URL. {AGAIN}")
 
     def _cause(self, error: openai.APIError) -> str:
+        """Word a failed call for the user, with its fix."""
         tries = f"in {self.server.retries + 1} tries"
         if isinstance(error, openai.APITimeoutError):
             wait = f"{self.server.seconds:g} s"
@@ -110,18 +115,18 @@ class Caller:
             return f"The server refused the key ({error.status_code}). Check HUMOR_PROMPT_KEY, and restart the lab."
         if error.status_code == 404:
             return (
-                f"The server has no model {self.options.model!r}, or no such route ({self._said(error)}). "
+                f"The server has no model {self.options.model!r}, or no such route ({self._message_of(error)}). "
                 "Check the name, and that HUMOR_PROMPT_URL ends as /v1 does."
             )
         advice = "Lower HUMOR_PROMPT_CONCURRENCY, or wait" if error.status_code == 429 else "Check it"
-        return f"The server answered {error.status_code} {tries} ({self._said(error)}). {advice}. {AGAIN}"
+        return f"The server answered {error.status_code} {tries} ({self._message_of(error)}). {advice}. {AGAIN}"
 
-    def _said(self, error: openai.APIError) -> str:
+    def _message_of(self, error: openai.APIError) -> str:
         message = error.body.get("message") if isinstance(error.body, dict) else None
         return self._clean(" ".join(str(message or error.message).split()), 300)
 
     def _clean(self, text: str, length: int) -> str:
-        """Without the key and the password, and without what Postgres cannot store."""
+        """Shorten a text, and take out the key, the password and what Postgres cannot store."""
         for secret in filter(None, self.secrets):
             text = text.replace(secret, "[key]")
         return shortened(text.replace("\0", "").encode(errors="replace").decode(), length)

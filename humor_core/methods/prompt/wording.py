@@ -23,11 +23,12 @@ class Shot(NamedTuple):
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that braces in a text stay as they are. Other braces in the template do too."""
-    return PLACEHOLDER.sub(lambda found: values[found[1]], template)
+    """Replace a template's placeholders in one pass, so that braces in a text, and other braces, stay as they are."""
+    return PLACEHOLDER.sub(lambda match: values[match[1]], template)
 
 
 def parts_of(text: Text, template: str) -> dict[str, str]:
+    """Return what an example puts into a template, by placeholder."""
     setup, punchline = text.pair
     if text.around_span is None and "{span}" in template:
         raise HumorError("The template has {span}, but some examples mark none. Import the dataset with its spans.")
@@ -36,6 +37,7 @@ def parts_of(text: Text, template: str) -> dict[str, str]:
 
 
 def compose(instruction: str, shots: Sequence[Shot], question: str) -> str:
+    """Join the instruction, the solved examples and the question into one prompt."""
     solved = [shot.question + gap(shot.question) + shot.answer for shot in shots]
     return "\n\n".join(filter(None, [instruction, *solved, question]))
 
@@ -46,13 +48,13 @@ def gap(question: str) -> str:
 
 
 def choose_shots(answers: np.ndarray, count: int, seed: int) -> list[int]:
-    """Rows in a random order, taking each answer in turn so that they are as even as the rows allow."""
+    """Choose the rows of `count` solved examples, in a random order, with the answers as even as the rows allow."""
     random = np.random.default_rng(seed)
     order = random.permutation(len(answers))
     turn = np.empty(len(answers), dtype=int)
     for answer in np.unique(answers):
-        own = answers[order] == answer
-        turn[own] = np.arange(own.sum())
+        has_answer = answers[order] == answer
+        turn[has_answer] = np.arange(has_answer.sum())
     return random.permutation(order[np.argsort(turn, kind="stable")[:count]]).tolist()
 
 
