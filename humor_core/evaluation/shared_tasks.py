@@ -21,7 +21,7 @@ from humor_core.corpus.rows import Source
 from humor_core.evaluation.metrics import zero_filled
 from humor_core.evaluation.targets import Binary, Classes, Number, Sets
 from humor_core.evaluation.targets.cells import SEPARATOR, is_annotated, names_in
-from humor_core.evaluation.targets.choosing import MAX_CLASSES
+from humor_core.evaluation.targets.named import MAX_CLASSES
 
 Scores = dict[str, float | None]
 

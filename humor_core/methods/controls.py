@@ -6,7 +6,7 @@ import numpy as np
 
 from humor_core.evaluation.cue_rules import best_cut
 from humor_core.evaluation.predictions import Prediction, Predictions
-from humor_core.evaluation.targets import Binary, Named
+from humor_core.evaluation.targets import Binary
 from humor_core.features import surface
 from humor_core.methods.base import Model, Rows, TargetByTarget
 from humor_core.methods.linear_weights import LinearModel
@@ -14,7 +14,7 @@ from humor_core.specs.systems import System
 
 
 class Constant(TargetByTarget[System]):
-    """Reads nothing of an example."""
+    """A control that reads nothing of an example, and predicts one value for all."""
 
     def inputs(self, rows: Rows) -> np.ndarray:
         return np.empty((len(rows.texts), 0))
@@ -37,6 +37,8 @@ class Majority(Constant):
 
 
 class Always(Constant):
+    """Predicts 1, which for the label means a joke."""
+
     def fit_classifier(self, x: np.ndarray, y: np.ndarray) -> float:
         return 1.0
 
@@ -48,7 +50,8 @@ class Random(Model[System]):
     def predict(self, rows: Rows) -> Predictions:
         seed = [self.run.seed, self.run.fold]
         return {
-            own.name: Prediction(own.drawn(np.random.default_rng(seed), len(rows.texts))) for own in self.run.targets
+            target.name: Prediction(target.drawn(np.random.default_rng(seed), len(rows.texts)))
+            for target in self.run.targets
         }
 
 
@@ -71,22 +74,26 @@ class BestCue(TargetByTarget[System]):
         return Prediction(((x[:, cue] > threshold) == above).astype(float))
 
     def describe(self) -> str:
-        if isinstance(self.run.targets[0], Named):
+        if not self.run.targets[0].has_threshold:
             return "one cue for each class"
         cue, threshold, above = self.state[self.options.targets[0]]
         return "no cue varies" if threshold < 0 else surface.describe_cut(cue, threshold, above)
 
 
 class AllCues(LinearModel[System]):
+    """A linear model on all the surface cues."""
+
     def inputs(self, rows: Rows) -> Any:
         return scaled_cues(rows)
 
 
 class Length(LinearModel[System]):
+    """A linear model on the cues that measure a text's length."""
+
     def inputs(self, rows: Rows) -> Any:
         return scaled_cues(rows)[:, surface.LENGTHS]
 
 
 def scaled_cues(rows: Rows) -> np.ndarray:
-    """On a log scale, so that one very long text does not dominate."""
+    """Return the surface cues on a log scale, so that one very long text does not dominate."""
     return np.log1p(rows.cues)

@@ -16,6 +16,7 @@ from humor_core.specs import given, prompt
 from humor_core.specs import methods as m
 from humor_core.specs import options as o
 from humor_core.specs.systems import System
+from humor_core.specs.targets import KIND_OF_COLUMN, kinds_for
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Method:
     _: KW_ONLY
     options: type[System] = System
     queue: str = "cpu"
-    kinds: Collection[str] = ("binary", "number")
+    kinds: Collection[str] = (KIND_OF_COLUMN["label"], KIND_OF_COLUMN["rating"])
     control: Control | None = None
 
     def load(self) -> Any:
@@ -204,8 +205,8 @@ def _method(name: str, summary: str, implementation: str, **rest: Any) -> Method
     return Method(name, summary, f"humor_core.methods.{implementation}", **rest)
 
 
-_BINARY, _NUMBER, _CLASSES = ("binary",), ("number",), ("binary", "classes", "sets")
-ALL_KINDS = ("binary", "number", "classes", "sets")
+_BINARY, _NUMBER, _CLASSES = (KIND_OF_COLUMN["label"],), kinds_for("regression"), kinds_for("classification")
+ALL_KINDS = kinds_for("classification", "regression")
 BUILT_IN_METHODS = [
     _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm, kinds=ALL_KINDS),
     _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge, kinds=ALL_KINDS),

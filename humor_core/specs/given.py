@@ -48,7 +48,7 @@ class Given(System):
         return dict(zip(self.targets, self.column, strict=True))
 
     def target_problems(self, targets: Sequence[KnownTarget]) -> Iterator[Problem]:
-        if self.threshold is not None and all(target.kind != "binary" for target in targets):
+        if self.threshold is not None and not any(target.has_threshold for target in targets):
             yield "threshold", "is for a 0/1 target, and this system has none"
 
     def notices(self, workload: Workload) -> Iterator[str]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from humor_core.base.errors import shortened
-from humor_core.specs.options import TARGETS
+from humor_core.specs.targets import TARGETS
 
 MUST_BE = {
     "greater_than": "above {gt}",
@@ -22,8 +22,8 @@ MUST_BE = {
     "string_too_long": "at most {max_length} characters long",
     "string_pattern_mismatch": "one line of text",
 }
-"""By the validator's name for the fault."""
-KINDS = {
+"""What a value must be, by the type of pydantic's error."""
+TYPE_NAMES = {
     "int": "a whole number",
     "float": "a number",
     "bool": "true or false",
@@ -33,7 +33,7 @@ KINDS = {
     "dict": "a table of keys and values",
     "model": "a table of keys and values",
 }
-"""By the first word of that name."""
+"""What a value must be, by the first word of an error type such as `int_parsing`."""
 REQUIRED = "is required"
 
 
@@ -80,9 +80,9 @@ def _allowed(fault: ErrorDetails) -> str | None:
     if fault["type"] == "string_pattern_mismatch" and {"targets", "kinds"} & set(fault["loc"]):
         return TARGETS
     if fault["type"] in MUST_BE:
-        limits = {key: f"{own:g}" if isinstance(own, float) else own for key, own in fault.get("ctx", {}).items()}
+        limits = {key: f"{n:g}" if isinstance(n, float) else n for key, n in fault.get("ctx", {}).items()}
         return MUST_BE[fault["type"]].format(**limits)
-    return KINDS.get(fault["type"].partition("_")[0])
+    return TYPE_NAMES.get(fault["type"].partition("_")[0])
 
 
 def _quoted(value: object) -> str:

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator
 
-from humor_core.specs.options import TARGETS, Name, TargetName
+from humor_core.specs.options import Name
 from humor_core.specs.systems import Ensemble, FeatureSystem, Member, Pins, Problem, System
+from humor_core.specs.targets import TARGETS, TargetName
 
 MAX_RBF_ROWS = 50_000
 

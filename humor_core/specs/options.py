@@ -8,8 +8,6 @@ GPT2 = "openai-community/gpt2"
 LINE = r"[^\x00-\x1f\x7f-\x9f]+"
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=f"^{LINE}$")]
-TARGETS = "label, rating, extra.COLUMN or share.COLUMN"
-TargetName = Annotated[str, StringConstraints(pattern=rf"^(label|rating|(extra|share)\.{LINE})$")]
 
 
 class Options(BaseModel):

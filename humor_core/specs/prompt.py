@@ -61,10 +61,11 @@ class Prompt(System):
         return any((self.search or {}).get("examples", [self.examples]))
 
     def answers_for(self, target: KnownTarget) -> dict[str, float | str]:
-        """In an order of their own, since a stored spec does not keep that of its keys."""
-        answers = self.answers or ({name: name for name in target.classes} if target.kind == "classes" else YES_OR_NO)
+        """Return what each answer means, in a fixed order, since a stored spec does not keep that of its keys."""
+        question = target.question
+        answers = self.answers or {choice: choice for choice in question.choices} or YES_OR_NO
         by_value = sorted(sorted(answers.items()), key=lambda entry: (isinstance(entry[1], str), entry[1]))
-        return dict(reversed(by_value) if target.kind in ("binary", "sets") else by_value)
+        return dict(reversed(by_value) if question.yes_or_no else by_value)
 
     def problems(self, training_rows: int) -> Iterator[Problem]:
         if self.examples > training_rows:
@@ -72,14 +73,16 @@ class Prompt(System):
 
     def target_problems(self, targets: Sequence[KnownTarget]) -> Iterator[Problem]:
         (target,) = targets
-        values = set(self.answers_for(target).values())
-        if target.kind == "number" and (not self.answers or any(isinstance(value, str) for value in values)):
+        question, values = target.question, set(self.answers_for(target).values())
+        if question.yes_or_no:
+            if values != {0, 1}:
+                yield "answers", "must have the values 1 and 0, as { Yes = 1, No = 0 } does"
+        elif question.choices:
+            if set(map(class_name, values)) != set(question.choices):
+                yield "answers", f"must have as its values the classes of {target.name}: {listed(question.choices, 30)}"
+        elif not self.answers or any(isinstance(value, str) for value in values):
             yield "answers", f'must give a number for each answer about {target.name}, as {{ "1" = 1, "2" = 2 }} does'
-        elif target.kind in ("binary", "sets") and values != {0, 1}:
-            yield "answers", "must have the values 1 and 0, as { Yes = 1, No = 0 } does"
-        elif target.kind == "classes" and {class_name(value) for value in values} != set(target.classes):
-            yield "answers", f"must have as its values the classes of {target.name}: {listed(target.classes, 30)}"
-        if ("class" in PLACEHOLDER.findall(self.instruction + self.template)) != (target.kind == "sets"):
+        if ("class" in PLACEHOLDER.findall(self.instruction + self.template)) != bool(question.subjects):
             yield "template", "must have {class} if, and only if, the target is a set. Each class is then asked about"
 
     def notices(self, workload: Workload) -> Iterator[str]:
@@ -89,7 +92,7 @@ class Prompt(System):
             texts = sum(
                 workload.texts_over_runs if own.system.trains else workload.texts for own in searching.candidates(self)
             )
-            calls = texts * (len(target.classes) if target.kind == "sets" else 1)
+            calls = texts * (len(target.question.subjects) or 1)
             yield (
                 f"{self.name!r} makes up to {calls:,} calls to the server, which is sent the texts. "
                 "Answers that the lab has stored are not asked for again, and each refusal is checked by one more call."

@@ -6,13 +6,13 @@ import tomli_w
 from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
 from humor_core.base.records import Raw
-from humor_core.specs.options import LINE, Name, Options, TargetName
+from humor_core.specs.options import LINE, Name, Options
 from humor_core.specs.systems import System
+from humor_core.specs.targets import KindName, TargetName
 
 DEFAULT_FOLDS = 10
 MAX_CLAIMS = 200
 Fraction = Annotated[float, Field(gt=0, lt=1)]
-Kind = Literal["binary", "number", "classes", "sets"]
 
 
 class Evaluation(Options):
@@ -27,7 +27,7 @@ class Evaluation(Options):
     metric: Literal["accuracy", "f1", "f1_macro", "f1_micro", "pair_accuracy"] = Field(
         "accuracy", description="Compares systems. On a number it is RMSE, or else pair_accuracy"
     )
-    kinds: dict[TargetName, Kind] | None = Field(
+    kinds: dict[TargetName, KindName] | None = Field(
         None, description='Where the values mislead, such as { "extra.code" = "classes" }'
     )
     compare_within: Name | None = Field(None, description="group_id or extra.COLUMN, for pair_accuracy")

@@ -6,7 +6,8 @@ from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 from pydantic import Field, JsonValue, model_validator
 
 from humor_core.base.errors import listed
-from humor_core.specs.options import TARGETS, FeatureUse, Name, Options, TargetName
+from humor_core.specs.options import FeatureUse, Name, Options
+from humor_core.specs.targets import TARGETS, TargetName
 
 Problem = tuple[str, str]
 """A key, and what is wrong with it."""
@@ -20,17 +21,25 @@ class Pins(Protocol):
     def feature(self, use: FeatureUse) -> FeatureUse: ...
 
 
+class Question(NamedTuple):
+    """How a prompt asks about a target: for a yes or no, for one of some choices, or with neither for a number."""
+
+    yes_or_no: bool = False
+    choices: Sequence[str] = ()
+    subjects: Sequence[str] = ()
+    """If there are any, the question is asked once about each, which stands for {class} in the template."""
+
+
 class KnownTarget(Protocol):
-    """A target once the data has settled its kind."""
+    """A target once the data has settled its kind. `evaluation.targets.Target` documents the members."""
+
+    has_threshold: ClassVar[bool]
 
     @property
     def name(self) -> str: ...
 
     @property
-    def kind(self) -> str: ...
-
-    @property
-    def classes(self) -> list[str]: ...
+    def question(self) -> Question: ...
 
 
 class Workload(NamedTuple):

@@ -7,6 +7,7 @@ from humor_core.base.records import Raw
 from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.specs import catalog, parsing
 from humor_core.specs.systems import System
+from humor_core.specs.targets import KIND_OF_COLUMN, KINDS, kinds_for
 from webapp.spec_form.widgets import as_list, entries_of
 
 
@@ -83,12 +84,15 @@ class Draft:
         if isinstance(kinds := self.evaluation.get("kinds"), dict) and target in kinds:
             return str(kinds[target])
         offered = offer.targets.get(target)
-        return (offered and offered.kind) or {"label": "binary", "rating": "number"}.get(target)
+        return (offered and offered.kind) or KIND_OF_COLUMN.get(target)
 
     def kinds(self, offer: Offer) -> set[str]:
         """Those that its targets may have."""
         kinds = [self.kind_of(target, offer) for target in self.targets]
-        return {kind for kind in kinds if kind} if kinds and all(kinds) else set(catalog.ALL_KINDS)
+        return {kind for kind in kinds if kind} if kinds and all(kinds) else set(KINDS)
+
+    def may_predict_numbers(self, offer: Offer) -> bool:
+        return not self.kinds(offer).isdisjoint(kinds_for("regression"))
 
     def takes(self, method: catalog.Method | None, target: str, offer: Offer) -> bool:
         return method is None or self.kind_of(target, offer) in (None, *method.kinds)

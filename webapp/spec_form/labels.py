@@ -72,7 +72,6 @@ VALUES: dict[tuple[str, object], str] = {
 }
 
 METRICS = {"accuracy": "Accuracy", "f1": "F1", "f1_macro": "Macro F1", "f1_micro": "Micro F1"}
-KINDS = {"binary": "yes or no", "number": "a number", "classes": "one of some classes", "sets": "a set of classes"}
 
 ADVICE = {
     r"Use train and test with dev or dev_fraction": "Under “How to test”, choose a fixed test set and development rows",

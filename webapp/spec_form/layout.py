@@ -9,6 +9,7 @@ from typing import NamedTuple
 from humor_core import specs
 from humor_core.lab.experiments.submit.form_choices import Offer, OfferedTarget
 from humor_core.specs.spec import DEFAULT_FOLDS
+from humor_core.specs.targets import KINDS
 from webapp.spec_form import editing, fields, labels, systems, widgets
 from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft
@@ -110,7 +111,7 @@ def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
         Field(
             f"kinds.{widgets.text_of(name)}",
             f"Read “{labels.of_column(name)}” as",
-            Select([Choice(None, "Its values suggest"), *(Choice(*kind) for kind in labels.KINDS.items())]),
+            Select([Choice(None, "Its values suggest"), *(Choice(kind.name, kind.label) for kind in KINDS.values())]),
             given.get(name),
             partial(editing.choose_kind, draft, name),
             help="Choose where the values mislead, as codes for classes do",
@@ -123,17 +124,17 @@ def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
     within, zero_fill = own["compare_within"], own["zero_fill"]
     within.widget = Select([Choice(None, "Nothing"), *(Choice(own, labels.of_column(own)) for own in offer.groupings)])
     within.help = "Also score how often it tells which of two examples of a group is the funnier"
-    within.applies = "number" in draft.kinds(offer) and bool(offer.groupings)
+    within.applies = draft.may_predict_numbers(offer) and bool(offer.groupings)
     zero_fill.help = "Such scores mostly measure detection"
     zero_fill.applies = "rating" in draft.targets and "label" in offer.targets
     return Group("predict", "What to predict?", [targets], [*kinds, within, zero_fill])
 
 
 def _kind_note(draft: Draft, offer: Offer, target: OfferedTarget) -> str:
-    kind = draft.kind_of(target.name, offer)
-    if kind == target.kind and kind in ("classes", "sets"):
-        return f"{'one' if kind == 'classes' else 'any'} of {target.classes} classes"
-    return "" if target.name == "label" else labels.KINDS.get(kind or "", "")
+    kind = KINDS.get(draft.kind_of(target.name, offer) or "")
+    if kind is None or target.name == "label":
+        return ""
+    return kind.counted_label.format(target.classes) if kind.counted_label and kind.name == target.kind else kind.label
 
 
 def _test(draft: Draft, available: Available, own: dict[str, Field]) -> Group:
@@ -199,16 +200,15 @@ def _other_datasets(draft: Draft, available: Available) -> list[Choice]:
 
 
 def _offer_metrics(metric: Field, draft: Draft, offer: Offer) -> None:
-    kinds = draft.kinds(offer)
-    names = ["accuracy", "f1", "f1_macro"] if "binary" in kinds else []
-    names += ["accuracy", "f1_macro", "f1_micro"] if kinds & {"classes", "sets"} else []
+    names = [name for kind in draft.kinds(offer) & KINDS.keys() for name in KINDS[kind].metrics]
     choices = [Choice(name, label) for name, label in labels.METRICS.items() if name in (*names, metric.value)]
     if not names:
         choices = [Choice("accuracy" if metric.value == "pair_accuracy" else metric.value, "RMSE")]
     if draft.evaluation.get("compare_within"):
         choices.append(Choice("pair_accuracy", "Pair accuracy"))
     metric.widget, metric.applies = Select(choices), len(choices) > 1
-    metric.help = "A number is compared by RMSE" if names and "number" in kinds else "The table shows the others too"
+    is_mixed = names and draft.may_predict_numbers(offer)
+    metric.help = "A number is compared by RMSE" if is_mixed else "The table shows the others too"
 
 
 def _controls(draft: Draft, offer: Offer, own: dict[str, Field]) -> Field:

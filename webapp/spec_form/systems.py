@@ -8,6 +8,7 @@ from humor_core.specs import catalog, parsing
 from humor_core.specs.methods import Weighted
 from humor_core.specs.options import ImportedOptions, Options
 from humor_core.specs.systems import Ensemble, FeatureSystem, System
+from humor_core.specs.targets import kinds_for
 from webapp.spec_form import fields, labels, widgets
 from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft, feature_name, method_of, options_of, targets_of
@@ -98,7 +99,8 @@ def _offer_choices(own: dict[str, Field], draft: Draft, position: int, available
 
 def _hide_what_does_not_apply(own: dict[str, Field], draft: Draft, entry: Raw, available: Available) -> None:
     kinds = {draft.kind_of(name, available.offer) for name in targets_of(entry)}
-    has_classes, has_number = kinds != {"number"}, bool(kinds & {"number", None})
+    numeric = set(kinds_for("regression"))
+    has_classes, has_number = not kinds or not kinds <= numeric, bool(kinds & {*numeric, None})
     applies = {
         "targets": len(draft.targets) > 1 or not targets_of(entry),
         "zero_fill": "rating" in targets_of(entry) and "label" in available.offer.targets,

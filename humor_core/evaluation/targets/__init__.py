@@ -1,4 +1,4 @@
-"""The kinds of target. A new kind is a subclass of `Target`, an entry in `AnyTarget`, and a case in `choosing`."""
+"""The kinds of target. Each is a subclass of `Target` in a module here, and an entry in `specs/targets.py`."""
 
 from humor_core.evaluation.targets.base import Columns, Learner, Target
 from humor_core.evaluation.targets.binary import Binary

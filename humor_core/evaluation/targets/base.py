@@ -1,26 +1,28 @@
-"""What a kind of target must answer."""
+"""The base class of the kinds of target, which holds all that the lab and the methods ask of a kind."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from pydantic import ConfigDict
 
+from humor_core.base.errors import HumorError
 from humor_core.base.records import Record
 from humor_core.evaluation.predictions import Prediction, Stored
 from humor_core.specs import Evaluation
+from humor_core.specs.systems import Question
 
 Plain = int | float | str | list[str]
 
 
 class Columns(Protocol):
-    """Some examples' columns, by a target's name."""
+    """The columns of some examples, each under the name that a spec gives it."""
 
     def numbers(self, name: str) -> np.ndarray: ...
 
     def cells(self, name: str) -> list[Any]:
-        """As they were imported, with None where there is none."""
+        """Return a column's cells as they were imported, with None for an empty one."""
 
 
 class Learner(Protocol):
@@ -35,6 +37,33 @@ class Learner(Protocol):
     def regress(self, learned: Any, x: Any) -> np.ndarray: ...
 
 
+class GivenColumn(NamedTuple):
+    """Predictions that were made outside the lab, for the examples that have one."""
+
+    name: str
+    values: np.ndarray
+    extremes: np.ndarray
+    """The least and greatest values in the training rows and in these, which tell labels from probabilities."""
+    threshold: float | None
+
+    @property
+    def holds_labels(self) -> bool:
+        return bool(np.isin(self.extremes, (0, 1)).all())
+
+    @property
+    def holds_probabilities(self) -> bool:
+        return bool(((self.extremes >= 0) & (self.extremes <= 1)).all())
+
+    def probabilities(self, fix: str = "Import the probabilities of the classes") -> np.ndarray:
+        """Return the values, or raise an error that ends with `fix` if they are not probabilities."""
+        if not self.holds_probabilities:
+            raise HumorError(
+                f"The column {self.name!r} runs from {self.extremes.min():g} to {self.extremes.max():g}, so it holds "
+                f"neither labels nor probabilities. {fix}."
+            )
+        return self.values
+
+
 class Target(Record, ABC):
     """A column to predict. Its true values, the gold, are an array with a row for each example, NaN where missing.
 
@@ -47,6 +76,39 @@ class Target(Record, ABC):
     name: str
     kind: str
 
+    head: ClassVar[str] = "scalar"
+    """The output layer and loss with which a network learns it: a key of `HEADS` in `methods/bert/network.py`."""
+    has_threshold: ClassVar[bool] = False
+    """Whether a prediction comes from one score for each example, which means 1 above a threshold."""
+    multi_label: ClassVar[bool] = False
+    """Whether an example can have several classes at once."""
+    stored_as: ClassVar[tuple[str, str]] = ("gold", "predicted")
+    """The fields of `Stored`, and so the columns of `lab.predictions`, that hold its gold and its predictions."""
+
+    @classmethod
+    @abstractmethod
+    def is_suggested_by(cls, name: str, columns: Columns) -> bool:
+        """Whether a column's values suggest this kind. It is asked only if no earlier kind has said yes."""
+
+    @classmethod
+    @abstractmethod
+    def of_column(cls, name: str, columns: Columns, within: str | None) -> Self:
+        """Make the target for a column, or raise a `HumorError`. `within` is the evaluation's `compare_within`."""
+
+    @property
+    def question(self) -> Question:
+        """How a prompt asks about it."""
+        return Question()
+
+    @property
+    def ranks_pairs(self) -> bool:
+        """Whether it is also scored by the order that its predictions give to the examples of a group."""
+        return False
+
+    def warnings(self) -> Iterator[str]:
+        """Yield what suggests that the column was not read as its author meant."""
+        return iter(())
+
     @property
     def classes(self) -> list[str]:
         """The names of the values that it can take. Empty if it is on a scale."""
@@ -57,10 +119,11 @@ class Target(Record, ABC):
         return (self.name, self.kind, self.classes) == (other.name, other.kind, other.classes)
 
     def encode(self, columns: Columns) -> np.ndarray:
+        """Read the gold from the examples' columns."""
         return columns.numbers(self.name)
 
     def truth(self, columns: Columns, gold: np.ndarray) -> np.ndarray:
-        """The gold with all else that its metrics need. `known` and the metrics take either."""
+        """Return the gold with whatever else its metrics need, such as groups. `known` and the metrics take either."""
         return gold
 
     def known(self, gold: np.ndarray) -> np.ndarray:
@@ -76,7 +139,7 @@ class Target(Record, ABC):
         return None
 
     def lack(self, gold: np.ndarray) -> str | None:
-        """Why nothing can be learned from these examples, in words such as "only one class"."""
+        """Say why nothing can be learned from these examples, in words such as "only one class", or return None."""
         return None if self.known(gold).any() else "no value"
 
     @abstractmethod
@@ -92,10 +155,12 @@ class Target(Record, ABC):
         """Each metric from (samples, sums): (samples,), NaN where it is undefined."""
 
     @abstractmethod
-    def learn(self, learner: Learner, x: Any, gold: np.ndarray) -> Any: ...
+    def learn(self, learner: Learner, x: Any, gold: np.ndarray) -> Any:
+        """Fit the learner on the inputs `x`, and return what `apply` needs to predict."""
 
     @abstractmethod
-    def apply(self, learner: Learner, learned: Any, x: Any) -> Prediction: ...
+    def apply(self, learner: Learner, learned: Any, x: Any) -> Prediction:
+        """Predict the inputs `x` with what `learn` returned."""
 
     def as_outputs(self, gold: np.ndarray) -> np.ndarray:
         """What a network is to learn: (examples, columns), NaN where there is no value."""
@@ -107,13 +172,18 @@ class Target(Record, ABC):
 
     @abstractmethod
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
-        """From a network's log-odds or numbers: (examples, columns)."""
+        """Make predictions from a network's log-odds or numbers, which are (examples, columns)."""
+
+    def of_given(self, column: GivenColumn) -> Prediction:
+        """Read predictions that were made outside the lab."""
+        return Prediction(column.values)
 
     @abstractmethod
-    def average(self, predictions: Sequence[Prediction]) -> Prediction: ...
+    def average(self, predictions: Sequence[Prediction]) -> Prediction:
+        """Combine several systems' predictions for the same examples by their mean."""
 
     def drawn(self, random: np.random.Generator, size: int) -> np.ndarray:
-        """For a target with classes, values in which each class is as likely as any other."""
+        """Draw `size` predictions at random, with each class as likely as any other. The target must have classes."""
         return random.integers(len(self.classes), size=size).astype(float)
 
     def tuned_threshold(self, gold: np.ndarray, probability: np.ndarray | None) -> float | None:
@@ -122,28 +192,34 @@ class Target(Record, ABC):
 
     @abstractmethod
     def plain(self, value: Any) -> Plain:
-        """One example's value as a file of predictions has it."""
+        """Return one example's value as a file of predictions has it."""
 
     @abstractmethod
     def show(self, value: Any) -> str:
-        """One example's value as a page has it."""
+        """Return one example's value as a page shows it."""
 
     def score_columns(self, prediction: Prediction) -> dict[str, np.ndarray]:
-        """The decision values and probabilities that it has, by their names in a file: each (examples,)."""
+        """Return the decision values and probabilities by their columns' names in a file: each (examples,)."""
         scores = {"decision_value": prediction.decision_value, "probability": prediction.probability}
         return {name: values for name, values in scores.items() if values is not None}
 
     def stored(self, gold: np.ndarray, prediction: Prediction) -> Iterator[Stored]:
+        """Yield each example's gold and prediction as a row of `lab.predictions`."""
         columns = [[None] * len(gold) if values is None else values.tolist() for values in prediction]
         for truth, *values in zip(gold.tolist(), *columns, strict=True):
             yield Stored(None if np.isnan(truth) else truth, *values)
 
     def restored(self, rows: Sequence[Stored]) -> Prediction:
+        """Rebuild the predictions from the rows that `stored` made."""
         predicted, *scores = np.array([row[1:4] for row in rows], dtype=float).reshape(-1, 3).T
         return Prediction(predicted, *(None if np.isnan(column).all() else column for column in scores))
 
+    def of_stored(self, cells: Sequence[Any]) -> np.ndarray:
+        """Code the cells of one of its `stored_as` columns as the gold is coded."""
+        return np.array(cells, dtype=float)
+
     def show_stored(self, number: float | None, classes: Sequence[str] | None) -> str:
-        """A gold or a prediction from its two columns in `lab.predictions`."""
+        """Show a gold or a prediction, given the number and the classes that `lab.predictions` has for it."""
         return "–" if number is None else self.show(number)
 
     def tallies(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -152,19 +228,29 @@ class Target(Record, ABC):
         A missing class counts as wrong. A missing number has no error that could stand for it, and adds nothing.
         """
         known = self.known(gold) if self.classes else self.known(gold) & self.known(predicted)
-        own = self.tally(gold[known], predicted[known])
-        tallies = np.zeros((len(gold), own.shape[1]))
-        tallies[known] = own
+        known_tallies = self.tally(gold[known], predicted[known])
+        tallies = np.zeros((len(gold), known_tallies.shape[1]))
+        tallies[known] = known_tallies
         return tallies
 
     def weighted(self, gold: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """Each metric under each row of `weights` (samples, examples): (samples,)."""
+        """Compute each metric under each row of `weights`, which is (samples, examples): each (samples,)."""
         return self.metrics_of(weights @ self.tallies(gold, predicted))
 
     def measure(self, gold: np.ndarray, predicted: np.ndarray) -> dict[str, float | None]:
-        """Each metric on the examples that have a value. An undefined one is None."""
+        """Compute each metric on the examples that have a value. An undefined metric is None."""
         values = self.weighted(gold, predicted, np.ones((1, len(gold))))
         return {name: float(value[0]) if np.isfinite(value[0]) else None for name, value in values.items()}
+
+
+def as_numbers(name: str, columns: Columns) -> np.ndarray | None:
+    """Return a column's numbers, or None for one of the user's columns that holds anything else."""
+    try:
+        return columns.numbers(name)
+    except HumorError:
+        if name.startswith("extra."):
+            return None
+        raise
 
 
 def balanced(values: np.ndarray) -> np.ndarray:

@@ -1,18 +1,37 @@
 """A target that is 0 or 1, such as whether a text is a joke."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from humor_core.base.errors import HumorError, listed
 from humor_core.evaluation.metrics import best_threshold, macro_averages, precision_recall_f1
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets.base import Learner, Target, balanced
+from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, Target, as_numbers, balanced
 from humor_core.specs import Evaluation
+from humor_core.specs.systems import Question
 
 
 class Binary(Target):
     kind: Literal["binary"] = "binary"
+
+    has_threshold = True
+
+    @classmethod
+    def is_suggested_by(cls, name: str, columns: Columns) -> bool:
+        values = as_numbers(name, columns)
+        return values is not None and name != "rating" and bool(np.isin(np.nan_to_num(values), (0, 1)).all())
+
+    @classmethod
+    def of_column(cls, name: str, columns: Columns, within: str | None) -> Self:
+        if others := [f"{value:g}" for value in np.setdiff1d(np.nan_to_num(columns.numbers(name)), (0, 1))]:
+            raise HumorError(f"{name} cannot be binary, since it holds {listed(others, 5)}.")
+        return cls(name=name)
+
+    @property
+    def question(self) -> Question:
+        return Question(yes_or_no=True)
 
     @property
     def classes(self) -> list[str]:
@@ -28,7 +47,7 @@ class Binary(Target):
         return evaluation.metric if evaluation.metric in ("f1", "f1_macro") else "accuracy"
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """True negatives, false positives, false negatives and true positives."""
+        """Mark each example as a true negative, a false positive, a false negative or a true positive."""
         predicted = np.where(np.isnan(predicted), 1 - gold, predicted)
         return (2 * gold + predicted)[:, None] == np.arange(4)
 
@@ -54,13 +73,23 @@ class Binary(Target):
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
         return Prediction.of_log_odds(outputs[:, 0])
 
+    def of_given(self, column: GivenColumn) -> Prediction:
+        """Read the column as labels, as probabilities, or with a threshold as any scores."""
+        if column.threshold is None:
+            if column.holds_labels:
+                return Prediction(column.values)
+            fix = "Give the system a threshold, above which a value means 1"
+            return Prediction.of_probability(column.probabilities(fix))
+        thresholded = Prediction.of_probability(column.values, column.threshold)
+        return thresholded if column.holds_probabilities else thresholded._replace(probability=None)
+
     def average(self, predictions: Sequence[Prediction]) -> Prediction:
-        """A system with no probability gives its vote."""
-        mean = np.mean([own.predicted if own.probability is None else own.probability for own in predictions], axis=0)
-        return Prediction.of_probability(mean)
+        """Average the probabilities. A system that has none counts with its predicted label."""
+        votes = [member.predicted if member.probability is None else member.probability for member in predictions]
+        return Prediction.of_probability(np.mean(votes, axis=0))
 
     def tuned_threshold(self, gold: np.ndarray, probability: np.ndarray | None) -> float | None:
-        """By the F1 of class 1."""
+        """Choose the threshold that gives class 1 the highest F1."""
         known = self.known(gold)
         return None if probability is None else best_threshold(gold[known], probability[known])
 

@@ -14,7 +14,7 @@ NOT_ANNOTATED = MISSING - {"none", "-"}
 
 
 def as_list(cell: Any) -> list[Any] | None:
-    """A list, or one that a CSV file holds as text, in the spelling of JSON or of Python."""
+    """Return the list that a cell holds, also as text in the spelling of JSON or Python. None if it holds no list."""
     if isinstance(cell, str):
         return _parsed(cell.strip()) if cell.lstrip().startswith("[") and len(cell) < 10_000 else None
     return cell if isinstance(cell, list) else None
@@ -24,10 +24,10 @@ def as_list(cell: Any) -> list[Any] | None:
 def _parsed(text: str) -> list[Any] | None:
     for parse in (json.loads, ast.literal_eval):
         try:
-            found = parse(text)
+            value = parse(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-        return found if isinstance(found, list) else None
+        return value if isinstance(value, list) else None
     return None
 
 
@@ -45,5 +45,5 @@ def names_in(cell: Any, *, split: bool) -> list[str] | None:
 
 
 def group_keys(cells: Sequence[Any]) -> list[str | None]:
-    """None for an example that is in no group."""
+    """Return a key for each example's group, or None for an example that is in no group."""
     return [(to_json(cell) if isinstance(cell, list | dict) else as_text(cell).strip()) or None for cell in cells]

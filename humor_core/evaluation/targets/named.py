@@ -2,21 +2,26 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
+from humor_core.base.errors import HumorError, listed
+from humor_core.corpus.cells import BadRow
 from humor_core.evaluation.metrics import macro_averages, precision_recall_f1
 from humor_core.evaluation.predictions import Prediction, Stored
-from humor_core.evaluation.targets.base import Learner, Target
+from humor_core.evaluation.targets.base import Columns, Learner, Target
+from humor_core.evaluation.targets.cells import SEPARATOR, names_in
 from humor_core.specs import Evaluation
 
+MAX_CLASSES = 100
+MAX_NAME = 200
 CERTAIN = 30.0
 """The size of the decision value for a class that no training example had, or that all had."""
 
 
 class Classifiers(TypedDict):
-    """A plain dictionary, because saved models hold it."""
+    """One classifier for each class, against the rest. It is a plain dictionary, because saved models hold it."""
 
     shares: np.ndarray
     """Of the training examples that had each class."""
@@ -25,7 +30,46 @@ class Classifiers(TypedDict):
 
 
 class Named(Target):
+    """A target whose values are among some named classes."""
+
     names: list[str]
+
+    stored_as = ("gold_classes", "predicted_classes")
+
+    @classmethod
+    def of_column(cls, name: str, columns: Columns, within: str | None) -> Self:
+        """Collect the column's classes, and sort them with the whole numbers first and by their value."""
+        classes: set[str] = set()
+        for cell in columns.cells(name):
+            try:
+                names = names_in(cell, split=cls.multi_label) or []
+            except BadRow as fault:
+                raise HumorError(f"{name} must hold the names of classes, but {fault}.") from fault
+            if len(names) > 1 and not cls.multi_label:
+                raise HumorError(f"{name} gives one example the classes {listed(names, 3)}. Make its kind sets.")
+            classes.update(names)
+            if len(classes) > MAX_CLASSES or max(map(len, names), default=0) > MAX_NAME:
+                raise HumorError(
+                    f"{name} may have up to {MAX_CLASSES} classes, with names of up to {MAX_NAME} characters. It has "
+                    f"{listed(sorted(classes)[:3])} and others. Merge the rare ones, or choose another column."
+                )
+        if not classes:
+            raise HumorError(f"{name} names no class in any example. Choose another column.")
+        in_order = sorted(classes, key=lambda text: (0, text.zfill(MAX_NAME)) if text.isdecimal() else (1, text))
+        return cls.model_validate({"name": name, "names": in_order})
+
+    def warnings(self) -> Iterator[str]:
+        if joined := [name for name in self.names if SEPARATOR in name]:
+            yield (
+                f"{self.name} has classes such as {listed(joined[:1])}, each of which counts as one. "
+                f'To read them as several, give evaluation.kinds = {{ "{self.name}" = "sets" }}.'
+            )
+        folded = [name.casefold() for name in self.names]
+        if alike := [name for name in self.names if folded.count(name.casefold()) > 1]:
+            yield f"{self.name} has classes that differ only in case, and are counted apart: {listed(alike)}."
+
+    def encode(self, columns: Columns) -> np.ndarray:
+        return self.of_names([names_in(cell, split=self.multi_label) for cell in columns.cells(self.name)])
 
     @property
     def classes(self) -> list[str]:
@@ -33,20 +77,21 @@ class Named(Target):
 
     @abstractmethod
     def of_names(self, rows: Sequence[Sequence[str] | None]) -> np.ndarray:
-        """The gold, from each example's classes. None is not annotated."""
+        """Code each example's classes as the gold. None stands for an example that is not annotated."""
 
     def names_of(self, values: np.ndarray) -> list[list[str] | None]:
-        found: list[list[str] | None] = [None] * len(values)
+        """Return each example's classes, or None where it has no value. This undoes `of_names`."""
+        names_by_example: list[list[str] | None] = [None] * len(values)
         known = np.flatnonzero(self.known(values))
         for at, row in zip(known.tolist(), self.members(values[known]).tolist(), strict=True):
-            found[at] = [name for name, has in zip(self.names, row, strict=True) if has]
-        return found
+            names_by_example[at] = [name for name, has in zip(self.names, row, strict=True) if has]
+        return names_by_example
 
     def main_metric(self, evaluation: Evaluation) -> str:
         return {"f1": "f1_macro", "pair_accuracy": "accuracy"}.get(evaluation.metric, evaluation.metric)
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """1, whether it is wholly right, and for each class whether it is a hit, is predicted, and is the gold."""
+        """Tally 1, whether all is right, and for each class whether it is a hit, is predicted, and is the gold."""
         true, called = self.members(gold), self.members(predicted)
         right = (true == called).all(axis=1) & self.known(predicted)
         return np.column_stack([np.ones(len(gold), bool), right, true & called, called, true])
@@ -54,7 +99,7 @@ class Named(Target):
     @np.errstate(divide="ignore", invalid="ignore")
     def metrics_of(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         counts = np.split(sums[:, 2:], 3, axis=1)
-        micro = precision_recall_f1(*(own.sum(axis=1) for own in counts))
+        micro = precision_recall_f1(*(by_class.sum(axis=1) for by_class in counts))
         return {
             "accuracy": sums[:, 1] / sums[:, 0],
             **macro_averages(*counts),
@@ -72,35 +117,39 @@ class Named(Target):
         return Classifiers(shares=members.mean(axis=0), learned=learned)
 
     def each_against_the_rest(self, learner: Learner, classifiers: Classifiers, x: Any) -> Prediction:
-        """Each of its three parts is (examples, classes)."""
+        """Predict each class with its classifier. Each part of the prediction is (examples, classes)."""
         shares = classifiers["shares"]
-        said = {at: learner.classify(own, x) for at, own in enumerate(classifiers["learned"]) if 0 < shares[at] < 1}
+        varying = np.flatnonzero((shares > 0) & (shares < 1))
+        by_class = {at: learner.classify(classifiers["learned"][at], x) for at in varying}
         size = x.shape[0] if hasattr(x, "shape") else len(x)  # a sparse matrix has no len
 
         def gathered(columns: list[Any], constant: np.ndarray) -> Any:
             if any(column is None for column in columns):
                 return None
             values = np.tile(constant, (size, 1))
-            for at, column in zip(said, columns, strict=True):
+            for at, column in zip(by_class, columns, strict=True):
                 values[:, at] = column
             return values
 
         return Prediction(
-            gathered([own.predicted for own in said.values()], shares),
-            gathered([own.decision_value for own in said.values()], (2 * shares - 1) * CERTAIN),
-            gathered([own.probability for own in said.values()], shares),
+            gathered([prediction.predicted for prediction in by_class.values()], shares),
+            gathered([prediction.decision_value for prediction in by_class.values()], (2 * shares - 1) * CERTAIN),
+            gathered([prediction.probability for prediction in by_class.values()], shares),
         )
 
     def as_outputs(self, gold: np.ndarray) -> np.ndarray:
         return np.where(self.known(gold)[:, None], self.members(gold), np.nan)
 
     def mean_probability(self, predictions: Sequence[Prediction]) -> np.ndarray:
-        """A system with no probability gives its vote."""
-        votes = [self.as_outputs(own.predicted) if own.probability is None else own.probability for own in predictions]
+        """Average the classes' probabilities. A system that has none counts with its predicted classes."""
+        votes = [self.as_outputs(predicted) if shares is None else shares for predicted, _, shares in predictions]
         return np.mean(votes, axis=0)
 
     def show(self, value: Any) -> str:
         return self.show_stored(None, self.names_of(np.array([value]))[0])
+
+    def of_stored(self, cells: Sequence[Any]) -> np.ndarray:
+        return self.of_names(cells)
 
     def show_stored(self, number: float | None, classes: Sequence[str] | None) -> str:
         return "–" if classes is None else "; ".join(classes) or "(none)"
@@ -113,13 +162,13 @@ class Named(Target):
         }
 
     @abstractmethod
-    def sureness(self, prediction: Prediction) -> list[np.ndarray | None]:
-        """One decision value and one probability for each example's whole prediction."""
+    def confidence(self, prediction: Prediction) -> list[np.ndarray | None]:
+        """Return one decision value and one probability for each example's whole prediction, where there are any."""
 
     def stored(self, gold: np.ndarray, prediction: Prediction) -> Iterator[Stored]:
         decision, probability, decisions, probabilities = (
             [None] * len(gold) if values is None else values.tolist()
-            for values in (*self.sureness(prediction), *prediction[1:])
+            for values in (*self.confidence(prediction), *prediction[1:])
         )
         names = self.names_of(gold), self.names_of(prediction.predicted)
         for row in zip(decision, probability, *names, decisions, probabilities, strict=True):

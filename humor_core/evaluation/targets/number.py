@@ -1,7 +1,7 @@
 """A target on a scale, such as a funniness rating."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from humor_core.base.records import omitted
 from humor_core.evaluation.metrics import correlation_of, correlation_tally, ranks
 from humor_core.evaluation.predictions import Prediction
 from humor_core.evaluation.stats.pair_ranking import pair_tally
-from humor_core.evaluation.targets.base import Columns, Learner, Target
+from humor_core.evaluation.targets.base import Columns, Learner, Target, as_numbers
 from humor_core.evaluation.targets.cells import group_keys
 from humor_core.specs import Evaluation
 
@@ -19,8 +19,20 @@ class Number(Target):
     within: str | None = omitted()
     """The column whose values make the groups in which examples are ranked."""
 
+    @classmethod
+    def is_suggested_by(cls, name: str, columns: Columns) -> bool:
+        return as_numbers(name, columns) is not None
+
+    @classmethod
+    def of_column(cls, name: str, columns: Columns, within: str | None) -> Self:
+        return cls(name=name, within=within)
+
+    @property
+    def ranks_pairs(self) -> bool:
+        return self.within is not None
+
     def truth(self, columns: Columns, gold: np.ndarray) -> np.ndarray:
-        """Where examples are ranked, (examples, 2): the value, and a number for the group, NaN for none."""
+        """Add to each value the number of its group, or NaN for none, if examples are ranked: (examples, 2)."""
         if self.within is None:
             return gold
         numbers: dict[str, int] = {}
@@ -32,7 +44,7 @@ class Number(Target):
         return f"{metric}_zero_filled" if self.name == "rating" and evaluation.zero_fill else metric
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """1, the squared error, the moments of the values and of their ranks, and where it ranks, the pairs."""
+        """Tally 1, the squared error, the moments of the values and of their ranks, and any ranked pairs."""
         values, groups = gold.T if gold.ndim == 2 else (gold, np.full(len(gold), np.nan))
         moments = correlation_tally(values, predicted), correlation_tally(ranks(values), ranks(predicted))
         pairs = [pair_tally(values, predicted, groups)] if self.within else []
@@ -41,14 +53,14 @@ class Number(Target):
     @np.errstate(divide="ignore", invalid="ignore")
     def metrics_of(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         squared_error, of_values, of_ranks, pairs = np.split(sums[:, 1:] / sums[:, :1], [1, 6, 11], axis=1)
-        found = {
+        scores = {
             "rmse": np.sqrt(squared_error[:, 0]),
             "pearson": correlation_of(of_values),
             "spearman": correlation_of(of_ranks),
         }
         if self.within:
-            found["pair_accuracy"] = pairs[:, 0] / pairs[:, 1]
-        return found
+            scores["pair_accuracy"] = pairs[:, 0] / pairs[:, 1]
+        return scores
 
     def learn(self, learner: Learner, x: Any, gold: np.ndarray) -> Any:
         return learner.fit_regressor(x, gold)
@@ -60,7 +72,7 @@ class Number(Target):
         return Prediction(outputs[:, 0])
 
     def average(self, predictions: Sequence[Prediction]) -> Prediction:
-        return Prediction(np.mean([own.predicted for own in predictions], axis=0))
+        return Prediction(np.mean([member.predicted for member in predictions], axis=0))
 
     def plain(self, value: float) -> float:
         return value

@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets.base import Columns, Learner, balanced
-from humor_core.evaluation.targets.cells import names_in
+from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, balanced
+from humor_core.evaluation.targets.cells import as_list
 from humor_core.evaluation.targets.named import Classifiers, Named
+from humor_core.specs.systems import Question
 
 THRESHOLDS = np.arange(1, 100) / 100
 
@@ -18,8 +19,16 @@ class Sets(Named):
 
     kind: Literal["sets"] = "sets"
 
-    def encode(self, columns: Columns) -> np.ndarray:
-        return self.of_names([names_in(cell, split=True) for cell in columns.cells(self.name)])
+    head = "multi-label"
+    multi_label = True
+
+    @classmethod
+    def is_suggested_by(cls, name: str, columns: Columns) -> bool:
+        return any(as_list(cell) is not None for cell in columns.cells(name))
+
+    @property
+    def question(self) -> Question:
+        return Question(yes_or_no=True, subjects=self.names)
 
     def of_names(self, rows: Sequence[Sequence[str] | None]) -> np.ndarray:
         positions = {name: at for at, name in enumerate(self.names)}
@@ -35,7 +44,7 @@ class Sets(Named):
         return gold == 1
 
     def strata(self, gold: np.ndarray) -> np.ndarray:
-        """Each example's rarest class. The empty sets are a stratum, and so are the examples with no annotation."""
+        """Stratify by each example's rarest class. Empty sets are a stratum, and so are unannotated examples."""
         members = self.members(gold)
         rarest = np.where(members, members.sum(axis=0), np.inf).argmin(axis=1)
         return np.where(members.any(axis=1), rarest, len(self.names) + ~self.known(gold))
@@ -52,6 +61,9 @@ class Sets(Named):
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
         return Prediction.of_log_odds(outputs)
 
+    def of_given(self, column: GivenColumn) -> Prediction:
+        return Prediction(column.values) if column.holds_labels else Prediction.of_probability(column.probabilities())
+
     def average(self, predictions: Sequence[Prediction]) -> Prediction:
         return Prediction.of_probability(self.mean_probability(predictions))
 
@@ -59,7 +71,7 @@ class Sets(Named):
         return random.integers(2, size=(size, len(self.names))).astype(float)
 
     def tuned_threshold(self, gold: np.ndarray, probability: np.ndarray | None) -> float | None:
-        """One for all classes, by macro F1. A rare class has too few examples to choose its own."""
+        """Choose one threshold for all classes, by macro F1. A rare class has too few examples for its own."""
         if probability is None:
             return None
         nearest_first = THRESHOLDS[np.argsort(np.abs(THRESHOLDS - 0.5), kind="stable")].tolist()
@@ -68,7 +80,7 @@ class Sets(Named):
     def plain(self, value: Any) -> list[str]:
         return [name for name, has in zip(self.names, value, strict=True) if has]
 
-    def sureness(self, prediction: Prediction) -> list[np.ndarray | None]:
-        """A set is as sure as its closest call."""
+    def confidence(self, prediction: Prediction) -> list[np.ndarray | None]:
+        """Return the distance from 0 of the class whose decision value is nearest to it, and no probability."""
         decisions = prediction.decision_value
         return [None if decisions is None else np.abs(decisions).min(axis=1), None]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import NotFound, SpecError, listed
 from humor_core.evaluation import folds
-from humor_core.evaluation.targets import AnyTarget
+from humor_core.evaluation.targets import Target
 from humor_core.lab import datasets
 from humor_core.lab.experiments import target_kinds
 from humor_core.lab.features.frames import Frame
@@ -29,7 +29,7 @@ class Division:
     """The examples that have a value for some target."""
     parts: dict[int, np.ndarray]
     """By seed."""
-    targets: list[AnyTarget]
+    targets: list[Target]
     pairing_rule: str | None
     notes: list[str]
 

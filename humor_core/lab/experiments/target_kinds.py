@@ -7,19 +7,19 @@ import numpy as np
 from humor_core import specs
 from humor_core.base.errors import HumorError, SpecError, listed
 from humor_core.evaluation import folds, targets
-from humor_core.evaluation.targets import AnyTarget, Number, Target
-from humor_core.evaluation.targets.cells import SEPARATOR, is_annotated
+from humor_core.evaluation.targets import Target
+from humor_core.evaluation.targets.cells import is_annotated
 from humor_core.lab.features.frames import Frame
 
 
-def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[AnyTarget]:
+def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[Target]:
     """`everything` also has the other datasets that are tested on."""
     evaluation, kinds = spec.evaluation, spec.evaluation.kinds or {}
     if unused := [name for name in kinds if name not in spec.targets]:
         raise SpecError(
             {"evaluation.kinds": f"no system predicts {listed(unused)}. They predict {listed(spec.targets)}"}
         )
-    found: dict[str, AnyTarget] = {}
+    found: dict[str, Target] = {}
     for system in spec.systems:
         columns = [use.name for use in system.used_features if use.is_column]
         for key, name in [*(("targets", name) for name in system.targets), *(("features", name) for name in columns)]:
@@ -47,7 +47,7 @@ def _check_present(frame: Frame, name: str, dataset: str) -> None:
 
 
 def _ranking_problem(found: Sequence[Target], frame: Frame, evaluation: specs.Evaluation) -> str | None:
-    if not (numbers := [target for target in found if isinstance(target, Number)]):
+    if not (numbers := [target for target in found if target.ranks_pairs]):
         return "it ranks a number, and no system predicts one. Add a target such as rating"
     for target in numbers:
         truth = target.truth(frame, target.encode(frame))
@@ -76,9 +76,9 @@ def notes(
         if target.classes:
             members = target.members(gold) & target.known(gold)[:, None]
             yield from _of_rare_classes(spec.evaluation, target, members, parts)
-            yield from _of_spelling(target)
-        elif spec.evaluation.compare_within:
+        if target.ranks_pairs:
             yield _of_pairs(spec, target, target.truth(frame, gold), at_home, parts[0])
+        yield from target.warnings()
 
 
 def _of_rare_classes(
@@ -103,17 +103,6 @@ def _of_rare_classes(
             f"{target.name} has classes that are {cause}: {listed(names[untested])}. "
             "A macro average counts a class only where it is in the gold or in the predictions."
         )
-
-
-def _of_spelling(target: Target) -> Iterator[str]:
-    if joined := [name for name in target.classes if SEPARATOR in name]:
-        yield (
-            f"{target.name} has classes such as {listed(joined[:1])}, each of which counts as one. "
-            f'To read them as several, give evaluation.kinds = {{ "{target.name}" = "sets" }}.'
-        )
-    folded = [name.casefold() for name in target.classes]
-    if alike := [name for name, key in zip(target.classes, folded, strict=True) if folded.count(key) > 1]:
-        yield f"{target.name} has classes that differ only in case, and are counted apart: {listed(alike)}."
 
 
 def _of_pairs(spec: specs.Spec, target: Target, truth: np.ndarray, at_home: np.ndarray, parts: np.ndarray) -> str:

@@ -44,7 +44,7 @@ class Bert(Model[methods.Bert]):
 
     @property
     def heads(self) -> list[Head]:
-        return [HEADS[target.kind](target.name, target.classes) for target in self.run.targets]
+        return [HEADS[target.head](target.name, target.classes) for target in self.run.targets]
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
         options, run = self.options, self.run
@@ -79,6 +79,7 @@ class Bert(Model[methods.Bert]):
         self.model.zero_grad()
 
     def _train(self, trainer: Trainer, dev: Rows | None, mean: np.ndarray, spread: np.ndarray) -> None:
+        """Run the trainer's steps, while logging the curves, reporting progress and offering checkpoints."""
         total, losses = trainer.total_steps, []
         dev_steps = {-(-total * point // DEV_POINTS) for point in range(1, DEV_POINTS + 1)}
         for loss in trainer.steps():
@@ -108,6 +109,7 @@ class Bert(Model[methods.Bert]):
         }
 
     def _by_target(self, values: np.ndarray) -> list[np.ndarray]:
+        """Split (examples, columns) into each target's columns."""
         return np.split(values, np.cumsum(widths(self.heads))[:-1], axis=1)
 
     def _infer(self, texts: Sequence[Text]) -> np.ndarray:
@@ -116,7 +118,7 @@ class Bert(Model[methods.Bert]):
             return infer(self.model, self.heads, self._tokens(texts))
 
     def _tokens(self, texts: Sequence[Text]) -> list[Tokens]:
-        """A pair goes in as two segments."""
+        """Tokenize the texts. A pair goes in as two segments."""
         mark = " ¶ " if self.options.line_breaks else "\n"
         inputs = [[part.replace("\n", mark) for part in (text.pair if text.setup else [text.text])] for text in texts]
         encoded = self.tokenizer(

@@ -36,6 +36,7 @@ class Head:
 
     @property
     def outputs(self) -> list[str]:
+        """The names of its units in the output layer, which the saved model has as its labels."""
         if self.target == "label" and self.classes:
             return ["not humorous", "humorous"]
         return [f"{self.target}={name}" for name in self.classes] or [self.target]
@@ -51,18 +52,18 @@ class Head:
         return "single_label_classification" if self.classes else "regression"
 
     def values(self, outputs: Tensor) -> Tensor:
-        """(batch, outputs) to (batch, columns): the log-odds, or the number."""
+        """Turn (batch, outputs) into (batch, columns): the log-odds of class 1, or the number."""
         return outputs[:, 1:] - outputs[:, :1] if self.classes else outputs
 
     def loss(self, values: Tensor, targets: Tensor) -> Tensor:
-        """Cross-entropy or squared error. All are (batch, columns)."""
+        """Return the cross-entropy, or for a number the squared error. All tensors are (batch, columns)."""
         if self.classes:
             return functional.binary_cross_entropy_with_logits(values, targets, reduction="none")
         return (values - targets) ** 2
 
 
-class ClassesHead(Head):
-    """A softmax over the classes."""
+class SoftmaxHead(Head):
+    """A head with a softmax over the classes."""
 
     @property
     def outputs(self) -> list[str]:
@@ -79,8 +80,8 @@ class ClassesHead(Head):
         return -targets * values.log_softmax(dim=1)
 
 
-class SetsHead(ClassesHead):
-    """The log-odds of each class on its own."""
+class MultiLabelHead(SoftmaxHead):
+    """A head with the log-odds of each class on its own."""
 
     @property
     def shares(self) -> list[float]:
@@ -94,8 +95,8 @@ class SetsHead(ClassesHead):
         return functional.binary_cross_entropy_with_logits(values, targets, reduction="none")
 
 
-HEADS: dict[str, type[Head]] = {"binary": Head, "number": Head, "classes": ClassesHead, "sets": SetsHead}
-"""By the kind of target."""
+HEADS: dict[str, type[Head]] = {"scalar": Head, "softmax": SoftmaxHead, "multi-label": MultiLabelHead}
+"""The heads, by the name with which a target asks for one."""
 
 
 def widths(heads: Sequence[Head]) -> list[int]:
@@ -104,7 +105,7 @@ def widths(heads: Sequence[Head]) -> list[int]:
 
 
 def with_heads(folder: Path, heads: Sequence[Head], name: str | None = None) -> Any:
-    """The pretrained encoder under a new head, which torch's random state initialises."""
+    """Load a pretrained encoder, and give it a new output layer for these heads, drawn from torch's random state."""
     outputs = [output for head in heads for output in head.outputs]
     model, missing = load_model(
         AutoModelForSequenceClassification,
@@ -126,7 +127,7 @@ def with_heads(folder: Path, heads: Sequence[Head], name: str | None = None) -> 
 
 
 def with_saved_heads(folder: Path, name: str) -> Any:
-    """A model that was trained here."""
+    """Load a model that the lab has fine-tuned and saved."""
     return _prepared(load_model(AutoModelForSequenceClassification, folder, name).model)
 
 
@@ -140,7 +141,7 @@ def _head_modules(model: Any) -> list[Any]:
 
 
 def _reset_head(model: Any) -> None:
-    """Draw its weights as BERT does."""
+    """Draw new weights for the layers above the encoder, as BERT initialises them."""
     for module in _head_modules(model):
         if isinstance(module, torch.nn.Linear):
             torch.nn.init.normal_(module.weight, std=getattr(model.config, "initializer_range", 0.02))
@@ -161,7 +162,7 @@ def output_layer(model: Any) -> Any:
 
 
 def with_fast_layers(model: Any) -> Any:
-    """The model with the same outputs for less work."""
+    """Change the model so that it gives the same outputs for less work, and return it."""
     use_cpu_layers(model)
     if model.config.model_type in BERT_FAMILY:
         # Once the last layer has attended to them, the tokens that the head never reads are dropped.
@@ -171,12 +172,12 @@ def with_fast_layers(model: Any) -> Any:
 
 
 def _first_tokens(_: Any, states: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """`packed_bert` has no axis for the length, and drops them itself."""
+    """Keep only each text's first token. `packed_bert` has no axis for the length, and drops the rest itself."""
     return tuple(state[:, :1] if state.ndim == 3 else state for state in states)
 
 
 def logits(model: Any, batch: Batch) -> Tensor:
-    """(batch, outputs), by the quickest forward pass that the model has."""
+    """Run the quickest forward pass that the model has: (batch, outputs)."""
     if not packed_bert.fits(model):
         return model(**batch).logits
     (firsts,) = deque(packed_bert.states(model.base_model, batch, firsts_only=True), maxlen=1)
@@ -186,20 +187,21 @@ def logits(model: Any, batch: Batch) -> Tensor:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether it has instructions for it. Emulation is slower than float32."""
+    """Whether the device has instructions for bfloat16. Emulating them is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def mixed_precision(model: Any, precision: str) -> torch.autocast:
+    """Return the context in which the model computes at the spec's `precision`."""
     enabled = precision == "bfloat16" or (precision == "auto" and has_bfloat16(model.device))
     # A CUDA graph cannot hold cached casts, and training would outdate them at every step.
     return torch.autocast(model.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
 def by_head(outputs: Tensor, heads: Sequence[Head]) -> Tensor:
-    """(batch, outputs) to (batch, columns): each head's values, side by side."""
+    """Turn (batch, outputs) into (batch, columns), with each head's values side by side."""
     parts = outputs.float().split([len(head.outputs) for head in heads], dim=1)
     return torch.cat([head.values(part) for head, part in zip(heads, parts, strict=True)], dim=1)
 
@@ -207,7 +209,7 @@ def by_head(outputs: Tensor, heads: Sequence[Head]) -> Tensor:
 def weighted_loss(values: Tensor, targets: Tensor, weights: Tensor, heads: Sequence[Head]) -> Tensor:
     """Each head's loss, summed with `weights`. All three are (batch, columns)."""
     parts = zip(heads, values.split(widths(heads), dim=1), targets.split(widths(heads), dim=1), strict=True)
-    return (torch.cat([head.loss(own, truth) for head, own, truth in parts], dim=1) * weights).sum()
+    return (torch.cat([head.loss(outputs, gold) for head, outputs, gold in parts], dim=1) * weights).sum()
 
 
 def collate(model: Any, examples: Sequence[Tokens], multiple: int = 1) -> Batch:
@@ -217,17 +219,17 @@ def collate(model: Any, examples: Sequence[Tokens], multiple: int = 1) -> Batch:
     columns[0] = model.config.pad_token_id or 0
     reads_last = getattr(model.config, "summary_type", None) == "last"  # as XLNet does, so it is padded on the left
     for row, (ids, segments) in enumerate(examples):
-        own = slice(length - len(ids), None) if reads_last else slice(len(ids))
-        columns[0, row, own] = ids
-        columns[1, row, own] = 1
-        columns[2, row, own] = segments or 0
+        filled = slice(length - len(ids), None) if reads_last else slice(len(ids))
+        columns[0, row, filled] = ids
+        columns[1, row, filled] = 1
+        columns[2, row, filled] = segments or 0
     names = ["input_ids", "attention_mask", "token_type_ids"][: 2 if examples[0].segments is None else 3]
     return dict(zip(names, torch.from_numpy(columns).to(model.device), strict=False))
 
 
 @torch.no_grad()
 def infer(model: Any, heads: Sequence[Head], examples: Sequence[Tokens], batch_tokens: int = 2048) -> np.ndarray:
-    """`by_head` for every example, in their order: (examples, columns)."""
+    """Return `by_head` for every example, in their order: (examples, columns). Batches shrink if memory runs out."""
     was_training = model.training
     model.eval()
     values = np.empty((len(examples), sum(widths(heads))))

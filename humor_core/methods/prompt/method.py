@@ -31,23 +31,24 @@ HARMLESS_TEXT = Text("Good morning. How are you?", "Good morning.", "How are you
 _models: Recent["LanguageModel"] = Recent()
 
 
-class Known(NamedTuple):
+class StoredAnswers(NamedTuple):
     keys: dict[str, str]
-    """Of each distinct prompt."""
+    """The key in the store of each distinct prompt."""
     answers: dict[str, Any]
-    """Of each prompt that has a stored one: a server's text, or the answers' log probabilities."""
+    """By prompt, for those that have a stored answer: a server's text, or the answers' log probabilities."""
 
 
-class Said(NamedTuple):
+class Replies(NamedTuple):
     shares: np.ndarray
     """Each answer's share of the probability, or 1 for the one that a server gave: (prompts, answers). NaN for none."""
-    excuses: dict[int, str]
+    unanswered: dict[int, str]
+    """Why there is no answer, by the prompt's position."""
 
 
 class Prompt(Model[PromptOptions]):
-    """It asks one question about each text, or for a set one for each class. Its state is their solved examples."""
+    """Asks one question about each text, or for a set one for each class. Its state is the solved examples."""
 
-    _excuses: Mapping[int, str] = {}
+    _unanswered: Mapping[int, str] = {}
 
     @property
     def target(self) -> Target:
@@ -56,7 +57,7 @@ class Prompt(Model[PromptOptions]):
     @property
     def subjects(self) -> list[str]:
         """What stands for {class} in each question."""
-        return self.target.classes if self.target.kind == "sets" else [""]
+        return list(self.target.question.subjects) or [""]
 
     @property
     def answers(self) -> list[str]:
@@ -66,8 +67,8 @@ class Prompt(Model[PromptOptions]):
     def values(self) -> np.ndarray:
         """What each answer means, coded as the gold is: (answers,)."""
         meanings = self.options.answers_for(self.target).values()
-        if self.target.kind == "classes":
-            return np.array([self.target.classes.index(class_name(own)) for own in meanings], dtype=float)
+        if choices := self.target.question.choices:
+            return np.array([choices.index(class_name(meaning)) for meaning in meanings], dtype=float)
         return np.array(list(meanings), dtype=float)
 
     def fit(self, train: Rows, dev: Rows | None) -> None:
@@ -83,28 +84,29 @@ class Prompt(Model[PromptOptions]):
 
     def predict(self, rows: Rows) -> Predictions:
         ask = self._from_server if self.options.server else self._from_hub
-        said = [ask(rows.texts, subject) for subject in self.subjects]
-        self._excuses = {at: excuse for own in said for at, excuse in own.excuses.items()}
-        answered = ~np.isin(np.arange(len(rows.texts)), list(self._excuses))
-        prediction = self._prediction([own.shares[answered] for own in said])
+        by_subject = [ask(rows.texts, subject) for subject in self.subjects]
+        self._unanswered = {at: reason for replies in by_subject for at, reason in replies.unanswered.items()}
+        answered = ~np.isin(np.arange(len(rows.texts)), list(self._unanswered))
+        prediction = self._prediction([replies.shares[answered] for replies in by_subject])
         if self.options.server:  # a reply says nothing of how sure it is
             prediction = Prediction(prediction.predicted)
         return {self.target.name: prediction.placed_at(answered)}
 
     def unanswered_reasons(self) -> Mapping[int, str]:
-        return self._excuses
+        return self._unanswered
 
     def _prediction(self, shares: Sequence[np.ndarray]) -> Prediction:
+        """Turn the answers' shares, which are (texts, answers) for each subject, into the target's prediction."""
         if not self.target.classes:
             return Prediction(shares[0] @ self.values)
 
-        def log_share(own: np.ndarray, value: int) -> np.ndarray:
-            return np.log(np.maximum(own[:, self.values == value].sum(axis=1), 1e-300))
+        def log_share(of_subject: np.ndarray, value: int) -> np.ndarray:
+            return np.log(np.maximum(of_subject[:, self.values == value].sum(axis=1), 1e-300))
 
-        if self.target.kind == "classes":
-            outputs = [log_share(shares[0], value) for value in range(len(self.target.classes))]
+        if choices := self.target.question.choices:
+            outputs = [log_share(shares[0], value) for value in range(len(choices))]
         else:
-            outputs = [log_share(own, 1) - log_share(own, 0) for own in shares]
+            outputs = [log_share(of_subject, 1) - log_share(of_subject, 0) for of_subject in shares]
         return self.target.of_outputs(np.column_stack(outputs))
 
     def _question(self, text: Text, subject: str) -> str:
@@ -120,15 +122,17 @@ class Prompt(Model[PromptOptions]):
         shots = [Shot(*shot) for shot in self.state[subject]]
         return [wording.compose(instruction, shots, self._question(text, subject)) for text in texts]
 
-    def _stored(self, prompts: Sequence[str], *setting: object) -> Known:
+    def _stored(self, prompts: Sequence[str], *setting: object) -> StoredAnswers:
+        """Look up the prompts' stored answers. `setting` is all else that an answer depends on."""
         keys = {prompt: digest(VERSION, self.options.model, *setting, prompt) for prompt in prompts}
         stored = self.run.answers.get(list(keys.values()))
-        return Known(keys, {prompt: stored[key] for prompt, key in keys.items() if key in stored})
+        return StoredAnswers(keys, {prompt: stored[key] for prompt, key in keys.items() if key in stored})
 
-    def _from_hub(self, texts: Sequence[Text], subject: str) -> Said:
+    def _from_hub(self, texts: Sequence[Text], subject: str) -> Replies:
+        """Score each answer under a local model, and store the scores of the prompts that had none."""
         options, prompts = self.options, self._prompts(texts, subject)
-        keys, found = self._stored(prompts, options.revision, options.precision, options.chat, self.answers)
-        lacking = [prompt for prompt in keys if prompt not in found]
+        keys, by_prompt = self._stored(prompts, options.revision, options.precision, options.chat, self.answers)
+        lacking = [prompt for prompt in keys if prompt not in by_prompt]
         for start in range(0, len(lacking), CHUNK):
             chunk = lacking[start : start + CHUNK]
 
@@ -137,13 +141,13 @@ class Prompt(Model[PromptOptions]):
 
             logs = self._language_model().log_probabilities(chunk, self.answers, options.chat, progress)
             rows = (None if np.isnan(row).any() else np.maximum(row, -1e30).tolist() for row in logs)
-            found |= zip(chunk, rows, strict=True)
-            self.run.answers.put({keys[prompt]: found[prompt] for prompt in chunk})
-        logs = np.array([found[prompt] or [np.nan] * len(self.answers) for prompt in prompts])
+            by_prompt |= zip(chunk, rows, strict=True)
+            self.run.answers.put({keys[prompt]: by_prompt[prompt] for prompt in chunk})
+        logs = np.array([by_prompt[prompt] or [np.nan] * len(self.answers) for prompt in prompts])
         odds = np.exp(logs - logs.max(axis=1, keepdims=True))
-        too_long = [at for at, prompt in enumerate(prompts) if found[prompt] is None]
-        excuses = dict.fromkeys(too_long, "the prompt is longer than the model's context")
-        return Said(odds / odds.sum(axis=1, keepdims=True), excuses)
+        too_long = [at for at, prompt in enumerate(prompts) if by_prompt[prompt] is None]
+        reasons = dict.fromkeys(too_long, "the prompt is longer than the model's context")
+        return Replies(odds / odds.sum(axis=1, keepdims=True), reasons)
 
     def _language_model(self) -> "LanguageModel":
         from humor_core.methods.prompt.local import LanguageModel  # a server's prompts need no torch
@@ -157,7 +161,8 @@ class Prompt(Model[PromptOptions]):
 
         return _models.get((options.model, options.revision, run.device, options.precision), load)
 
-    def _from_server(self, texts: Sequence[Text], subject: str) -> Said:
+    def _from_server(self, texts: Sequence[Text], subject: str) -> Replies:
+        """Ask the server about the prompts that have no stored reply, and read an answer from each reply."""
         from humor_core.methods.prompt.server import Caller, Reply  # the client is slow to import
 
         if (server := self.run.server) is None:
@@ -166,8 +171,8 @@ class Prompt(Model[PromptOptions]):
                 "HUMOR_PROMPT_KEY, where the workers run. Restart the lab with them, and retry."
             )
         *prompts, harmless = self._prompts([*texts, HARMLESS_TEXT], subject)
-        keys, found = self._stored(prompts, server.url, self.options.max_tokens, self.options.temperature)
-        replies = {prompt: Reply(text) for prompt, text in found.items()}
+        keys, stored = self._stored(prompts, server.url, self.options.max_tokens, self.options.temperature)
+        replies = {prompt: Reply(text) for prompt, text in stored.items()}
 
         def keep(prompt: str, reply: Reply) -> None:
             replies[prompt] = reply
@@ -178,14 +183,14 @@ class Prompt(Model[PromptOptions]):
             self.run.progress(len(replies) / len(keys), f"asking the server: {len(replies):,} of {len(keys):,}")
 
         if len(replies) < len(keys):
-            caller = Caller(server, self.options, accepted=min(found, key=len, default=harmless))
-            caller.ask_all([prompt for prompt in keys if prompt not in found], keep, tick)
-        said = Said(np.full((len(prompts), len(self.answers)), np.nan), {})
+            caller = Caller(server, self.options, accepted=min(stored, key=len, default=harmless))
+            caller.ask_all([prompt for prompt in keys if prompt not in stored], keep, tick)
+        parsed = Replies(np.full((len(prompts), len(self.answers)), np.nan), {})
         for at, (text, refused) in enumerate(replies[prompt] for prompt in prompts):
             if refused:
-                said.excuses[at] = f"the server refused it: {text}"
+                parsed.unanswered[at] = f"the server refused it: {text}"
             elif (answer := wording.read(text, self.answers)) is None:
-                said.excuses[at] = f"the reply was {shortened(text, 200)!r}"
+                parsed.unanswered[at] = f"the reply was {shortened(text, 200)!r}"
             else:
-                said.shares[at] = np.arange(len(self.answers)) == answer
-        return said
+                parsed.shares[at] = np.arange(len(self.answers)) == answer
+        return parsed

@@ -11,6 +11,7 @@ from humor_core import specs
 from humor_core.base.errors import HumorError
 from humor_core.base.loaded import Recent
 from humor_core.evaluation import targets
+from humor_core.evaluation.targets.base import as_numbers
 from humor_core.evaluation.targets.cells import group_keys
 from humor_core.lab import datasets
 from humor_core.lab.experiments.submit import recipes
@@ -18,6 +19,7 @@ from humor_core.lab.features.frames import Frame
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Dataset, Variant
 from humor_core.specs.spec import DEFAULT_FOLDS
+from humor_core.specs.targets import KIND_OF_COLUMN
 
 SAMPLE_ROWS = 2000
 MAX_COLUMNS = 100
@@ -94,13 +96,13 @@ def _of_recipe(recipe: str) -> Offer:
 def _of_sample(session: Session, dataset: Dataset, split_ids: list[int]) -> Offer:
     sample = Frame.sample(session, split_ids, SAMPLE_ROWS)
     columns = sorted({f"extra.{column}" for row in sample.rows for column in row.extra})[:MAX_COLUMNS]
-    found = [target for name in ("label", "rating", *columns) if (target := _target(sample, name))]
-    numbers = [target.name for target in found if target.kind in ("binary", "number") and target.name in columns]
-    found.sort(key=lambda own: (own.name in columns, own.name != "extra.label", own.name in numbers))
+    learnable = {name: target for name in (*KIND_OF_COLUMN, *columns) if (target := _target(sample, name))}
+    numbers = [name for name in columns if name in learnable and as_numbers(name, sample) is not None]
+    likeliest_first = sorted(learnable, key=lambda name: (name in columns, name != "extra.label", name in numbers))
     shares = [_target(sample, name.replace("extra.", "share.", 1)) for name in numbers if "_" in name]
     return Offer(
         dataset.name,
-        targets={target.name: target for target in (*found, *shares) if target},
+        targets={target.name: target for target in (*map(learnable.get, likeliest_first), *shares) if target},
         columns=columns,
         numbers=numbers,
         groupings=[name for name in ("group_id", *columns) if _has_groups(sample, name)],
