@@ -2,6 +2,9 @@
 
 A message names an option by its key, as ‹text›. Messages are stored with jobs and reports before anyone knows who
 will read them, so the key stays in the text until a command, a page or the API shows it.
+
+A key of a spec is written ‹spec.dev_fraction›. A fix that tells the author of a spec what to write has a key too, as in
+‹spec.linear_kernel|Set kernel = "linear"›. The experiment form has its own words for both.
 """
 
 import re
@@ -56,18 +59,28 @@ OPTIONS = {
 _NO_COLUMN = "no column ('')"
 """How a message names the empty value of a role. A page has a choice for it."""
 _KEY = re.compile(f"‹({'|'.join(OPTIONS)})›")
+_SPEC_KEY = re.compile(r'‹spec\.(?P<key>\w+)(?:\|(?P<text>(?:"[^"]*"|[^"›])*))?›')
+
+
+def for_spec_form(message: str, words_for: Callable[[str], str]) -> str:
+    """Replace each key of a spec, and each fix, by the form's words for it."""
+    return _SPEC_KEY.sub(lambda match: words_for(match["key"]), message)
+
+
+def _as_in_spec(message: str) -> str:
+    return _SPEC_KEY.sub(lambda match: match["text"] or match["key"], message)
 
 
 def for_command(message: str) -> str:
     """Replace each option's key in a message with its flag."""
-    return _KEY.sub(lambda match: OPTIONS[match[1]].flag, message)
+    return _KEY.sub(lambda match: OPTIONS[match[1]].flag, _as_in_spec(message))
 
 
 def for_page(message: str) -> str:
     """Replace each option's key in a message with its label in the form."""
-    return _KEY.sub(lambda match: f"“{OPTIONS[match[1]].label}”", message).replace(_NO_COLUMN, "“None”")
+    return _KEY.sub(lambda match: f"“{OPTIONS[match[1]].label}”", _as_in_spec(message)).replace(_NO_COLUMN, "“None”")
 
 
 def for_api(message: str) -> str:
     """Replace each option's key in a message with its field's name in backticks."""
-    return _KEY.sub(lambda match: f"`{match[1]}`", message)
+    return _KEY.sub(lambda match: f"`{match[1]}`", _as_in_spec(message))

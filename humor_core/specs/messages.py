@@ -35,6 +35,7 @@ TYPE_NAMES = {
 }
 """What a value must be, by the first word of an error type such as `int_parsing`."""
 REQUIRED = "is required"
+USE_DEV_ROWS = "‹spec.dev_rows|Use train and test with dev or dev_fraction›"
 
 
 def of_error(error: ValidationError, model: type[BaseModel], raw: object, key: str) -> dict[str, str]:

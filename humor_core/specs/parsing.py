@@ -186,13 +186,15 @@ def _is_sweep(sweep: object) -> bool:
 
 def _parse_rows(entry: Raw, key: str) -> list[System]:
     if not _is_sweep(sweep := entry.get("sweep", {})):
-        raise SpecError({f"{key}.sweep": "needs a list of values for each option, such as C = [0.1, 1, 10]"})
+        problem = "needs ‹spec.sweep_values|a list of values for each option, such as C = [0.1, 1, 10]›"
+        raise SpecError({f"{key}.sweep": problem})
     systems = []
     for name, values in zip(row_names(entry), product(*sweep.values()), strict=False):
         system = copy.deepcopy({option: value for option, value in entry.items() if option != "sweep"})
         for option, value in zip(sweep, values, strict=True):
             if not set_option(system, option, value):
-                raise SpecError({f"{key}.sweep.{option}": "neither the method nor its features have this key"})
+                problem = "‹spec.sweep_option|neither the method nor its features have this key›"
+                raise SpecError({f"{key}.sweep.{option}": problem})
         if sweep and entry.get("name"):
             system["name"] = name
         systems.append(parse_system(system, key))
@@ -234,11 +236,12 @@ def _conflicts(
             yield key, "two systems have this name"
         if leaked := {use.name for use in system.used_features} & set(system.targets):
             yield f"{key}.features", f"{listed(leaked)} is also this system's target"
-        members_here = [member.system for member in system.used_members if member.experiment is None]
-        if unknown := [name for name in members_here if name not in names and name not in unread]:
-            yield f"{key}.members", f"{listed(unknown)} must be listed above this system, or name its experiment"
+        own_members = [member.system for member in system.used_members if member.experiment is None]
+        if unknown := [name for name in own_members if name not in names and name not in unread]:
+            problem = "‹spec.member_above|must be listed above this system, or name its experiment›"
+            yield f"{key}.members", f"{listed(unknown)} {problem}"
         if system.fits_on_dev and not has_dev:
-            yield key, "is fit on development data. Use train and test with dev or dev_fraction"
+            yield key, f"is fit on development data. {messages.USE_DEV_ROWS}"
         if system.train_fraction is not None and not system.trains:
             yield f"{key}.train_fraction", "does nothing here, since this system learns nothing from the training rows"
         if computed := [use.name for use in system.outside_predictions.values() if use.name in catalog.features()]:

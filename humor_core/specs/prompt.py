@@ -53,7 +53,7 @@ class Prompt(System):
             raise ValueError("two answers differ only in case")
         for key in ("revision", "chat", "precision") if self.server else ("max_tokens", "temperature"):
             if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"{key} is for a model on {'the hub' if self.server else 'a server'}")
+                raise ValueError(f"‹spec.{key}› is for a model on {'the hub' if self.server else 'a server'}")
         return self
 
     @property

@@ -53,7 +53,8 @@ def problems(system: System, has_dev: bool) -> Iterator[Problem]:
     for key, values in system.search.items():
         if key not in free:
             advice = "Use sweep" if key in system.settled_keys or system.used_features else "Check its spelling"
-            yield f"search.{key}", f"cannot be searched. {advice}, or choose from: {', '.join(free) or 'none'}"
+            searchable = ", ".join(f"‹spec.{option}›" for option in free) or "none"
+            yield f"search.{key}", f"cannot be searched. {advice}, or choose from: {searchable}"
             return
         if not values or None in values:
             yield f"search.{key}", "needs one or more values, and takes no null"
@@ -68,5 +69,5 @@ def problems(system: System, has_dev: bool) -> Iterator[Problem]:
         yield from messages.of_error(error, type(system), dict.fromkeys(system.search), "search").items()
         return
     if (needs_dev or system.search_on == "dev") and not on_dev(system, has_dev):
-        advice = "Leave out search_on" if has_dev else "Use train and test with dev or dev_fraction"
+        advice = "Leave out ‹spec.search_on›" if has_dev else messages.USE_DEV_ROWS
         yield "search", f"needs the development rows. {advice}"

@@ -48,21 +48,22 @@ class Evaluation(Options):
     @model_validator(mode="after")
     def _pairs_need_groups(self) -> Self:
         if self.metric == "pair_accuracy" and not self.compare_within:
-            raise ValueError('pair_accuracy needs groups. Give compare_within = "group_id", or extra.COLUMN')
+            fix = '‹spec.pair_groups|Give compare_within = "group_id", or extra.COLUMN›'
+            raise ValueError(f"pair_accuracy needs groups. {fix}")
         return self
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
         if self.train is None:
             if self.dev or self.test or self.dev_fraction or self.test_fraction or self.test_on:
-                raise ValueError("dev, test, their fractions and test_on need a train split, in place of folds")
+                raise ValueError("dev, test, their fractions and ‹spec.test_on› need a train split, in place of folds")
             self.folds = self.folds or DEFAULT_FOLDS
         elif self.folds or self.splits:
             raise ValueError("give either folds (and splits), or train and test")
         elif (self.test is None) == (self.test_fraction is None):
-            raise ValueError("train needs either test or test_fraction")
+            raise ValueError("train needs either test or ‹spec.test_fraction›")
         elif self.dev and self.dev_fraction:
-            raise ValueError("give either dev or dev_fraction")
+            raise ValueError("give either dev or ‹spec.dev_fraction›")
         elif len(set(self.named_splits)) < len(self.named_splits):
             raise ValueError("train, dev and test must be different splits")
         return self

@@ -1,6 +1,6 @@
 """The form's words for a spec's keys and values. Any other key is labelled by its title, or else by its own name."""
 
-import re
+from humor_core.base import wording
 
 LABELS = {
     "C": "Cost of an error, C",
@@ -73,18 +73,17 @@ VALUES: dict[tuple[str, object], str] = {
 
 METRICS = {"accuracy": "Accuracy", "f1": "F1", "f1_macro": "Macro F1", "f1_micro": "Micro F1"}
 
-ADVICE = {
-    r"Use train and test with dev or dev_fraction": "Under “How to test”, choose a fixed test set and development rows",
-    r"Only the command line takes folders\.": "Give a name such as google-bert/bert-base-uncased.",
-    r"must be listed above this system, or name its experiment": "is not a system above this one. Choose another",
-    r"[Gg]ive evaluation\.kinds = \{.*?\}": "choose that kind under “What to predict”",
-    r'Give compare_within = "group_id", or extra\.COLUMN': "Choose them under “Rank within”",
-    r'Set kernel = "linear"': "Choose the linear kernel",
-    r"needs a list of values for each option, such as .*": "needs values for each option, such as 0.1, 1, 10",
-    r"neither the method nor its features have this key": "choose one of its options for these values",
+FIXES = {
+    "choose_kind": "choose that kind under “What to predict”",
+    "dev_rows": "Under “How to test”, choose a fixed test set and development rows",
+    "hub_name": "Give a name such as google-bert/bert-base-uncased",
+    "linear_kernel": "Choose the linear kernel",
+    "member_above": "is not a system above this one. Choose another",
+    "pair_groups": "Choose them under “Rank within”",
+    "sweep_option": "choose one of its options for these values",
+    "sweep_values": "values for each option, such as 0.1, 1, 10",
 }
-"""What a message tells the author of a file to write, and what to do in the form instead."""
-_KEY = re.compile(r"(?<![\w'./-])(?:evaluation\.)?([a-z]+(?:_[a-z]+)+)(?![\w'/-])")
+"""What to do in the form, by the key of a fix that tells the author of a file what to write."""
 
 
 def label(key: str) -> str:
@@ -105,8 +104,6 @@ def of_column(name: str) -> str:
 
 
 def of_problem(problem: str) -> str:
-    """As a sentence that names fields by their labels."""
-    for written, instead in ADVICE.items():
-        problem = re.sub(written, instead, problem)
-    problem = _KEY.sub(lambda match: f"“{LABELS[match[1]]}”" if match[1] in LABELS else match[0], problem)
+    """Word a spec's problem as a sentence, with the form's labels for its keys and the form's fixes."""
+    problem = wording.for_spec_form(problem, lambda key: FIXES.get(key) or f"“{label(key)}”")
     return problem[:1].upper() + problem[1:] + ("" if problem.endswith(".") else ".")

@@ -33,7 +33,7 @@ class Classes(Named):
             try:
                 columns.numbers(name)
             except HumorError as error:
-                fix = f'give evaluation.kinds = {{ "{name}" = "classes" }}'
+                fix = f'‹spec.choose_kind|give evaluation.kinds = {{ "{name}" = "classes" }}›'
                 raise HumorError(f"{error} If they are classes, {fix}.") from error
         return True
 

@@ -30,7 +30,8 @@ _PINNED_VECTORS = re.compile(r"sha256:[0-9a-f]{64}|hub:[0-9a-f]{40}")
 def check_hub_name(name: str) -> None:
     """Refuse a model's name that could be a path on this host, or is no valid name on the hub."""
     if not _HUB_NAME.fullmatch(name) or len(name) > 200 or Path(name).exists():
-        raise HumorError(f"{name!r} is not a model's name on the hub. Only the command line takes folders.")
+        fix = "‹spec.hub_name|Only the command line takes folders›"
+        raise HumorError(f"{name!r} is not a model's name on the hub. {fix}.")
 
 
 class LocalFiles:
