@@ -1,6 +1,6 @@
 """The options of the baselines that reviewers ask for: embeddings, and a linear model or boosted trees on them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -13,6 +13,8 @@ Part = Literal["text", "setup", "punchline", "span"]
 
 
 class Embedding(ModelOptions):
+    """The options of the feature `embedding`."""
+
     model: Name = Field("sentence-transformers/all-MiniLM-L6-v2", description="An encoder on the hub")
     of: Annotated[list[Part], OneOrMore] = Field(["text"], min_length=1, description="text, setup, punchline or span")
     layers: Annotated[list[int], OneOrMore] = Field(
@@ -30,20 +32,20 @@ class Embedding(ModelOptions):
 
 
 class Linear(Weighted, FeatureSystem):
+    """The options of the method `linear`."""
+
     C: float | None = Field(None, gt=0, description="The cost of an error. Default: chosen in the training rows")
     alpha: float | None = Field(None, gt=0, description="Ridge's penalty. Default: chosen in the training rows")
 
-    @property
-    def predicts_quickly(self) -> bool:
-        return True
+    predicts_quickly: ClassVar[bool] = True
 
 
 class Boosting(Weighted, FeatureSystem):
+    """The options of the method `boosting`."""
+
     trees: int | None = Field(None, ge=1, le=10_000, description="Default: chosen in the training rows")
     learning_rate: float = Field(0.1, gt=0, le=1, description="How much each tree adds")
     leaves: int = Field(15, ge=2, le=1024, description="The most leaves in a tree")
     min_leaf_rows: int | None = Field(None, ge=1, description="Default: 20, or fewer on a small dataset")
 
-    @property
-    def predicts_quickly(self) -> bool:
-        return True
+    predicts_quickly: ClassVar[bool] = True

@@ -25,6 +25,7 @@ class Given(System):
 
     @field_serializer("column")
     def _as_written(self, columns: list[FeatureUse]) -> Any:
+        """Store a single column with no options as its bare name, which is how a spec gives it."""
         written = [use.model_dump() if use.options else use.name for use in columns]
         return written[0] if len(written) == 1 and isinstance(written[0], str) else written
 

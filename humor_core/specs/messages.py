@@ -1,4 +1,4 @@
-"""A validator's complaints in plain words, each under the key that a user wrote."""
+"""Pydantic's validation errors in plain words, each under the key that a user wrote."""
 
 import json
 from collections import defaultdict
@@ -39,6 +39,7 @@ USE_DEV_ROWS = "‹spec.dev_rows|Use train and test with dev or dev_fraction›"
 
 
 def of_error(error: ValidationError, model: type[BaseModel], raw: object, key: str) -> dict[str, str]:
+    """Return a message for each faulty dotted key. `raw` is what was validated, and `key` is its place in the spec."""
     by_place = defaultdict(list)
     for fault in error.errors():
         by_place[".".join(part for part in (key, *_path(fault, raw)) if part)].append(fault)
@@ -46,7 +47,7 @@ def of_error(error: ValidationError, model: type[BaseModel], raw: object, key: s
 
 
 def _path(fault: ErrorDetails, raw: Any) -> list[str]:
-    """The validator's path also names the branches of a union, which are no keys of the input."""
+    """Return the keys that lead to a faulty value. Pydantic's path also names a union's branches, which are dropped."""
     path: list[str] = []
     for part in fault["loc"]:
         keys = raw if isinstance(raw, dict) else range(len(raw)) if isinstance(raw, list) else ()
@@ -58,7 +59,7 @@ def _path(fault: ErrorDetails, raw: Any) -> list[str]:
 
 
 def _message(faults: list[ErrorDetails], model: type[BaseModel]) -> str:
-    """A value that fits no branch of a union has a fault for each."""
+    """Word one key's faults. There are several if the value fits no branch of a union."""
     first = faults[0]
     limits, given = first.get("ctx", {}), first["input"]
     if first["type"] == "extra_forbidden":
@@ -78,6 +79,7 @@ def _message(faults: list[ErrorDetails], model: type[BaseModel]) -> str:
 
 
 def _allowed(fault: ErrorDetails) -> str | None:
+    """Say what the value must be, or return None for a fault that has its own message."""
     if fault["type"] == "string_pattern_mismatch" and {"targets", "kinds"} & set(fault["loc"]):
         return TARGETS
     if fault["type"] in MUST_BE:

@@ -1,7 +1,7 @@
 """The built-in methods' options. Descriptions become the form's help texts."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -19,6 +19,8 @@ class Weighted(System):
 
 
 class Standardized(Weighted, FeatureSystem):
+    """A system on features whose inputs can be standardised."""
+
     standardize: bool = Field(False, description="Scale each input by its training mean and spread")
 
 
@@ -43,9 +45,7 @@ class Ridge(Standardized):
     targets: list[TargetName] = Field(["rating"], min_length=1, description=TARGETS)
     alpha: float = Field(1.0, gt=0, description="The strength of the penalty")
 
-    @property
-    def predicts_quickly(self) -> bool:
-        return True
+    predicts_quickly: ClassVar[bool] = True
 
 
 class Tfidf(Weighted):

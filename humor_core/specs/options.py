@@ -11,6 +11,8 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 
 
 class Options(BaseModel):
+    """A table of a spec. It refuses unknown keys, and numbers that are not finite."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -58,7 +60,7 @@ class FeatureUse(BaseModel):
 
     @property
     def is_column(self) -> bool:
-        """Whether it is one of the dataset's own columns, which is neither computed nor stored as a feature."""
+        """Whether the feature is one of the dataset's columns, which is neither computed nor stored as a feature."""
         return self.name.startswith("extra.")
 
     @property

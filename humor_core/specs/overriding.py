@@ -5,12 +5,12 @@ import tomllib
 from collections.abc import Iterable
 
 from humor_core.base.errors import SpecError, listed
-from humor_core.base.records import Raw
 from humor_core.specs import catalog
+from humor_core.specs.toml import Unvalidated
 
 
-def override(raw: Raw, settings: Iterable[str]) -> Raw:
-    """Apply each KEY=VALUE. A value is read as TOML, or failing that as text."""
+def override(raw: Unvalidated, settings: Iterable[str]) -> Unvalidated:
+    """Return a copy of the spec with each KEY=VALUE applied. A value is read as TOML, or failing that as text."""
     spec = copy.deepcopy(raw)
     for setting in settings:
         key, equals, text = setting.partition("=")
@@ -24,8 +24,8 @@ def override(raw: Raw, settings: Iterable[str]) -> Raw:
         if section == "systems" and rest:
             name, _, option = rest.rpartition(".")
             entries = spec.get("systems")
-            systems = [own for own in entries if isinstance(own, dict)] if isinstance(entries, list) else []
-            if isinstance(value, dict) and (named := [own for own in systems if own.get("name") == rest]):
+            systems = [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+            if isinstance(value, dict) and (named := [entry for entry in systems if entry.get("name") == rest]):
                 _replace(named[0], value)
                 continue
             chosen = [system for system in systems if name in ("*", system.get("name"))]
@@ -40,15 +40,15 @@ def override(raw: Raw, settings: Iterable[str]) -> Raw:
     return spec
 
 
-def _replace(system: Raw, entry: Raw) -> None:
-    """Another method in a system's place. What says which row it is, and what it predicts, stays unless it is given."""
+def _replace(system: Unvalidated, entry: Unvalidated) -> None:
+    """Put another entry in a system's place. The name, targets and published figures stay, unless it gives them."""
     kept = {key: system[key] for key in ("name", "targets", "published", "published_by") if key in system}
     system.clear()
     system.update(kept | entry)
 
 
-def set_option(system: Raw, option: str, value: object) -> bool:
-    """Set a system's own key, or else that option of each of its features that has it. False if none does."""
+def set_option(system: Unvalidated, option: str, value: object) -> bool:
+    """Set a key of a system, or else that option of each of its features that has it. Return False if none does."""
     method = catalog.methods().get(str(system.get("method")))
     holders = [system] if method and option in (*method.options.model_fields, "sweep") else []
     if not holders and isinstance(system.get("features"), list):

@@ -1,7 +1,6 @@
 """Reading a spec, and checking all that can be checked without the data."""
 
 import copy
-import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice, product
@@ -10,74 +9,52 @@ from typing import NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from humor_core.base.errors import SpecError, listed
-from humor_core.base.records import Raw
 from humor_core.specs import catalog, messages, searching
 from humor_core.specs.options import FeatureUse, ImportedOptions, Options
 from humor_core.specs.overriding import set_option
 from humor_core.specs.spec import MAX_CLAIMS, Claim, Evaluation, Spec
 from humor_core.specs.systems import FeatureSystem, Problem, System
+from humor_core.specs.toml import Unvalidated
 
 MAX_SYSTEMS = 200
 MAX_FITS = 20_000
 MAX_LISTED = 20_000
 """Features, members and other listed items, over all systems once their sweeps are expanded."""
-MAX_DEPTH = 32
-TOO_DEEP = f"It is nested more than {MAX_DEPTH} deep. Take out the extra brackets."
-MENDINGS = 3
+READINGS = 3
 """A system's own keys are checked first, then its features' options, and the third reading is of what is left."""
 Model = TypeVar("Model", bound=BaseModel)
 Read = TypeVar("Read")
 
 
-def read_toml(text: str) -> Raw:
-    try:
-        raw = tomllib.loads(text)
-    except RecursionError as error:
-        raise SpecError({"": TOO_DEEP}) from error
-    except tomllib.TOMLDecodeError as error:
-        raise SpecError({"": f"It is not TOML: {error}."}) from error
-    except ValueError as error:
-        raise SpecError({"": "It has a number with thousands of digits. Shorten it."}) from error
-    level: list[object] = [raw]
-    for _ in range(MAX_DEPTH):
-        level = [
-            part
-            for own in level
-            if isinstance(own, dict | list)
-            for part in (own.values() if isinstance(own, dict) else own)
-        ]
-    if level:
-        raise SpecError({"": TOO_DEEP})
-    return raw
-
-
 class Examined(NamedTuple):
+    """A spec as far as it could be read, with its problems by dotted key."""
+
     spec: Spec
     """What could be read. A faulty key has its default, and a system or claim that needs the key is left out."""
     problems: dict[str, str]
 
 
-def parse(raw: Raw) -> Spec:
-    """Expand the sweeps, and fill in the defaults."""
+def parse(raw: Unvalidated) -> Spec:
+    """Validate a spec, expand its sweeps and fill in the defaults. A `SpecError` lists all its problems."""
     spec, problems = examine(raw)
     if problems:
         raise SpecError(problems)
     return spec
 
 
-def examine(raw: Raw) -> Examined:
-    """Reads on past each fault, so that all of them are found at once."""
+def examine(raw: Unvalidated) -> Examined:
+    """Parse a spec, and read on past each fault, so that all of them are found at once."""
     check_outline(raw)
     problems: dict[str, str] = {}
     systems: list[System] = []
     for position, entry in enumerate(raw["systems"], 1):
         key = system_key(entry, position)
-        systems += _mended(_parse_rows, entry, key, problems) or []
+        systems += _read_past_faults(_parse_rows, entry, key, problems) or []
     read = {system.name for system in systems}
     unread = [name for entry in raw["systems"] for name in row_names(entry) if name not in read]
-    evaluation = _mended(partial(validated, Evaluation), raw.get("evaluation", {}), "evaluation", problems)
+    evaluation = _read_past_faults(partial(validated, Evaluation), raw.get("evaluation", {}), "evaluation", problems)
     claims = {
-        number: _mended(partial(validated, Claim), claim, f"claims.{number}", problems)
+        number: _read_past_faults(partial(validated, Claim), claim, f"claims.{number}", problems)
         for number, claim in enumerate(raw.get("claims", ()), 1)
     }
     stand_in = {"name": "?", "dataset": "?", "systems": [System(name="?", method="?")]}
@@ -85,7 +62,7 @@ def examine(raw: Raw) -> Examined:
     problems |= {key: messages.REQUIRED for key in ("name", "dataset") if key not in raw}
     if not raw["systems"]:
         problems["systems"] = "needs at least one"
-    spec = _mended(lambda own, key: validated(Spec, stand_in | own, key), rest, "", problems)
+    spec = _read_past_faults(lambda keys, key: validated(Spec, stand_in | keys, key), rest, "", problems)
     spec = spec or Spec.model_validate(stand_in)
     spec.systems, spec.claims = systems, [claim for claim in claims.values() if claim]
     spec.evaluation = evaluation or spec.evaluation
@@ -99,24 +76,29 @@ def is_faulty(key: str, problems: Iterable[str]) -> bool:
     return any(f"{place}.".startswith(f"{key}.") for place in problems)
 
 
-def system_key(entry: Raw, position: int) -> str:
-    """The key under which its problems are named. Positions count from 1."""
+def system_key(entry: Unvalidated, position: int) -> str:
+    """Return the dotted key under which a system's problems are named. Positions count from 1."""
     return f"systems.{entry.get('name') or position}"
 
 
-def row_names(entry: Raw) -> list[str]:
-    """The names of the systems that an entry stands for: its own, or one for each setting of its sweep."""
+def row_names(entry: Unvalidated) -> list[str]:
+    """Return the names of the systems that an entry stands for: one, or one for each setting of its sweep."""
     name, sweep = str(entry.get("name", "")), entry.get("sweep")
     if not sweep or not _is_sweep(sweep):
         return [name.strip()]
     settings = (zip(sweep, values, strict=True) for values in islice(product(*sweep.values()), MAX_SYSTEMS))
-    return [f"{name} ({', '.join(f'{key}={value}' for key, value in own)})".strip() for own in settings]
+    return [f"{name} ({', '.join(f'{key}={value}' for key, value in pairs)})".strip() for pairs in settings]
 
 
-def _mended(read: Callable[[Raw, str], Read], raw: Raw, key: str, problems: dict[str, str]) -> Read | None:
-    """Adds to `problems`, and tries again without the faulty keys. What only follows from their lack is not added."""
+def _read_past_faults(
+    read: Callable[[Unvalidated, str], Read], raw: Unvalidated, key: str, problems: dict[str, str]
+) -> Read | None:
+    """Call `read`, and if it fails, add to `problems` and call it again without the faulty keys.
+
+    Problems that only follow from the lack of those keys are not added. Returns None if nothing could be read.
+    """
     dropped: list[str] = []
-    for _ in range(MENDINGS):
+    for _ in range(READINGS):
         try:
             return read(raw, key)
         except SpecError as error:
@@ -126,13 +108,13 @@ def _mended(read: Callable[[Raw, str], Read], raw: Raw, key: str, problems: dict
             faulty = {place.removeprefix(key).lstrip(".").partition(".")[0] for place in error.problems} & set(raw)
             if not faulty:
                 break
-            dropped += [f"{key}.{own}".lstrip(".") for own in faulty]
-            raw = {own: value for own, value in raw.items() if own not in faulty}
+            dropped += [f"{key}.{name}".lstrip(".") for name in faulty]
+            raw = {name: value for name, value in raw.items() if name not in faulty}
     return None
 
 
 def parse_feature(raw: object, key: str = "features") -> FeatureUse:
-    """A feature with its defaults filled in. A name outside the catalog may be an imported feature."""
+    """Validate a feature and fill in its defaults. A name outside the catalog may be an imported feature."""
     use = validated(FeatureUse, raw, key)
     feature = catalog.features().get(use.name)
     schema = feature.options if feature else Options if use.is_column else ImportedOptions
@@ -141,6 +123,7 @@ def parse_feature(raw: object, key: str = "features") -> FeatureUse:
 
 
 def validated(model: type[Model], raw: object, key: str) -> Model:
+    """Validate `raw` as this model, or raise a `SpecError` whose keys start with `key`."""
     try:
         return model.model_validate(raw)
     except ValidationError as error:
@@ -148,12 +131,12 @@ def validated(model: type[Model], raw: object, key: str) -> Model:
 
 
 def job_count(spec: Spec) -> int:
-    """The fits of the systems that it lists. Submission adds those of the controls, and the jobs of features."""
+    """Count the fits of the systems that a spec lists. Submission adds the controls' fits and the features' jobs."""
     return len(spec.systems) * len(spec.seeds) * len(spec.evaluation.test_folds)
 
 
-def check_outline(raw: Raw) -> None:
-    """That its sections are tables, and that it is not huge. Nothing is expanded, so a refusal is quick."""
+def check_outline(raw: Unvalidated) -> None:
+    """Check that a spec's sections are tables and within the limits. It expands nothing, so a refusal is quick."""
     entries, claims = raw.get("systems"), raw.get("claims", [])
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise SpecError({"systems": "a spec needs one or more [[systems]] tables"})
@@ -173,7 +156,7 @@ def check_outline(raw: Raw) -> None:
                 key = f"{system_key(entry, position)}.sweep"
                 raise SpecError({key: f"expands to more than {MAX_SYSTEMS} systems. Sweep fewer values"})
         systems += rows
-        items += rows * (len(swept) + sum(len(own) for own in entry.values() if isinstance(own, list | dict)))
+        items += rows * (len(swept) + sum(len(value) for value in entry.values() if isinstance(value, list | dict)))
     if systems > MAX_SYSTEMS:
         raise SpecError({"systems": f"there are {systems:,}, and the limit is {MAX_SYSTEMS}"})
     if items > MAX_LISTED:
@@ -184,7 +167,8 @@ def _is_sweep(sweep: object) -> bool:
     return isinstance(sweep, dict) and all(isinstance(values, list) and values for values in sweep.values())
 
 
-def _parse_rows(entry: Raw, key: str) -> list[System]:
+def _parse_rows(entry: Unvalidated, key: str) -> list[System]:
+    """Parse an entry into its systems: one, or one for each setting of its sweep."""
     if not _is_sweep(sweep := entry.get("sweep", {})):
         problem = "needs ‹spec.sweep_values|a list of values for each option, such as C = [0.1, 1, 10]›"
         raise SpecError({f"{key}.sweep": problem})
@@ -201,7 +185,8 @@ def _parse_rows(entry: Raw, key: str) -> list[System]:
     return systems
 
 
-def parse_system(entry: Raw, key: str) -> System:
+def parse_system(entry: Unvalidated, key: str) -> System:
+    """Validate an entry with no sweep against its method's options, and those of its features."""
     if (method := catalog.methods().get(str(entry.get("method")))) is None:
         given = f", not {listed([entry['method']])}" if isinstance(entry.get("method"), str) else ""
         raise SpecError({f"{key}.method": f"must be one of {', '.join(catalog.methods())}{given}"})
@@ -221,12 +206,15 @@ def parse_system(entry: Raw, key: str) -> System:
 def _conflicts(
     spec: Spec, claims: Mapping[int, Claim | None], unread: list[str], *, has_dev: bool
 ) -> Iterator[Problem]:
-    """`claims` are by their numbers. `unread` are the systems that have faults of their own, and may be named."""
+    """Yield the problems between the parts of a spec, each of which is valid alone.
+
+    `claims` are by their numbers. `unread` names the systems that could not be parsed, to which others may still refer.
+    """
     if len(set(spec.seeds)) < len(spec.seeds):
         yield "seeds", "a seed is listed twice"
     if (fits := job_count(spec)) > MAX_FITS:
         yield "seeds", f"systems times seeds times folds is {fits:,}, and the limit is {MAX_FITS:,}. Use fewer of them"
-    if sum(min(searching.size(own), searching.MAX_CANDIDATES) for own in spec.systems) > searching.MAX_IN_ALL:
+    if sum(min(searching.size(system), searching.MAX_CANDIDATES) for system in spec.systems) > searching.MAX_IN_ALL:
         yield "systems", f"they search more than {searching.MAX_IN_ALL:,} candidates in all. Search fewer values"
         return
     names: list[str] = []
@@ -236,8 +224,8 @@ def _conflicts(
             yield key, "two systems have this name"
         if leaked := {use.name for use in system.used_features} & set(system.targets):
             yield f"{key}.features", f"{listed(leaked)} is also this system's target"
-        own_members = [member.system for member in system.used_members if member.experiment is None]
-        if unknown := [name for name in own_members if name not in names and name not in unread]:
+        local_members = [member.system for member in system.used_members if member.experiment is None]
+        if unknown := [name for name in local_members if name not in names and name not in unread]:
             problem = "‹spec.member_above|must be listed above this system, or name its experiment›"
             yield f"{key}.members", f"{listed(unknown)} {problem}"
         if system.fits_on_dev and not has_dev:

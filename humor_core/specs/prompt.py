@@ -90,7 +90,8 @@ class Prompt(System):
             (target,) = workload.targets
             # Without examples a text's prompt is the same in every run, and is asked once.
             texts = sum(
-                workload.texts_over_runs if own.system.trains else workload.texts for own in searching.candidates(self)
+                workload.texts_over_runs if candidate.system.trains else workload.texts
+                for candidate in searching.candidates(self)
             )
             calls = texts * (len(target.question.subjects) or 1)
             yield (
@@ -107,5 +108,5 @@ class Prompt(System):
 
 
 def class_name(value: float | str) -> str:
-    """A class that is a code may be written as a number."""
+    """Return the class that an answer stands for. A class that is a code may have been written as a number."""
     return value if isinstance(value, str) else f"{value:.15g}"

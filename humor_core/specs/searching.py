@@ -16,35 +16,39 @@ MAX_IN_ALL = 2000
 
 
 class Candidate(NamedTuple):
+    """One combination of a search's values, and the system that has them."""
+
     settings: dict[str, JsonValue]
     system: System
 
 
 def size(system: System) -> int:
-    """How many candidates it has."""
+    """Count a system's candidates, without making them."""
     return prod(map(len, (system.search or {}).values()))
 
 
 def candidates(system: System) -> list[Candidate]:
-    """One for each combination of values. A system with no search is its own only candidate."""
+    """Return a candidate for each combination of values. A system with no search is its only candidate."""
     # In the order of their names, because a stored spec does not keep that of its keys.
     search = dict(sorted((system.search or {}).items()))
     fixed = system.model_dump(mode="json", exclude={"search", "search_on"})
     combinations = (dict(zip(search, values, strict=True)) for values in product(*search.values()))
-    return [Candidate(own, type(system).model_validate(fixed | own) if own else system) for own in combinations]
+    validate = type(system).model_validate
+    return [Candidate(settings, validate(fixed | settings) if settings else system) for settings in combinations]
 
 
 def on_dev(system: System, has_dev: bool) -> bool:
-    """Whether its candidates are compared on the development rows."""
+    """Whether a system's candidates are compared on the development rows."""
     return bool(system.search) and has_dev and system.search_on != "folds"
 
 
 def fits_on_dev(system: System, has_dev: bool) -> bool:
-    """Whether anything about it, a searched setting included, is learned from the development rows."""
-    return on_dev(system, has_dev) or any(own.system.fits_on_dev for own in candidates(system))
+    """Whether anything about a system, a searched setting included, is learned from the development rows."""
+    return on_dev(system, has_dev) or any(candidate.system.fits_on_dev for candidate in candidates(system))
 
 
 def problems(system: System, has_dev: bool) -> Iterator[Problem]:
+    """Yield what is wrong with a system's search, each with its key."""
     if not system.search:
         if system.search_on:
             yield "search_on", "needs a search"
@@ -64,7 +68,7 @@ def problems(system: System, has_dev: bool) -> Iterator[Problem]:
         return
     try:
         # Members have no honest predictions for the rows that they were trained on.
-        needs_dev = system.used_members or any(own.system.fits_on_dev for own in candidates(system))
+        needs_dev = system.used_members or any(candidate.system.fits_on_dev for candidate in candidates(system))
     except ValidationError as error:
         yield from messages.of_error(error, type(system), dict.fromkeys(system.search), "search").items()
         return

@@ -2,13 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-import tomli_w
 from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
-from humor_core.base.records import Raw
 from humor_core.specs.options import LINE, Name, Options
 from humor_core.specs.systems import System
 from humor_core.specs.targets import KindName, TargetName
+from humor_core.specs.toml import Unvalidated, write_toml
 
 DEFAULT_FOLDS = 10
 MAX_CLAIMS = 200
@@ -16,6 +15,8 @@ Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Evaluation(Options):
+    """A spec's `[evaluation]`: how the examples are divided, and by which metric systems are compared."""
+
     folds: int | None = Field(None, ge=2, le=100, description="Default: 10")
     splits: list[Name] | None = Field(None, min_length=1, description="The splits to pool. Default: all")
     train: Name | None = Field(None, description="The split to train on")
@@ -70,6 +71,7 @@ class Evaluation(Options):
 
     @property
     def named_splits(self) -> list[str]:
+        """The splits that the evaluation names. Empty for folds over all splits."""
         return self.splits or [name for name in (self.train, self.dev, self.test) if name]
 
     @property
@@ -78,12 +80,12 @@ class Evaluation(Options):
 
     @property
     def test_folds(self) -> range:
-        """A test split is fold 0."""
+        """The numbers of the folds that are tested. A fixed test set is fold 0."""
         return range(self.folds or 1)
 
 
 class Claim(Options):
-    """That `system` beats each of `beats`, or that `feature` is higher in jokes."""
+    """A claim that `system` beats each of `beats`, or that `feature` is higher in jokes."""
 
     text: Annotated[str, Field(max_length=500, pattern=f"^{LINE}$")]
     system: Name | None = None
@@ -98,6 +100,8 @@ class Claim(Options):
 
 
 class Spec(Options):
+    """A valid spec, with its sweeps expanded and its defaults filled in."""
+
     name: Name
     dataset: Name
     seeds: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field([0], min_length=1, max_length=100)
@@ -114,18 +118,19 @@ class Spec(Options):
         """Whether any system is trained with non-jokes rated 0."""
         return any(system.zero_fills(self.evaluation.zero_fill) for system in self.systems)
 
-    def as_raw(self) -> Raw:
+    def as_raw(self) -> Unvalidated:
+        """Return the spec as plain JSON values, which `parse` reads back."""
         return self.model_dump(mode="json", exclude_none=True)
 
     def as_toml(self) -> str:
-        return tomli_w.dumps(self.as_raw())
+        return write_toml(self.as_raw())
 
 
 class _AnySystem(System):
     model_config = ConfigDict(extra="allow")
 
 
-def stored_as_toml(raw: Raw) -> str:
-    """A spec that was checked at its submission, in the usual order of keys. Its plugins need not be installed."""
+def stored_as_toml(raw: Unvalidated) -> str:
+    """Write a stored spec as TOML, with its keys in the usual order. Its plugins need not be installed."""
     systems = [_AnySystem.model_validate(entry) for entry in raw["systems"]]
     return Spec.model_validate(raw | {"systems": systems}).as_toml()

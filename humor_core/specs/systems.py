@@ -14,7 +14,7 @@ Problem = tuple[str, str]
 
 
 class Pins(Protocol):
-    """Settles what a name stands for today, so that a result keeps its meaning."""
+    """Turns the name of a model or feature into the version that it means today, so that a result can be repeated."""
 
     def model(self, name: str, revision: str | None) -> tuple[str, str | None]: ...
 
@@ -95,7 +95,7 @@ class System(Options):
 
     @property
     def trains(self) -> bool:
-        """Whether it learns anything from the training rows."""
+        """Whether the system learns anything from the training rows."""
         return True
 
     @property
@@ -113,7 +113,7 @@ class System(Options):
 
     @property
     def passes(self) -> int:
-        """How often it goes over the training rows. Estimates of time scale with it."""
+        """How often the system goes over the training rows. Estimates of time scale with it."""
         return 1
 
     @property
@@ -134,22 +134,23 @@ class System(Options):
         return False
 
     def zero_fills(self, by_default: bool) -> bool:
+        """Whether the system is trained with non-jokes rated 0. `by_default` is the evaluation's setting."""
         return by_default if self.zero_fill is None else self.zero_fill
 
     def problems(self, training_rows: int) -> Iterator[Problem]:
-        """Why it cannot be trained on this many rows."""
+        """Yield each reason why the system cannot be trained on this many rows."""
         return iter(())
 
     def target_problems(self, targets: Sequence[KnownTarget]) -> Iterator[Problem]:
-        """Why its keys do not suit these targets' kinds or classes."""
+        """Yield each reason why the system's keys do not suit these targets' kinds or classes."""
         return iter(())
 
     def notices(self, workload: Workload) -> Iterator[str]:
-        """What its submitter should know, and the result should say."""
+        """Yield what the submitter should know about the system, which the result then repeats."""
         return iter(())
 
     def pinned(self, pins: Pins) -> Self:
-        """The same system, with a revision for each model that it names."""
+        """Return the same system, with a revision for each model that it names."""
         return self
 
 
@@ -191,10 +192,10 @@ class Ensemble(System):
         return self.members
 
     def needs(self, target: str) -> bool:
-        """Whether it can only be given rows for which its members have a prediction of this target."""
+        """Whether the ensemble can only be given rows for which its members have a prediction of this target."""
         return True
 
     def members_problem(self, their_targets: Sequence[Sequence[str]]) -> str | None:
-        """Why members that predict these targets will not do."""
-        lacking = [target for target in self.targets if not any(target in own for own in their_targets)]
+        """Given each member's targets, say why those members will not do, or return None."""
+        lacking = [target for target in self.targets if not any(target in targets for targets in their_targets)]
         return f"no member predicts {listed(lacking)}" if lacking else None

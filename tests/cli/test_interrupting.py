@@ -3,7 +3,7 @@
 import re
 
 import pytest
-import tomli_w
+import tomlkit
 
 from humor_core.lab.jobs import broker, progress
 from tests import samples
@@ -21,7 +21,7 @@ def interrupt_once(monkeypatch, module, name):
 
 @pytest.mark.parametrize("moment", [(broker, "wake"), (progress, "of_experiment")], ids=["at the commit", "after it"])
 def test_an_early_interrupt_cancels_the_run_and_names_it(lab, humor, texts, write, monkeypatch, moment):
-    path = write(tomli_w.dumps(samples.spec(texts, samples.TFIDF, folds=50)), "spec.toml")
+    path = write(tomlkit.dumps(samples.spec(texts, samples.TFIDF, folds=50)), "spec.toml")
     interrupt_once(monkeypatch, *moment)
     said = humor("run", path, status=1)
     (experiment,) = re.findall(r"Cancelled. `humor experiments retry (\d+)`", said)

@@ -8,7 +8,7 @@ import httpx2
 import numpy as np
 import pandas as pd
 import pytest
-import tomli_w
+import tomlkit
 
 from humor_core import HumorError, Lab
 from humor_core.client import bars
@@ -49,7 +49,7 @@ def test_a_result_has_its_table_summary_and_predictions(client, lab, trained):
 
 def test_a_spec_is_a_dict_or_toml_or_a_path(client, texts, write):
     raw = spec(texts, TFIDF | {"name": "<b>$x$"}, controls=False, **SPLITS)
-    forms = [raw | {"seeds": np.arange(1)}, tomli_w.dumps(raw), write(tomli_w.dumps(raw), "spec.toml")]
+    forms = [raw | {"seeds": np.arange(1)}, tomlkit.dumps(raw), write(tomlkit.dumps(raw), "spec.toml")]
     first, *others = (client.run(form) for form in forms)
     assert all(first.table.equals(other.table) for other in others)
     assert "&lt;b&gt;$x$" in first._repr_html_()

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import boto3
 import pytest
-import tomli_w
+import tomlkit
 from moto.server import ThreadedMotoServer
 
 from tests import samples
@@ -27,7 +27,7 @@ def test_one_host_trains_a_model_that_another_uses_through_s3(lab, write):
             host.environment |= {"AWS_" + key.removeprefix("aws_").upper(): value for key, value in login.items()}
         rows = samples.with_splits(samples.rows(240, noise=0))
         desk.humor("datasets", "import", write(rows), "--name", "data")
-        spec = write(tomli_w.dumps(samples.spec("data", samples.bert(epochs=5), **samples.SPLITS)), "spec.toml")
+        spec = write(tomlkit.dumps(samples.spec("data", samples.bert(epochs=5), **samples.SPLITS)), "spec.toml")
         workers = []
         for host, command in ((trainer, ["run", spec]), (user, ["predict", 1, write(rows[-40:])])):
             with host.background("worker", "--queue", "gpu") as worker:

@@ -21,7 +21,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 
 from tests import samples
 from tests.labs import Lab, until
@@ -70,7 +70,7 @@ def rows(count, seed=0):
 
 
 def write(path, content):
-    path.write_bytes(samples.as_csv(content) if isinstance(content, list) else tomli_w.dumps(content).encode())
+    path.write_bytes(samples.as_csv(content) if isinstance(content, list) else tomlkit.dumps(content).encode())
     return path
 
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-import tomli_w
+import tomlkit
 
 from humor_core import specs
 from humor_core.lab.experiments.submit import recipes, spec_text
@@ -31,7 +31,7 @@ def few(lab):
 
 
 def with_spec(lab, raw):
-    return Form.of_toml(lab, tomli_w.dumps(raw))
+    return Form.of_toml(lab, tomlkit.dumps(raw))
 
 
 def queued(form):
@@ -250,14 +250,28 @@ def test_a_clone_starts_from_what_was_written(lab, texts, few, original):
     assert (pinned["systems"][0]["model"], pinned["evaluation"]["splits"]) == (other, ["train", "test"])
 
 
-def test_an_experiment_that_kept_only_its_pinned_spec_is_cloned_as_if_written(lab, original):
+def test_an_experiment_that_kept_only_its_pinned_spec_is_cloned_without_pins_and_defaults(lab, original):
     pinned = lab.sql("select spec from lab.experiments where experiment = %s", original)[0].spec
     raw = spec_text.unpinned(pinned, ["train"])
     assert raw["systems"] == [
         {key: own for key, own in samples.bert().items() if key != "epochs"},
-        svm("letters", sweep={"C": [0.1, 1]}),
+        svm("letters", name="svm (C=0.1)", C=0.1),
+        svm("letters", name="svm (C=1)"),
     ]
     assert raw["evaluation"] == {"folds": 2}
+
+
+def test_an_experiment_with_no_written_spec_is_cloned_and_run_again_from_its_expanded_systems(lab, few):
+    old = lab.submit(spec(few, svm("letters", sweep={"C": [0.1, 2]}), folds=2, controls=False))
+    lab.request("POST", f"/experiments/{old}/cancel", allow_redirects=False)
+    lab.private("update experiments set written_spec = null where id = %s", old)
+    rows = [svm("letters", name="svm (C=0.1)", C=0.1), svm("letters", name="svm (C=2)", C=2)]
+    form = Form.open(lab, clone=old)
+    assert form.spec["systems"] == rows
+    assert [system["C"] for system in queued(form)[1]["systems"]] == [0.1, 2]
+    again = Form(lab, lab.request("POST", f"/experiments/{old}/rerun")).experiment
+    lab.request("POST", f"/experiments/{again}/cancel", allow_redirects=False)
+    assert Form.open(lab, clone=again).spec["systems"] == rows
 
 
 def test_a_changed_model_drops_its_revision(lab, texts):

@@ -3,7 +3,7 @@
 import tomllib
 
 import pytest
-import tomli_w
+import tomlkit
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
@@ -141,7 +141,7 @@ def meaning(raw):
 
 
 def assert_survives(lab, raw):
-    form = Form.of_toml(lab, tomli_w.dumps(raw))
+    form = Form.of_toml(lab, tomlkit.dumps(raw))
     assert form.errors == {}
     fields = [(name, value) for name, value in form.data() if name not in ("toml", "origin")]
     download = [("action", "download")]
@@ -151,7 +151,7 @@ def assert_survives(lab, raw):
 
     assert downloaded(form.data()) == downloaded(fields) == {"evaluation": {}} | raw
     # The fields alone hold all of it: typed into an empty outline, they give the same spec.
-    typed = [(name, tomli_w.dumps(outline(raw)) if name == "spec" else value) for name, value in fields]
+    typed = [(name, tomlkit.dumps(outline(raw)) if name == "spec" else value) for name, value in fields]
     assert meaning(downloaded(typed)) == meaning(raw)
 
 

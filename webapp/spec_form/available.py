@@ -1,4 +1,4 @@
-"""What the form has to choose from."""
+"""What the form has to choose from in this lab."""
 
 from dataclasses import dataclass, field
 
@@ -15,6 +15,8 @@ from humor_core.specs import catalog
 
 @dataclass
 class Available:
+    """The lab's datasets, files and hardware, and what the chosen dataset offers."""
+
     offer: Offer
     """That of the chosen dataset."""
     datasets: list[DatasetSummary] = field(default_factory=list)
@@ -25,17 +27,18 @@ class Available:
 
     @classmethod
     def load(cls, session: Session, dataset: str) -> "Available":
+        """Read what is available, with the offer of the dataset that has this name."""
         described = datasets.describe_all(session)
         return cls(
             form_choices.of(session, dataset),
             described,
-            [name for name in recipes.by_dataset() if name not in [own.name for own in described]],
+            [name for name in recipes.by_dataset() if name not in [summary.name for summary in described]],
             pins.vector_files(session),
             workers.has_gpu(session),
         )
 
     def suits(self, feature: catalog.Feature) -> bool:
         """Whether the dataset has what the feature reads."""
-        has_defaults = not any(own.is_required() for own in feature.options.model_fields.values())
+        has_defaults = not any(option.is_required() for option in feature.options.model_fields.values())
         reads_span = has_defaults and feature.reads_span(feature.options())
         return (self.offer.has_spans or not reads_span) and (self.offer.has_pairs or not feature.needs_setup)

@@ -7,11 +7,11 @@ from itertools import count
 
 from humor_core import specs
 from humor_core.base.errors import SpecError, listed
-from humor_core.base.records import Raw
 from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.specs import catalog, parsing
 from humor_core.specs.spec import DEFAULT_FOLDS
 from humor_core.specs.systems import Ensemble, FeatureSystem
+from humor_core.specs.toml import Unvalidated
 from webapp.spec_form import labels
 from webapp.spec_form.draft import Draft, default_targets, feature_name, method_of, options_of, targets_of
 from webapp.spec_form.widgets import as_list
@@ -24,7 +24,8 @@ USUAL_SHARE = 0.2
 MOST_REPLACED = 5
 
 
-def first(offer: Offer) -> Draft:
+def default_draft(offer: Offer) -> Draft:
+    """Return the draft of a new form: a system and a protocol that suit the dataset."""
     draft = Draft({"name": "untitled", "dataset": offer.name, "evaluation": {}, "systems": []})
     add_system(draft, "svm" if offer.has_pairs and offer.splits else "tfidf", offer)
     draft.systems[0]["name"] = "U+S" if "features" in draft.systems[0] else "TF-IDF"
@@ -33,13 +34,14 @@ def first(offer: Offer) -> Draft:
     return draft
 
 
-def replace(draft: Draft, raw: Raw) -> None:
-    """Start from another spec, so that the present one can be brought back."""
+def replace(draft: Draft, raw: Unvalidated) -> None:
+    """Start from another spec, and keep the present one so that it can be brought back."""
     draft.replaced = [*draft.replaced, draft.toml][-MOST_REPLACED:]
-    draft.raw, draft.text, draft.untaken = raw, None, None
+    draft.raw, draft.text, draft.rejected = raw, None, None
 
 
 def use_vectors(draft: Draft, stored: str) -> None:
+    """Give a stored file of word vectors to each feature that reads some."""
     for entry in draft.systems:
         if specs.set_option(entry, "vectors", stored) and isinstance(entry.get("features"), list):
             entry["features"] = [
@@ -48,6 +50,7 @@ def use_vectors(draft: Draft, stored: str) -> None:
 
 
 def choose_protocol(draft: Draft, offer: Offer, *, has_test_set: bool) -> None:
+    """Switch between folds and a fixed test set. The other protocol's keys are put aside, and come back with it."""
     evaluation = draft.evaluation
     _put_aside(draft, FOLD_KEYS if has_test_set else SPLIT_KEYS)
     if has_test_set and "train" not in evaluation:
@@ -58,6 +61,7 @@ def choose_protocol(draft: Draft, offer: Offer, *, has_test_set: bool) -> None:
 
 
 def _complete_protocol(draft: Draft, offer: Offer, *, has_test_set: bool) -> None:
+    """Fill in the keys that the protocol lacks, with values that suit the dataset."""
     evaluation = draft.evaluation
     if has_test_set:
         free = [name for name in _usable_splits(draft, offer) if name not in evaluation.values()]
@@ -72,7 +76,7 @@ def _complete_protocol(draft: Draft, offer: Offer, *, has_test_set: bool) -> Non
 
 
 def choose_part(draft: Draft, part: str, split: str | None) -> None:
-    """Where the test or development rows come from: a split, a `SHARE`, or nowhere."""
+    """Set where the "test" or "dev" rows come from: a split, a `SHARE` of the training rows, or nowhere."""
     evaluation, fraction = draft.evaluation, f"{part}_fraction"
     evaluation.pop(part, None)
     if split == SHARE:
@@ -95,41 +99,45 @@ def _take_back(draft: Draft, keys: Sequence[str]) -> None:
 
 
 def _usable_splits(draft: Draft, offer: Offer) -> list[str]:
+    """Return the splits that have values for all of the draft's targets."""
     lacking = {split for name in draft.targets if name in offer.targets for split in offer.targets[name].lacking_in}
     return [name for name in offer.splits if name not in lacking]
 
 
 def choose_targets(draft: Draft, chosen: list[str], offer: Offer) -> None:
-    """Each system drops what was unticked, and takes up what was ticked if it can."""
+    """Make these the spec's targets. Each system drops what was unticked, and takes up what was ticked if it can."""
     added = [name for name in chosen if name not in draft.targets]
     for entry in draft.systems:
         able = [name for name in chosen if draft.takes(method_of(entry), name, offer)]
         kept = [name for name in targets_of(entry) if name in chosen]
-        wanted = kept + [name for name in added if name in able] or able[:1]
-        if not kept or _is_valid(entry | {"targets": wanted}) or not _is_valid(entry | {"targets": kept}):
-            kept = wanted
+        extended = kept + [name for name in added if name in able] or able[:1]
+        if not kept or _is_valid(entry | {"targets": extended}) or not _is_valid(entry | {"targets": kept}):
+            kept = extended
         _set_targets(entry, kept)
-    if untaken := [labels.of_column(name) for name in added if name not in draft.targets]:
-        draft.notes.append(f"None of these systems can predict {listed(untaken)}. Add one that can, such as TF-IDF.")
+    if unpredicted := [labels.of_column(name) for name in added if name not in draft.targets]:
+        draft.notes.append(
+            f"None of these systems can predict {listed(unpredicted)}. Add one that can, such as TF-IDF."
+        )
     if isinstance(kinds := draft.evaluation.get("kinds"), dict):
         for name in set(kinds) - set(chosen):
             choose_kind(draft, name, None)
 
 
 def choose_kind(draft: Draft, target: str, kind: str | None) -> None:
+    """Set a target's kind in `evaluation.kinds`, or with None leave it to the column's values."""
     kinds = draft.evaluation.pop("kinds", None)
     kinds = (kinds if isinstance(kinds, dict) else {}) | {target: kind}
-    if kinds := {name: own for name, own in kinds.items() if own}:
+    if kinds := {name: chosen for name, chosen in kinds.items() if chosen}:
         draft.evaluation["kinds"] = kinds
 
 
-def _set_targets(entry: Raw, targets: list[str]) -> None:
+def _set_targets(entry: Unvalidated, targets: list[str]) -> None:
     entry["targets"] = targets
     if targets == default_targets(entry):
         del entry["targets"]
 
 
-def _is_valid(entry: Raw) -> bool:
+def _is_valid(entry: Unvalidated) -> bool:
     with suppress(SpecError):
         specs.parse_system({key: value for key, value in entry.items() if key != "sweep"}, "")
         return True
@@ -137,19 +145,22 @@ def _is_valid(entry: Raw) -> bool:
 
 
 def add_system(draft: Draft, name: str, offer: Offer) -> None:
-    """It goes above the ensembles, which can only combine what is above them."""
+    """Add a system with the method `name`, and defaults that suit the draft.
+
+    A system that is no ensemble goes above the ensembles, since they can only combine what is above them.
+    """
     if (method := catalog.methods().get(name)) is None:
         return
     wanted = draft.targets or list(offer.targets)[:1] or ["label"]
     able = [target for target in wanted if draft.takes(method, target, offer)]
     able = able or [target for target in offer.targets if draft.takes(method, target, offer)][:1] or wanted
-    entry: Raw = {"name": _free_name(draft, name), "method": name}
+    entry: Unvalidated = {"name": _free_name(draft, name), "method": name}
     position = len(draft.systems)
     if issubclass(method.options, FeatureSystem):
         entry["features"] = ["uncertainty", "surprisal"]
     if issubclass(method.options, Ensemble):
-        bases = [own for own in draft.systems if not issubclass(options_of(own), Ensemble)]
-        members = [row for own in bases for row in parsing.row_names(own)]
+        bases = [other for other in draft.systems if not issubclass(options_of(other), Ensemble)]
+        members = [row for other in bases for row in parsing.row_names(other)]
         entry["members"] = members if _is_valid(entry | {"members": members}) else members[:1]
     else:
         while position and issubclass(options_of(draft.systems[position - 1]), Ensemble):
@@ -185,8 +196,9 @@ def _ensure_development_rows(draft: Draft, system: str, offer: Offer) -> None:
 
 
 def add_claim(draft: Draft, kind: str, offer: Offer) -> None:
+    """Add a claim about the first feature if `kind` is "feature", and else about the last system."""
     if kind == "feature":
-        claim: Raw = {"feature": next(iter(claimable_features(draft)), "")}
+        claim: Unvalidated = {"feature": next(iter(claimable_features(draft)), "")}
     else:
         rivals = draft.rows[:-1] or list(draft.controls(offer))
         claim = {"system": next(reversed(draft.rows), ""), "beats": rivals[:1]}
@@ -201,19 +213,20 @@ def remove_claim(draft: Draft, position: int) -> None:
 
 
 def claimable_features(draft: Draft) -> list[str]:
-    """A vector cannot be higher or lower."""
+    """Return the features that a claim can be about. A vector cannot be higher or lower in jokes."""
     known = catalog.features()
     return [name for name in draft.features if name not in known or not known[name].vector]
 
 
-def _sentence(claim: Raw) -> str:
+def _sentence(claim: Unvalidated) -> str:
+    """Return the default text of a claim."""
     if "feature" in claim:
         return f"Jokes have higher {labels.of_column(str(claim['feature']))}"
     return f"{claim.get('system', '')} beats {' and '.join(map(str, as_list(claim.get('beats'))))}".strip()[:500]
 
 
-def follow(draft: Draft, before: Draft) -> None:
-    """What has to change along with the fields that were changed since `before`."""
+def follow_changes(draft: Draft, before: Draft) -> None:
+    """Update what depends on the fields that were changed since `before`: revisions, names and claims' texts."""
     for old, new in zip(before.systems, draft.systems, strict=True):
         _drop_stale_revision(old, new)
         for old_use, use in zip(as_list(old.get("features")), as_list(new.get("features")), strict=False):
@@ -225,13 +238,13 @@ def follow(draft: Draft, before: Draft) -> None:
             claim["text"] = _sentence(claim)
 
 
-def _drop_stale_revision(old: Raw, new: Raw) -> None:
+def _drop_stale_revision(old: Unvalidated, new: Unvalidated) -> None:
     if old.get("model") != new.get("model") and old.get("revision") == new.get("revision"):
         new.pop("revision", None)
 
 
 def _follow_names(draft: Draft, before: Draft) -> None:
-    """Members, claims and the reference go along with a renamed system, unless either name is that of two."""
+    """Rename a renamed system in members, claims and the reference, unless two systems share either name."""
     renamed: dict[str, str] = {}
     for old, new in zip(before.systems, draft.systems, strict=True):
         if new.get("name") and new["name"] != old.get("name"):
@@ -240,7 +253,7 @@ def _follow_names(draft: Draft, before: Draft) -> None:
 
     def followed(name: object) -> object:
         if isinstance(name, list):
-            return [followed(own) for own in name]
+            return [followed(part) for part in name]
         if isinstance(name, dict) and "system" in name and "experiment" not in name:
             return name | {"system": followed(name["system"])}
         return renamed.get(name, name) if isinstance(name, str) else name
@@ -251,11 +264,11 @@ def _follow_names(draft: Draft, before: Draft) -> None:
             holder[key] = followed(holder[key])
 
 
-def suit(draft: Draft, offer: Offer) -> None:
-    """After a change of dataset: replace what the new one does not have, and say so."""
+def adapt_to_dataset(draft: Draft, offer: Offer) -> None:
+    """After a change of dataset, replace the targets and splits that the new one lacks, and say so in a note."""
     evaluation, had_test_set = draft.evaluation, "train" in draft.evaluation
     if offer.targets and (lacking := [name for name in draft.targets if name not in offer.targets]):
-        choose_targets(draft, [own for own in draft.targets if own in offer.targets] or [*offer.targets][:1], offer)
+        choose_targets(draft, [name for name in draft.targets if name not in lacking] or [*offer.targets][:1], offer)
         gone, now = (listed(map(labels.of_column, names)) for names in (lacking, draft.targets))
         draft.notes.append(f"“{offer.name}” has no {gone} to predict, so the systems now predict {now}.")
     if evaluation.pop("splits", None):
@@ -265,10 +278,11 @@ def suit(draft: Draft, offer: Offer) -> None:
         del evaluation["compare_within"]
         if evaluation.get("metric") == "pair_accuracy":
             del evaluation["metric"]
-    if others := [own for own in as_list(evaluation.pop("test_on", [])) if str(own).partition(":")[0] != offer.name]:
+    test_on = as_list(evaluation.pop("test_on", []))
+    if others := [entry for entry in test_on if str(entry).partition(":")[0] != offer.name]:
         evaluation["test_on"] = others
     usable = _usable_splits(draft, offer)
-    draft.aside = {key: own for key, own in draft.aside.items() if key == "folds" or key.endswith("fraction")}
+    draft.aside = {key: value for key, value in draft.aside.items() if key == "folds" or key.endswith("fraction")}
     missing = {
         key: evaluation.pop(key) for key in ("train", "dev", "test") if evaluation.get(key) not in (None, *usable)
     }

@@ -7,8 +7,9 @@ from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import JsonSchemaValue
 
-from humor_core.base.records import Raw
+from humor_core.specs.toml import Unvalidated
 from webapp.spec_form import labels, widgets
 from webapp.spec_form.widgets import Choice, Widget
 
@@ -16,7 +17,7 @@ VALUES_OF: dict[str, list[bool | None]] = {"null": [None], "boolean": [True, Fal
 
 
 class Turn(IntEnum):
-    """Changes are applied in this order, since the later ones move or remove what the earlier ones set."""
+    """When a field's change is applied. The later turns move or remove what the earlier ones set."""
 
     VALUE = 0
     LIST = 1
@@ -26,6 +27,8 @@ class Turn(IntEnum):
 
 @dataclass
 class Field:
+    """One input of the form, with the value that it shows and the function that writes a new one."""
+
     name: str
     label: str
     widget: Widget
@@ -35,7 +38,7 @@ class Field:
     _: KW_ONLY
     help: str = ""
     applies: bool = True
-    """One that does not is left off the page, unless it is set or has an error."""
+    """A field that does not apply to this spec is left off the page, unless it is set or has an error."""
     is_set: bool = False
     turn: Turn = Turn.VALUE
     places: list[str] = field(default_factory=list)
@@ -44,6 +47,7 @@ class Field:
 
     @property
     def texts(self) -> list[str]:
+        """The texts that a browser sends for the field while nobody has changed it."""
         return self.widget.show(self.value)
 
     @property
@@ -59,7 +63,7 @@ class Group:
     title: str
     main: list[Field] = field(default_factory=list)
     more: list[Field] = field(default_factory=list)
-    """They are folded away."""
+    """The fields that are folded away under "More settings"."""
     _: KW_ONLY
     note: str = ""
     parts: list["Group"] = field(default_factory=list)
@@ -67,20 +71,22 @@ class Group:
     errors: list[str] = field(default_factory=list)
 
     def groups(self) -> Iterator["Group"]:
+        """Yield this group and all groups within it."""
         yield self
         for part in self.parts:
             yield from part.groups()
 
     def fields(self) -> list[Field]:
-        return [own for group in self.groups() for own in (*group.main, *group.more)]
+        """Return the fields of this group and of all groups within it."""
+        return [field for group in self.groups() for field in (*group.main, *group.more)]
 
     @property
     def has_errors(self) -> bool:
-        return any(own.errors for own in self.groups()) or any(own.errors for own in self.fields())
+        return any(group.errors for group in self.groups()) or any(field.errors for field in self.fields())
 
 
-def of_key(holder: Raw, key: str, prefix: str, widget: Widget, *, default: Any = None, **rest: Any) -> Field:
-    """The field for one key of a table in the spec. A value that is the default is not written down."""
+def of_key(holder: Unvalidated, key: str, prefix: str, widget: Widget, *, default: Any = None, **rest: Any) -> Field:
+    """Make the field for one key of the table `holder`. A value that is the default is not written down."""
 
     def put(value: Any) -> None:
         if value is None or value == default:
@@ -92,11 +98,11 @@ def of_key(holder: Raw, key: str, prefix: str, widget: Widget, *, default: Any =
     return Field(prefix + key, label, widget, value, put, is_set=value != default, **rest)
 
 
-def of_options(options: type[BaseModel], holder: Raw, prefix: str, places: list[str]) -> dict[str, Field]:
-    """By key. `places` are the keys under which the holder's problems are named."""
-    found = {}
+def of_options(options: type[BaseModel], holder: Unvalidated, prefix: str, places: list[str]) -> dict[str, Field]:
+    """Make a field for each key of an options class. `places` are the dotted keys of the table `holder`."""
+    by_key = {}
     for key, schema in _properties(options).items():
-        found[key] = of_key(
+        by_key[key] = of_key(
             holder,
             key,
             prefix,
@@ -106,29 +112,30 @@ def of_options(options: type[BaseModel], holder: Raw, prefix: str, places: list[
             help=labels.HELP.get(key) or schema.get("description", ""),
             places=[f"{place}.{key}" for place in places],
         )
-    return found
+    return by_key
 
 
 @cache
-def _properties(options: type[BaseModel]) -> dict[str, Raw]:
-    """Each key's schema, with what it refers to put in place."""
+def _properties(options: type[BaseModel]) -> dict[str, JsonSchemaValue]:
+    """Return each key's JSON schema, with what it refers to put in place."""
     whole = options.model_json_schema()
 
-    def resolved(schema: Raw) -> Raw:
+    def resolved(schema: JsonSchemaValue) -> JsonSchemaValue:
         schema = whole["$defs"][schema["$ref"].rpartition("/")[2]] | schema if "$ref" in schema else schema
         if "anyOf" in schema:
-            return schema | {"anyOf": [resolved(own) for own in schema["anyOf"]]}
+            return schema | {"anyOf": [resolved(branch) for branch in schema["anyOf"]]}
         return schema | {"items": resolved(schema["items"])} if isinstance(schema.get("items"), dict) else schema
 
     return {key: resolved(schema) for key, schema in whole["properties"].items()}
 
 
-def _widget(key: str, schema: Raw, value: Any) -> Widget:
+def _widget(key: str, schema: JsonSchemaValue, value: Any) -> Widget:
+    """Choose the widget that suits a key's schema."""
     if schema.get("type") == "boolean":
         return widgets.Flag()
     if choices := _choices(key, schema):
         return widgets.Select(choices)
-    kinds = [own for own in schema.get("anyOf", [schema]) if own.get("type") != "null"]
+    kinds = [branch for branch in schema.get("anyOf", [schema]) if branch.get("type") != "null"]
     only = kinds[0] if len(kinds) == 1 else {}
     if only.get("type") == "string":
         is_long = "paragraphs" in (schema.get("format"), only.get("format")) or "\n" in str(value)
@@ -145,11 +152,13 @@ def _widget(key: str, schema: Raw, value: Any) -> Widget:
     return Widget()
 
 
-def _choices(key: str, schema: Raw) -> list[Choice]:
-    """Empty unless the schema lists all its values."""
+def _choices(key: str, schema: JsonSchemaValue) -> list[Choice]:
+    """Return a choice for each value that a schema allows, or none unless it lists all its values."""
     values: list[Any] = []
-    for own in schema.get("anyOf", [schema]):
-        if not (listed := [own["const"]] if "const" in own else own.get("enum") or VALUES_OF.get(str(own.get("type")))):
+    for branch in schema.get("anyOf", [schema]):
+        listed = [branch["const"]] if "const" in branch else branch.get("enum")
+        if not (listed := listed or VALUES_OF.get(str(branch.get("type")))):
             return []
         values += listed
-    return [Choice(value, labels.of_value(key, value)) for value in sorted(values, key=lambda own: own is not None)]
+    values.sort(key=lambda value: value is not None)
+    return [Choice(value, labels.of_value(key, value)) for value in values]

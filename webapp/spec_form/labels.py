@@ -1,6 +1,9 @@
 """The form's words for a spec's keys and values. Any other key is labelled by its title, or else by its own name."""
 
+from collections.abc import Iterable
+
 from humor_core.base import wording
+from webapp.spec_form.widgets import Choice
 
 LABELS = {
     "C": "Cost of an error, C",
@@ -55,7 +58,7 @@ HELP = {
     "search": "Still one row in the table: each run picks the best of these values, without its test rows",
     "sweep": "A row in the table for each value. Separate them by commas, as in 0.1, 1, 10",
 }
-"""Where a key's own description speaks of TOML."""
+"""The help for the keys whose description in their options class speaks of TOML."""
 
 VALUES: dict[tuple[str, object], str] = {
     ("class_weight", None): "None",
@@ -87,20 +90,27 @@ FIXES = {
 
 
 def label(key: str) -> str:
+    """Return the label of a spec's key."""
     return LABELS.get(key) or key[:1].upper() + key[1:].replace("_", " ")
 
 
 def of_value(key: str, value: str | float | bool | None) -> str:
+    """Return the label of one of a key's values."""
     if (key, value) in VALUES:
         return VALUES[key, value]
     return "Default" if value is None else ("Yes" if value else "No") if isinstance(value, bool) else str(value)
 
 
 def of_column(name: str) -> str:
+    """Return the label of a target or a column, such as "votes" for `extra.votes`."""
     special = {"label": "Joke or not", "rating": "Rating", "group_id": "Each group"}
     if name.startswith("share."):
         return f"Share of {name.removeprefix('share.')}"
     return special.get(name) or name.removeprefix("extra.")
+
+
+def column_choices(names: Iterable[str], group: str = "") -> list[Choice]:
+    return [Choice(name, of_column(name), group=group) for name in names]
 
 
 def of_problem(problem: str) -> str:

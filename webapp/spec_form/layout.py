@@ -18,6 +18,8 @@ from webapp.spec_form.widgets import Choice, Select, Ticks
 
 
 class Fault(NamedTuple):
+    """A problem as the form's summary lists it, with a link to its field or group."""
+
     anchor: str
     where: str
     message: str
@@ -26,6 +28,8 @@ class Fault(NamedTuple):
 
 @dataclass
 class Layout:
+    """The form's sections."""
+
     data: Group
     targets: Group
     test: Group
@@ -40,19 +44,19 @@ class Layout:
         return [field for section in self.sections() for field in section.fields()]
 
     def show(self, problems: Mapping[str, str]) -> list[Fault]:
-        """Put each problem at the field, or else the group, whose key comes nearest to its own."""
+        """Put each problem at the field, or else the group, whose key comes nearest to the problem's, and list them."""
         at_place: dict[str, list[tuple[Field | Group, str]]] = defaultdict(list)
         for section in self.sections():
             for group in section.groups():
                 for place in group.places:
                     at_place[place].append((group, group.title))
                 for field in (*group.main, *group.more):
-                    owner = next((f"{own.title}: " for own in section.parts if group in own.groups()), "")
+                    owner = next((f"{part.title}: " for part in section.parts if group in part.groups()), "")
                     for place in field.places:
                         at_place[place].append((field, owner + field.label))
         faults = []
         for key, problem in problems.items():
-            place = max((own for own in at_place if not own or f"{key}.".startswith(f"{own}.")), key=len)
+            place = max((known for known in at_place if not known or f"{key}.".startswith(f"{known}.")), key=len)
             # A key that has no field, such as a mistyped one, can only be put right in the TOML.
             rest = key[len(place) :].lstrip(".") if isinstance(at_place[place][0][0], Group) else ""
             message = f"In the TOML, “{rest}”: {problem}" if rest else labels.of_problem(problem)
@@ -65,22 +69,25 @@ class Layout:
 
 def build(draft: Draft, available: Available) -> Layout:
     """Make a field for every key, even one that does not apply now, since it may have when the page was drawn."""
-    own = fields.of_options(specs.Evaluation, draft.evaluation, "evaluation.", ["evaluation"])
+    by_key = fields.of_options(specs.Evaluation, draft.evaluation, "evaluation.", ["evaluation"])
     entries = [systems.group(draft, position, available) for position in range(len(draft.systems))]
     claims = [_claim(draft, position, available.offer) for position in range(len(draft.claims))]
     name = fields.of_key(draft.raw, "name", "", widgets.Text(), label="Name of the experiment", places=["name"])
     return Layout(
         Group("data", "Which data?", [_dataset(draft, available)]),
-        _targets(draft, available.offer, own),
-        _test(draft, available, own),
-        Group("systems", "Which systems?", [_controls(draft, available.offer, own)], parts=entries, places=["systems"]),
+        _targets(draft, available.offer, by_key),
+        _test(draft, available, by_key),
+        Group(
+            "systems", "Which systems?", [_controls(draft, available.offer, by_key)], parts=entries, places=["systems"]
+        ),
         Group("claims", "What do you claim?", parts=claims, places=["claims"]),
         Group("queue", "The spec", [name], places=[""]),
     )
 
 
 def _dataset(draft: Draft, available: Available) -> Field:
-    choices = [Choice(own.name, own.name, f"{own.examples:,} examples", "In this lab") for own in available.datasets]
+    sizes_by_name = {dataset.name: dataset.examples for dataset in available.datasets}
+    choices = [Choice(name, name, f"{size:,} examples", "In this lab") for name, size in sizes_by_name.items()]
     choices += [Choice(name, name, group="Fetched when you queue") for name in available.fetchable]
     offer = available.offer
     sizes = ", ".join(f"{size:,} in {name}" for name, size in offer.splits.items())
@@ -91,7 +98,8 @@ def _dataset(draft: Draft, available: Available) -> Field:
     return fields.of_key(draft.raw, "dataset", "", Select(none + choices), help=help, places=["dataset"])
 
 
-def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
+def _targets(draft: Draft, offer: Offer, by_key: dict[str, Field]) -> Group:
+    """Make the section "What to predict?". Here and below, `by_key` holds the fields of the evaluation's keys."""
     choices = [
         Choice(name, labels.of_column(name), _kind_note(draft, offer, target)) for name, target in offer.targets.items()
     ]
@@ -106,7 +114,7 @@ def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
     )
     if offer.examples and not choices:
         targets.help = "This dataset has no column with two or more values to predict. Import one that has."
-    given = own["kinds"].value if isinstance(own["kinds"].value, dict) else {}
+    given = by_key["kinds"].value if isinstance(by_key["kinds"].value, dict) else {}
     kinds = [
         Field(
             f"kinds.{widgets.text_of(name)}",
@@ -121,8 +129,8 @@ def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
         )
         for name in dict.fromkeys([*draft.targets, *given])
     ]
-    within, zero_fill = own["compare_within"], own["zero_fill"]
-    within.widget = Select([Choice(None, "Nothing"), *(Choice(own, labels.of_column(own)) for own in offer.groupings)])
+    within, zero_fill = by_key["compare_within"], by_key["zero_fill"]
+    within.widget = Select([Choice(None, "Nothing"), *labels.column_choices(offer.groupings)])
     within.help = "Also score how often it tells which of two examples of a group is the funnier"
     within.applies = draft.may_predict_numbers(offer) and bool(offer.groupings)
     zero_fill.help = "Such scores mostly measure detection"
@@ -131,13 +139,14 @@ def _targets(draft: Draft, offer: Offer, own: dict[str, Field]) -> Group:
 
 
 def _kind_note(draft: Draft, offer: Offer, target: OfferedTarget) -> str:
+    """Return the few words beside a target that say which kind it is."""
     kind = KINDS.get(draft.kind_of(target.name, offer) or "")
     if kind is None or target.name == "label":
         return ""
     return kind.counted_label.format(target.classes) if kind.counted_label and kind.name == target.kind else kind.label
 
 
-def _test(draft: Draft, available: Available, own: dict[str, Field]) -> Group:
+def _test(draft: Draft, available: Available, by_key: dict[str, Field]) -> Group:
     offer, evaluation = available.offer, draft.evaluation
     has_test_set = "train" in evaluation
     protocols = [
@@ -154,52 +163,53 @@ def _test(draft: Draft, available: Available, own: dict[str, Field]) -> Group:
     )
     splits = [Choice(name, name, f"{size:,}" if size else "") for name, size in offer.splits.items()]
     of_key = partial(fields.of_key, evaluation, prefix="evaluation.")
-    own["folds"] = of_key("folds", widget=widgets.Widget(), default=DEFAULT_FOLDS, places=["evaluation.folds"])
-    own["splits"] = of_key("splits", widget=Ticks(splits), default=list(offer.splits), places=["evaluation.splits"])
-    own["train"].widget, own["train"].label, own["train"].help = Select(splits), "Train on", ""
-    own["folds"].help = "Each is held out in turn"
+    by_key["folds"] = of_key("folds", widget=widgets.Widget(), default=DEFAULT_FOLDS, places=["evaluation.folds"])
+    by_key["splits"] = of_key("splits", widget=Ticks(splits), default=list(offer.splits), places=["evaluation.splits"])
+    by_key["train"].widget, by_key["train"].label, by_key["train"].help = Select(splits), "Train on", ""
+    by_key["folds"].help = "Each is held out in turn"
     share = Choice(editing.SHARE, "A share of training")
     for part, label, none, help in [
         ("test", "Test on", [], ""),
         ("dev", "Development rows", [Choice(None, "None")], "Held out for stacks, thresholds and curves"),
     ]:
-        field, fraction = own[part], own[f"{part}_fraction"]
+        field, fraction = by_key[part], by_key[f"{part}_fraction"]
         field.label, field.help, field.widget = label, help, Select([*none, *splits, share])
         field.value = field.value or (editing.SHARE if fraction.is_set else None)
         field.put, field.turn = partial(editing.choose_part, draft, part), Turn.LIST
         fraction.help = "Of the training rows, between 0 and 1"
     others = _other_datasets(draft, available)
-    own["test_on"].widget, own["test_on"].help = Ticks(others), "Other datasets, scored apart"
+    by_key["test_on"].widget, by_key["test_on"].help = Ticks(others), "Other datasets, scored apart"
     for key in (*editing.FOLD_KEYS, *editing.SPLIT_KEYS):
-        own[key].applies = has_test_set == (key in editing.SPLIT_KEYS) and not key.endswith("_fraction")
-    own["splits"].applies &= len(splits) > 1
-    own["test_on"].applies &= bool(others)
+        by_key[key].applies = has_test_set == (key in editing.SPLIT_KEYS) and not key.endswith("_fraction")
+    by_key["splits"].applies &= len(splits) > 1
+    by_key["test_on"].applies &= bool(others)
 
-    _offer_metrics(own["metric"], draft, offer)
+    _offer_metrics(by_key["metric"], draft, offer)
     rivals = [Choice(name, name) for name in (*draft.rows, *draft.controls(offer))]
-    own["reference"].widget = Select([Choice(None, "The best baseline"), *rivals])
-    own["reference"].help = "Each system gets a paired test against it. By default it is a trivial one"
-    own["grouped"].help = "They stay on one side of the test, so that it does not leak"
+    by_key["reference"].widget = Select([Choice(None, "The best baseline"), *rivals])
+    by_key["reference"].help = "Each system gets a paired test against it. By default it is a trivial one"
+    by_key["grouped"].help = "They stay on one side of the test, so that it does not leak"
     seeds = fields.of_key(draft.raw, "seeds", "", widgets.Values(), default=[0], places=["seeds"])
     seeds.help = "Each repeats the whole test, as in 0, 1, 2"
     first = ("folds", "splits", "train", "test", "test_fraction", "dev", "dev_fraction", "metric")
-    more = [own["reference"], seeds, own["grouped"], own["test_on"]]
-    return Group("test", "How to test?", [protocol, *(own[key] for key in first)], more, places=["evaluation"])
+    more = [by_key["reference"], seeds, by_key["grouped"], by_key["test_on"]]
+    return Group("test", "How to test?", [protocol, *(by_key[key] for key in first)], more, places=["evaluation"])
 
 
 def _other_datasets(draft: Draft, available: Available) -> list[Choice]:
-    """A dataset's name alone means its split `test`, or else all of it."""
+    """Return the choices for `test_on`. A dataset's name alone means its split `test`, or else all of it."""
     choices, chosen = [], widgets.as_list(draft.evaluation.get("test_on"))
     for dataset in available.datasets:
         names = [split.split for split in dataset.splits]
         whole = Choice(dataset.name, dataset.name, "test" if "test" in names else "all of it")
-        parts = [Choice(own, dataset.name, name) for name in names if (own := f"{dataset.name}:{name}") in chosen]
+        parts = [Choice(key, dataset.name, name) for name in names if (key := f"{dataset.name}:{name}") in chosen]
         if dataset.name != draft.dataset:
             choices += parts if parts and dataset.name not in chosen else [whole, *parts]
     return choices
 
 
 def _offer_metrics(metric: Field, draft: Draft, offer: Offer) -> None:
+    """Limit the metric's field to the metrics that suit the targets' kinds."""
     names = [name for kind in draft.kinds(offer) & KINDS.keys() for name in KINDS[kind].metrics]
     choices = [Choice(name, label) for name, label in labels.METRICS.items() if name in (*names, metric.value)]
     if not names:
@@ -211,24 +221,24 @@ def _offer_metrics(metric: Field, draft: Draft, offer: Offer) -> None:
     metric.help = "A number is compared by RMSE" if is_mixed else "The table shows the others too"
 
 
-def _controls(draft: Draft, offer: Offer, own: dict[str, Field]) -> Field:
+def _controls(draft: Draft, offer: Offer, by_key: dict[str, Field]) -> Field:
     names = ", ".join(draft.controls(offer))
-    own["controls"].help = "They show how far one gets with no sense of humor" + (f": {names}" if names else "")
-    return own["controls"]
+    by_key["controls"].help = "They show how far one gets with no sense of humor" + (f": {names}" if names else "")
+    return by_key["controls"]
 
 
 def _claim(draft: Draft, position: int, offer: Offer) -> Group:
     claim, place = draft.claims[position], f"claims.{position + 1}"
-    own = fields.of_options(specs.Claim, claim, f"claims.{position}.", [place])
+    by_key = fields.of_options(specs.Claim, claim, f"claims.{position}.", [place])
     rows = [Choice(name, name) for name in dict.fromkeys([*draft.rows, *draft.controls(offer)])]
-    own["text"].label = "In your words"
-    own["system"].widget = Select(rows)
-    own["beats"].widget = Ticks(
-        [row for row in rows if row.value != claim.get("system") or row.text in own["beats"].texts]
+    by_key["text"].label = "In your words"
+    by_key["system"].widget = Select(rows)
+    by_key["beats"].widget = Ticks(
+        [row for row in rows if row.value != claim.get("system") or row.text in by_key["beats"].texts]
     )
-    own["beats"].label = "Beats each of"
-    own["feature"].widget = Select([Choice(name, labels.of_column(name)) for name in editing.claimable_features(draft)])
-    own["feature"].label = "Higher in jokes"
-    own["feature"].applies = "feature" in claim
-    own["system"].applies = own["beats"].applies = "feature" not in claim
-    return Group(f"claims.{position}", f"Claim {position + 1}", list(own.values()), places=[place])
+    by_key["beats"].label = "Beats each of"
+    by_key["feature"].widget = Select(labels.column_choices(editing.claimable_features(draft)))
+    by_key["feature"].label = "Higher in jokes"
+    by_key["feature"].applies = "feature" in claim
+    by_key["system"].applies = by_key["beats"].applies = "feature" not in claim
+    return Group(f"claims.{position}", f"Claim {position + 1}", list(by_key.values()), places=[place])

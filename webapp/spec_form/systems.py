@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from humor_core.base.records import Raw
 from humor_core.specs import catalog, parsing
 from humor_core.specs.methods import Weighted
 from humor_core.specs.options import ImportedOptions, Options
 from humor_core.specs.systems import Ensemble, FeatureSystem, System
 from humor_core.specs.targets import kinds_for
+from humor_core.specs.toml import Unvalidated
 from webapp.spec_form import fields, labels, widgets
 from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft, feature_name, method_of, options_of, targets_of
@@ -22,44 +22,45 @@ LISTS = ("features", "members", "column")
 
 
 def group(draft: Draft, position: int, available: Available) -> Group:
+    """Make the group of fields for the system at this position, with a part for each feature that has options."""
     entry, prefix = draft.systems[position], f"systems.{position}."
     method, options, rows = method_of(entry), options_of(entry), parsing.row_names(entry)
     places = list(dict.fromkeys([parsing.system_key(entry, position + 1), *(f"systems.{row}" for row in rows)]))
-    own = fields.of_options(options, entry, prefix, places)
-    del own["method"]
-    own["name"].help = "Its row in the table"
-    _offer_choices(own, draft, position, available)
-    _hide_what_does_not_apply(own, draft, entry, available)
-    features = entry["features"] if "features" in own and isinstance(entry.get("features"), list) else []
+    by_key = fields.of_options(options, entry, prefix, places)
+    del by_key["method"]
+    by_key["name"].help = "Its row in the table"
+    _offer_choices(by_key, draft, position, available)
+    _hide_what_does_not_apply(by_key, draft, entry, available)
+    features = entry["features"] if "features" in by_key and isinstance(entry.get("features"), list) else []
     parts = [_feature_group(features, at, prefix, places, available) for at in range(len(features))]
-    own["sweep"] = _sweep(entry, prefix, places, own, parts)
+    by_key["sweep"] = _sweep(entry, prefix, places, by_key, parts)
 
-    required = [key for key in own if key in options.model_fields and options.model_fields[key].is_required()]
-    first = [key for key in own if key not in (*SHARED, *LISTS, "sweep") and own[key].applies][:FIRST_OPTIONS]
+    required = [key for key in by_key if key in options.model_fields and options.model_fields[key].is_required()]
+    first = [key for key in by_key if key not in (*SHARED, *LISTS, "sweep") and by_key[key].applies][:FIRST_OPTIONS]
     main = list(dict.fromkeys(["name", *first, *required, "targets", "sweep"]))
-    main.sort(key=lambda key: own[key].widget.look not in ("line", "select", "flag"))
-    more = sorted((key for key in own if key not in main), key=lambda key: key in SHARED)
-    more.sort(key=lambda key: own[key].widget.look == "pairs")
-    inputs = ", ".join(text for key in LISTS if key in own for text in own[key].texts if not text.startswith("{"))
+    main.sort(key=lambda key: by_key[key].widget.look not in ("line", "select", "flag"))
+    more = sorted((key for key in by_key if key not in main), key=lambda key: key in SHARED)
+    more.sort(key=lambda key: by_key[key].widget.look == "pairs")
+    inputs = ", ".join(text for key in LISTS if key in by_key for text in by_key[key].texts if not text.startswith("{"))
     summary = method.summary if method else "Its method is not installed"
     return Group(
         f"systems.{position}",
         widgets.text_of(entry.get("name")) or f"System {position + 1}",
-        [own[key] for key in main],
-        [own[key] for key in more],
+        [by_key[key] for key in main],
+        [by_key[key] for key in more],
         note=summary + (f": {inputs}" if inputs else "") + (f". {len(rows)} rows" if len(rows) > 1 else ""),
         parts=[part for part in parts if part.main],
         places=places,
     )
 
 
-def _offer_choices(own: dict[str, Field], draft: Draft, position: int, available: Available) -> None:
+def _offer_choices(by_key: dict[str, Field], draft: Draft, position: int, available: Available) -> None:
+    """Give menus to the fields whose values come from the dataset or the spec, such as features and members."""
     offer, entry = available.offer, draft.systems[position]
     imported = [Choice(name, name, group="Imported features") for name in offer.imported]
 
     def columns(names: list[str]) -> list[Choice]:
-        free = [name for name in names if name not in targets_of(entry)]
-        return [Choice(name, labels.of_column(name), group="The dataset's columns") for name in free]
+        return labels.column_choices((name for name in names if name not in targets_of(entry)), "The dataset's columns")
 
     computed = [
         Choice(feature.name, feature.name, feature.summary, "Computed by the lab")
@@ -82,22 +83,22 @@ def _offer_choices(own: dict[str, Field], draft: Draft, position: int, available
         "column": widgets.Picks([*columns(offer.columns), *imported], "column"),
     }
     for key, picker in pickers.items():
-        if key in own and isinstance(own[key].widget, widgets.Values):
-            own[key].widget, own[key].turn = picker, Turn.LIST
-            own[key].put = lambda value, key=key: entry.update({key: value})  # type: ignore[misc]
+        if key in by_key and isinstance(by_key[key].widget, widgets.Values):
+            by_key[key].widget, by_key[key].turn = picker, Turn.LIST
+            by_key[key].put = lambda value, key=key: entry.update({key: value})  # type: ignore[misc]
     able = [
         name for name in dict.fromkeys([*draft.targets, *offer.targets]) if draft.takes(method_of(entry), name, offer)
     ]
-    able = [name for name in able if name in draft.targets] if own["targets"].value else able
-    own["targets"].widget = widgets.Ticks([Choice(name, labels.of_column(name)) for name in able])
-    own["targets"].help = ""
-    free = [key for key in own if key not in options_of(entry).settled_keys]
-    own["search"].widget = _table_of_values([Choice(key, own[key].label) for key in free])
-    own["search"].applies = bool(free)
-    own["published"].widget = widgets.Pairs(titles=("Metric", "Figure"))
+    able = [name for name in able if name in draft.targets] if by_key["targets"].value else able
+    by_key["targets"].widget = widgets.Ticks(labels.column_choices(able))
+    by_key["targets"].help = ""
+    free = [key for key in by_key if key not in options_of(entry).settled_keys]
+    by_key["search"].widget = _table_of_values([Choice(key, by_key[key].label) for key in free])
+    by_key["search"].applies = bool(free)
+    by_key["published"].widget = widgets.Pairs(titles=("Metric", "Figure"))
 
 
-def _hide_what_does_not_apply(own: dict[str, Field], draft: Draft, entry: Raw, available: Available) -> None:
+def _hide_what_does_not_apply(by_key: dict[str, Field], draft: Draft, entry: Unvalidated, available: Available) -> None:
     kinds = {draft.kind_of(name, available.offer) for name in targets_of(entry)}
     numeric = set(kinds_for("regression"))
     has_classes, has_number = not kinds or not kinds <= numeric, bool(kinds & {*numeric, None})
@@ -107,22 +108,23 @@ def _hide_what_does_not_apply(own: dict[str, Field], draft: Draft, entry: Raw, a
         "search_on": bool(entry.get("search")),
         "published_by": bool(entry.get("published")),
         "class_weight": has_classes,
-        "alpha": has_number or "C" not in own,
+        "alpha": has_number or "C" not in by_key,
         "regression_weight": has_classes and has_number,
         "cuda_graphs": available.has_gpu,
     }
-    for key in applies.keys() & own.keys():
-        own[key].applies = applies[key]
-    own["targets"].is_set = False  # "What to predict" shows it
+    for key in applies.keys() & by_key.keys():
+        by_key[key].applies = applies[key]
+    by_key["targets"].is_set = False  # "What to predict" shows it
 
 
 def _feature_group(features: list[Any], at: int, prefix: str, places: list[str], available: Available) -> Group:
+    """Make the fields for the options of the feature at position `at` of a system's `features`."""
     name = feature_name(features[at])
     feature = catalog.features().get(name)
     options = feature.options if feature else Options if name.startswith("extra.") else ImportedOptions
     use = dict(features[at]) if isinstance(features[at], dict) else {"name": features[at]}
     places = [f"{place}.features.{name}" for place in places]
-    own = fields.of_options(options, use, f"{prefix}features.{at}.", places)
+    by_key = fields.of_options(options, use, f"{prefix}features.{at}.", places)
 
     def writing_back(put: Callable[[Any], None]) -> Callable[[Any], None]:
         def put_and_write(value: Any) -> None:
@@ -131,28 +133,28 @@ def _feature_group(features: list[Any], at: int, prefix: str, places: list[str],
 
         return put_and_write
 
-    for field in own.values():
+    for field in by_key.values():
         field.put = writing_back(field.put)
-    if "precision" in own:
-        own["precision"].applies = available.has_gpu
-    if "vectors" in own:
+    if "precision" in by_key:
+        by_key["precision"].applies = available.has_gpu
+    if "vectors" in by_key:
         files = [Choice(value, file) for value, file in available.vector_files.items()]
-        own["vectors"].widget = widgets.Select([Choice(None, "GloVe 6B 50d, from the hub"), *files])
-        own["vectors"].help = "Upload other files under the list of systems"
-    return Group(f"{prefix}features.{at}", widgets.text_of(name), list(own.values()))
+        by_key["vectors"].widget = widgets.Select([Choice(None, "GloVe 6B 50d, from the hub"), *files])
+        by_key["vectors"].help = "Upload other files under the list of systems"
+    return Group(f"{prefix}features.{at}", widgets.text_of(name), list(by_key.values()))
 
 
-def _sweep(entry: Raw, prefix: str, places: list[str], own: dict[str, Field], parts: list[Group]) -> Field:
-    """A swept option has no value of its own, so its field gives way, and its problems are shown here."""
+def _sweep(entry: Unvalidated, prefix: str, places: list[str], by_key: dict[str, Field], parts: list[Group]) -> Field:
+    """Make a system's field for its sweep. A swept option's field is hidden, and its problems are shown here."""
     fixed = ("name", "targets", "revision", "vectors", "search_on", "published_by", "importance")
     swept = entry["sweep"] if isinstance(entry.get("sweep"), dict) else {}
-    keyed = [*own.items(), *((field.name.rpartition(".")[2], field) for part in parts for field in part.main)]
+    keyed = [*by_key.items(), *((field.name.rpartition(".")[2], field) for part in parts for field in part.main)]
     keys: dict[str, Choice] = {}
     places = [f"{place}.sweep" for place in places]
     for key, field in keyed:
         if key not in fixed and field.applies and field.widget.look in ("line", "select", "flag"):
             keys.setdefault(key, Choice(key, field.label))
-        if key in swept and (key not in own or field is own[key]):
+        if key in swept and (key not in by_key or field is by_key[key]):
             places, field.places, field.applies = places + field.places, [], False
     widget = _table_of_values(list(keys.values()))
     return fields.of_key(entry, "sweep", prefix, widget, help=labels.HELP["sweep"], places=places, applies=bool(keys))
@@ -163,14 +165,15 @@ def _table_of_values(keys: list[Choice]) -> widgets.Pairs:
 
 
 def uses_vectors(draft: Draft) -> bool:
+    """Whether any of the draft's features reads word vectors."""
     used = [catalog.features().get(name) for name in draft.features]
     return any(feature and "vectors" in feature.options.model_fields for feature in used)
 
 
 def method_choices(draft: Draft, available: Available) -> list[Choice]:
-    """Those that can predict one of the targets. The controls come by themselves, so they are last."""
+    """Return the methods that can predict one of the targets. The controls are last, since submission adds them."""
     choices = []
-    for method in sorted(catalog.methods().values(), key=lambda own: own.control is not None):
+    for method in sorted(catalog.methods().values(), key=lambda method: method.control is not None):
         kind = "Ensembles" if issubclass(method.options, Ensemble) else "Methods"
         if draft.kinds(available.offer) & set(method.kinds):
             choices.append(

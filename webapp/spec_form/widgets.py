@@ -3,24 +3,22 @@
 What cannot be read is passed on as text, so that the spec's own check words the error.
 """
 
-import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-import tomli_w
-
 from humor_core import specs
 from humor_core.base.errors import SpecError
-from humor_core.base.records import Raw
+from humor_core.specs.toml import inline
 
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _UNSHOWABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Choice(NamedTuple):
+    """One entry of a menu, or one box to tick. `group` is the heading that it stands under."""
+
     value: Any
     label: str
     note: str = ""
@@ -32,21 +30,26 @@ class Choice(NamedTuple):
 
 
 class Widget:
-    """A line that holds a number or a word."""
+    """The base of all widgets, and itself a line that holds a number or a word."""
 
     look: ClassVar[str] = "line"
     """The macro that draws it."""
 
     def show(self, value: Any) -> list[str]:
-        """The texts that a browser sends while nobody has changed it."""
+        """Return the texts that a browser sends for this value while nobody has changed it."""
         return [text_of(value)]
 
     def read(self, texts: Sequence[str], old: Any) -> Any:
-        """None takes the key out of the spec."""
+        """Turn the texts that a browser sent into the key's value, which was `old`.
+
+        None takes the key out of the spec.
+        """
         return value_of(texts[-1]) if texts[-1].strip() else None
 
 
 class Text(Widget):
+    """A line whose value is always text, even if it looks like a number."""
+
     def read(self, texts: Sequence[str], old: Any) -> Any:
         return texts[-1] or None
 
@@ -62,7 +65,7 @@ class Paragraphs(Widget):
 
 
 class Flag(Widget):
-    """A hidden input sends "false", and the box then sends "true" if it is ticked."""
+    """A box to tick. A hidden input sends "false", and the box then sends "true" if it is ticked."""
 
     look = "flag"
 
@@ -88,20 +91,23 @@ class Values(Widget):
             return None
         if (not self.of_text or text[0] in "\"'") and isinstance(items := value_of(f"[{text}]"), list):
             return items
-        return [own if self.of_text else value_of(own) for item in text.split(",") if (own := item.strip())]
+        return [word if self.of_text else value_of(word) for item in text.split(",") if (word := item.strip())]
 
 
 @dataclass
 class Choosing(Widget):
+    """The base of the widgets that offer choices."""
+
     choices: list[Choice] = field(default_factory=list)
 
     def offered(self, value: Any) -> list[Choice]:
-        """With whatever the spec has that is not among them, so that it can be seen and changed."""
+        """Return the choices, and any other that the spec has, so that it can be seen and changed."""
         known = {choice.text for choice in self.choices}
         others = dict.fromkeys(text for text in self.show(value) if text and text not in known)
         return [*self.choices, *(Choice(text, text, "not available") for text in others)]
 
     def chosen(self, text: str) -> Any:
+        """Return the value of the choice that a browser sent as this text."""
         return next((choice.value for choice in self.choices if choice.text == text), text or None)
 
 
@@ -160,7 +166,7 @@ class Pairs(Widget):
 
     def show(self, value: Any) -> list[str]:
         rows = value.items() if isinstance(value, dict) else ()
-        return [text for key, own in rows for text in (text_of(key), *self.values.show(own))]
+        return [text for key, cell in rows for text in (text_of(key), *self.values.show(cell))]
 
     def read(self, texts: Sequence[str], old: Any) -> Any:
         """Emptying a key removes its row. A value that still waits for its key stays."""
@@ -173,38 +179,25 @@ class Pairs(Widget):
 
 
 def as_list(value: Any) -> list[Any]:
+    """Return a list as it is, None as an empty list, and any other value as a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def text_of(value: Any) -> str:
-    """On one line, and with no character that a browser would change."""
+    """Show a value on one line, and with no character that a browser would change."""
     text = value if isinstance(value, str) else "" if value is None else inline(value)
     return _UNSHOWABLE.sub("\ufffd", text).replace("\n", " ")
 
 
 def value_of(text: str) -> Any:
+    """Read a typed text as a TOML value, or failing that as a number such as ".5", or else as text."""
     with suppress(SpecError):
         return specs.read_toml(f"value = {text}")["value"]
     return float(text) if re.fullmatch(r"\s*-?(\.\d+|\d+\.)\s*", text) else text.strip()
 
 
-def inline(value: Any) -> str:
-    """TOML on one line, which tomli-w does not write."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(entries_of(value))} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(inline, value))}]"
-    if isinstance(value, str):
-        return _UNSHOWABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
-    return tomli_w.dumps({"value": value}).partition(" = ")[2].strip()
-
-
-def entries_of(table: Raw) -> list[str]:
-    return [f"{key if _BARE_KEY.fullmatch(key) else inline(key)} = {inline(own)}" for key, own in table.items()]
-
-
 def _picked(item: Any) -> Any:
-    """A feature is picked by its name, whatever its options, and a member by its name and experiment."""
+    """Return what a menu knows an item by: a feature's name without its options, or a member's name and experiment."""
     if not isinstance(item, dict):
         return item
     if "experiment" in item:

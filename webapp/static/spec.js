@@ -56,15 +56,15 @@ function morph(old, fresh) {
   const identity = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
   const unmatched = [...old.childNodes];
   const pairs = [...fresh.childNodes].map((child) => {
-    const at = unmatched.findIndex((own) => identity(own) === identity(child));
+    const at = unmatched.findIndex((node) => identity(node) === identity(child));
     return [at < 0 ? null : unmatched.splice(at, 1)[0], child];
   });
   for (const node of unmatched) node.remove();
   let cursor = null; // from the end, so that a node which stays is never moved
-  for (const [own, child] of pairs.reverse()) {
-    if (own) morph(own, child);
-    if (!own || (cursor && own.compareDocumentPosition(cursor) & Node.DOCUMENT_POSITION_PRECEDING)) old.insertBefore(own ?? child, cursor);
-    cursor = own ?? child;
+  for (const [kept, child] of pairs.reverse()) {
+    if (kept) morph(kept, child);
+    if (!kept || (cursor && kept.compareDocumentPosition(cursor) & Node.DOCUMENT_POSITION_PRECEDING)) old.insertBefore(kept ?? child, cursor);
+    cursor = kept ?? child;
   }
 
   if (old.matches("[type=checkbox], [type=radio]")) old.checked = checked;

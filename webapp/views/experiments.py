@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import tomli_w
 from flask import Blueprint, flash, redirect, render_template, request, url_for
+from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError
@@ -34,35 +34,40 @@ ACTS_ON = {"cancel": ("queued", "running"), "retry": ("failed", "cancelled")}
 @views.get("/experiments")
 def index() -> Any:
     with db.transaction() as session:
-        found = experiments.listing(session, PAGE_ROWS + 1, (pages.page_number() - 1) * PAGE_ROWS)
-    return render_template("experiments.html", experiments=found[:PAGE_ROWS], more=len(found) > PAGE_ROWS)
+        listed = experiments.listing(session, PAGE_ROWS + 1, (pages.page_number() - 1) * PAGE_ROWS)
+    return render_template("experiments.html", experiments=listed[:PAGE_ROWS], more=len(listed) > PAGE_ROWS)
 
 
 @views.get("/experiments/new")
 def new() -> Any:
+    """Show the experiment form, starting from an earlier experiment, a recipe, or the defaults for a dataset."""
     with db.transaction() as session:
         if clone := request.args.get("clone", type=int):
             draft = Draft(spec_text.of(session, experiments.get(session, clone)))
         elif preset := request.args.get("preset"):
             draft = Draft(specs.read_toml(recipes.toml_of(preset)))
         else:
-            known = [own.name for own in datasets.describe_all(session)] or list(recipes.by_dataset())
-            draft = editing.first(form_choices.of(session, request.args.get("dataset") or known[0]))
+            dataset = request.args.get("dataset") or _default_dataset(session)
+            draft = editing.default_draft(form_choices.of(session, dataset))
     return _form(draft)
+
+
+def _default_dataset(session: Session) -> str:
+    return [*(dataset.name for dataset in datasets.describe_all(session)), *recipes.by_dataset()][0]
 
 
 @views.post("/experiments/new")
 def edit() -> Any:
-    """Every button of the form comes here, and with scripts so does every change of a field."""
+    """Apply a posted form, and redraw it or queue its spec. Every button posts here, and with scripts every change."""
     action, _, argument = request.form.get("action", "queue").partition(":")
     with db.transaction() as session:
         draft = reading.read(request.form, partial(Available.load, session))
         _press(draft, action, argument, form_choices.of(session, draft.dataset))
     upload_problem = _take_vectors(draft)
-    if action == "download" and not draft.untaken:
+    if action == "download" and not draft.rejected:
         return pages.download("spec.toml", iter([draft.toml.encode()]))
     problems: dict[str, str] = {}
-    if action == "queue" and not draft.untaken and not upload_problem:
+    if action == "queue" and not draft.rejected and not upload_problem:
         try:
             return _queue(draft, anyway=argument == "anyway")
         except SpecError as error:
@@ -79,6 +84,7 @@ def edit() -> Any:
 
 
 def _press(draft: Draft, action: str, argument: str, offer: Offer) -> None:
+    """Apply a button that changes the draft. `argument` is a position, a kind of claim or a recipe's name."""
     listed = draft.claims if action == "unclaim" else draft.systems
     position = int(argument) if argument in map(str, range(len(listed))) else None
     if action == "add" and len(draft.systems) < parsing.MAX_SYSTEMS:
@@ -111,7 +117,7 @@ def _take_vectors(draft: Draft) -> str | None:
 
 
 def _queue(draft: Draft, *, anyway: bool) -> Any:
-    """With `anyway`, a system whose model or resource cannot be had fails, and the others run."""
+    """Submit the draft. With `anyway`, a system whose model or resource cannot be had fails, and the others run."""
     raw, this_request = draft.raw, queueing.form_request(draft.spec_text)
     with db.transaction() as session:
         checked = validation.check(session, raw, against_data=False)
@@ -133,7 +139,10 @@ def _form(
     pressed: str | None = None,
     upload_problem: str | None = None,
 ) -> Any:
-    """A `thorough` check also asks the hub and divides the data. It goes on with each change until all is well."""
+    """Draw the form, with the spec's problems or else those for which it was `refused`.
+
+    A `thorough` check also asks the hub and divides the data. It is repeated with each change until all is well.
+    """
     with db.transaction() as session:
         available = Available.load(session, draft.dataset)
         checked = validation.check(session, draft.raw) if thorough else validation.check_syntax(draft.raw)
@@ -155,7 +164,7 @@ def _form(
             upload_problem=upload_problem,
             can_claim_feature=editing.claimable_features(draft) and "label" in available.offer.targets,
             recipes=recipes.RECIPES,
-            aside=tomli_w.dumps(draft.aside),
+            aside=specs.write_toml(draft.aside),
             key=request.form.get("key") or uuid.uuid4().hex,
             clone=request.values.get("clone", type=int),
         )
@@ -175,6 +184,7 @@ def rerun(experiment_id: int) -> Any:
 
 @views.post("/experiments/<int:experiment_id>/<any(cancel, retry):action>")
 def act(experiment_id: int, action: str) -> Any:
+    """Cancel or retry an experiment."""
     try:
         with db.transaction() as session:
             (experiments.cancel if action == "cancel" else submission.retry)(session, experiment_id)

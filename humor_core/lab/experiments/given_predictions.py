@@ -30,19 +30,19 @@ class Column:
 
 
 def of_system(session: Session, frame: Frame, plan: Plan, system: PlannedSystem) -> dict[str, np.ndarray]:
-    """By target, as `Rows.outside` has them."""
-    found = {}
+    """Load a system's given predictions by target, as `Rows.outside` holds them. Empty for any other system."""
+    by_target = {}
     for target, source in zip(plan.targets_of(system), system.outside, strict=False):
         name = source.use.name
         if source.variant is None:
-            found[target.name] = target.encode(Column(name, frame.cells(name)))
+            by_target[target.name] = target.encode(Column(name, frame.cells(name)))
         else:
-            found[target.name] = of_numbers(target, name, frame.feature(session, source.variant))
-    return found
+            by_target[target.name] = of_numbers(target, name, frame.feature(session, source.variant))
+    return by_target
 
 
 def of_numbers(target: Target, name: str, numbers: np.ndarray) -> np.ndarray:
-    """From an imported feature's (examples, numbers). A vector holds the probability of each class."""
+    """Read an imported feature, which is (examples, numbers), as predictions. A vector holds class probabilities."""
     if (width := numbers.shape[1]) == 1:
         return target.encode(Column(name, [None if np.isnan(value) else value for value in numbers[:, 0].tolist()]))
     if not isinstance(target, Named):
@@ -56,26 +56,26 @@ def of_numbers(target: Target, name: str, numbers: np.ndarray) -> np.ndarray:
 
 
 def check(session: Session, plan: Plan, division: Division) -> None:
-    """A few missing predictions count against a system. Most of them missing is a mistake in the spec."""
+    """Refuse given predictions that cover under half of the test rows. A few missing ones count against the system."""
     frame = division.frame
     tested = (division.parts[plan.seeds[0]] >= 0) & (frame.dataset_ids == plan.dataset_id)
     for system in plan.systems:
         try:
-            for (name, values), source in zip(
-                of_system(session, frame, plan, system).items(), system.outside, strict=True
-            ):
-                _check_cover(frame, tested, plan.target(name), source.use.name, values)
+            given = of_system(session, frame, plan, system)
+            for (name, values), source in zip(given.items(), system.outside, strict=True):
+                _check_coverage(frame, tested, plan.target(name), source.use.name, values)
         except HumorError as error:
             raise SpecError({f"systems.{system.name}": str(error)}) from error
 
 
-def _check_cover(frame: Frame, tested: np.ndarray, target: Target, column: str, values: np.ndarray) -> None:
-    scored, has = tested & target.known(target.encode(frame)), target.known(values)
-    if not has.any():
+def _check_coverage(frame: Frame, tested: np.ndarray, target: Target, column: str, values: np.ndarray) -> None:
+    scored, given = tested & target.known(target.encode(frame)), target.known(values)
+    if not given.any():
         columns = sorted({f"extra.{name}" for row in frame.rows for name in row.extra})
         raise HumorError(f"{column} holds no value of {target.name}. The dataset's columns are: {listed(columns, 30)}.")
-    if (scored & has).sum() < scored.sum() / 2:
+    if (covered := (scored & given).sum()) < scored.sum() / 2:
+        splits = listed(dict.fromkeys(frame.column("split")[given]))
         raise HumorError(
-            f"{column} has a value of {target.name} for only {(scored & has).sum():,} of the {scored.sum():,} test "
-            f"rows. It has values in the splits {listed(dict.fromkeys(frame.column('split')[has]))}. Test on those."
+            f"{column} has a value of {target.name} for only {covered:,} of the {scored.sum():,} test rows. "
+            f"It has values in the splits {splits}. Test on those."
         )

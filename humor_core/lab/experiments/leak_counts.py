@@ -48,7 +48,7 @@ def exposure_of(session: Session, experiment: Experiment, progress: Progress = n
     earlier = [
         member
         for system in plan.systems
-        for member in Located(experiment.id, plan, system).all(session)
+        for member in Located(experiment.id, plan, system).with_all_members(session)
         if member.experiment_id != experiment.id
     ]
     ids = scored.ids

@@ -28,21 +28,23 @@ class Located:
     system: PlannedSystem
 
     def members(self, session: Session) -> Iterator["Located"]:
+        """Yield the systems that this one combines, from this experiment or from earlier ones."""
         for member in self.system.members:
             plan = experiments.plan_of(experiments.get(session, member.experiment)) if member.experiment else self.plan
             yield Located(member.experiment or self.experiment_id, plan, plan.system(member.system))
 
-    def all(self, session: Session) -> Iterator["Located"]:
-        """Itself, its members, theirs, and so on."""
+    def with_all_members(self, session: Session) -> Iterator["Located"]:
+        """Yield this system, its members, their members, and so on."""
         yield self
         for member in self.members(session):
-            yield from member.all(session)
+            yield from member.with_all_members(session)
 
     def has_seen_dev(self, session: Session) -> bool:
+        """Whether this system, or a member at any depth, has learned from the development rows."""
         return self.system.fits_on_dev or any(member.has_seen_dev(session) for member in self.members(session))
 
     def learned_from(self, session: Session, seed: int, fold: int | None) -> np.ndarray:
-        """The ids of the examples behind its predictions for a fold, or with None for any fold."""
+        """Return the ids of the examples that trained the predictions for a fold, or with None for any fold."""
         ids, parts = rows.partition(session, experiments.get(session, self.experiment_id), self.plan.seed_for(seed))
         if fold is None and self.plan.evaluation.folds:
             return ids  # each of its rows trained the models of all the other folds
@@ -51,7 +53,7 @@ class Located:
 
 
 def check(session: Session, plan: Plan, division: Division) -> list[Experiment]:
-    """Refuse members that would leak. Returns the earlier experiments that are used."""
+    """Refuse members that would leak, and return the earlier experiments that the ensembles use."""
     for system in plan.systems:
         if isinstance(options := system.options(), Ensemble):
             try:
@@ -76,6 +78,7 @@ def _check_ensemble(session: Session, ensemble: Located, options: Ensemble, divi
 
 
 def _check_earlier(session: Session, ensemble: Located, member: Located, division: Division) -> None:
+    """Refuse a member from an earlier experiment that is unfinished, has other targets, or saw held-out rows."""
     name, evaluation = f"{member.system.name!r} of experiment {member.experiment_id}", ensemble.plan.evaluation
     if member.system not in experiments.finished(session, member.experiment_id, member.plan):
         raise HumorError(f"{name} has not finished. Wait for it, or retry it")
@@ -91,6 +94,8 @@ def _check_earlier(session: Session, ensemble: Located, member: Located, divisio
                     f"{name} was trained on {overlap:,} of the rows that this system holds out, which would leak. "
                     "Use the same evaluation and seeds as that experiment"
                 )
-        its = rows.partition(session, experiments.get(session, member.experiment_id), member.plan.seed_for(seed))
-        if missing := len(np.setdiff1d(division.frame.ids[parts != folds.TRAIN], its.ids[its.parts != folds.TRAIN])):
+        earlier = rows.partition(session, experiments.get(session, member.experiment_id), member.plan.seed_for(seed))
+        if missing := len(
+            np.setdiff1d(division.frame.ids[parts != folds.TRAIN], earlier.ids[earlier.parts != folds.TRAIN])
+        ):
             raise HumorError(f"{name} has no predictions for {missing:,} held-out rows. Use its dataset and evaluation")

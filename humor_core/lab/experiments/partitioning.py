@@ -22,13 +22,15 @@ from humor_core.specs.systems import Problem
 
 @dataclass
 class Division:
+    """An experiment's examples and targets, and how each seed divides those examples."""
+
     dataset_id: int
     splits: list[Split]
     """Those of that dataset, and then those of `test_on`."""
     frame: Frame
     """The examples that have a value for some target."""
     parts: dict[int, np.ndarray]
-    """By seed."""
+    """By seed, each example's test fold, or `folds.TRAIN` or `folds.DEV`."""
     targets: list[Target]
     pairing_rule: str | None
     notes: list[str]
@@ -37,36 +39,35 @@ class Division:
 def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarray | None = None) -> Division:
     """Deal the examples into folds, in the `order` of those ids or else by rising id. Also pins the spec's splits."""
     evaluation = spec.evaluation
-    own_splits, other_splits = _splits(session, spec, dataset)
-    splits = [*own_splits, *other_splits.values()]
+    home_splits, other_splits = _splits(session, spec, dataset)
+    splits = [*home_splits, *other_splits.values()]
     everything = Frame.of_splits(session, [split.id for split in splits])
     if order is not None:
         everything = everything.in_order(order)
     everything.together = evaluation.compare_within
-    own = everything.take(everything.dataset_ids == dataset.id)
-    kinds = target_kinds.settle(spec, everything, own)
-    scored = np.any([target.known(target.encode(everything)) for target in kinds], axis=0)
+    targets = target_kinds.settle(spec, everything, everything.take(everything.dataset_ids == dataset.id))
+    scored = np.any([target.known(target.encode(everything)) for target in targets], axis=0)
     if spec.zero_fills and "rating" in spec.targets:
         scored |= everything.numbers("label") == 0
     frame = everything.take(scored)
     at_home = frame.dataset_ids == dataset.id
     home = frame.take(at_home)  # its groups owe nothing to the other datasets, so neither do its test rows
-    strata, split_names = target_kinds.strata(kinds, home), home.column("split")
+    strata, split_names = target_kinds.strata(targets, home), home.column("split")
     units = home.units(evaluation)
     parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
         parts[seed][at_home] = folds.assign(evaluation, split_names, units, strata, seed)
-    division = Division(dataset.id, splits, frame, parts, kinds, _pairing_rule(dataset, own_splits, evaluation), [])
+    division = Division(dataset.id, splits, frame, parts, targets, _pairing_rule(dataset, home_splits, evaluation), [])
     if problems := dict(
         [*islice(_thin_parts(spec, division), 1), *_unscored(spec, frame, other_splits), *_problems(spec, division)]
     ):
         raise SpecError(problems)
 
     notes = division.notes
-    notes += target_kinds.notes(spec, kinds, frame, at_home, list(parts.values()))
+    notes += target_kinds.notes(spec, targets, frame, at_home, list(parts.values()))
     if not scored.all():
         notes.append(f"{(~scored).sum():,} examples have no value for {' or '.join(spec.targets)}, and are left out.")
-    if evaluation.folds and len(own_splits) > 1:
+    if evaluation.folds and len(home_splits) > 1:
         notes.append(
             f"The folds pool the splits {listed(evaluation.named_splits)}. Choose others with evaluation.splits."
         )
@@ -76,35 +77,36 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarr
 
 
 def _pairing_rule(dataset: Dataset, splits: Sequence[Split], evaluation: specs.Evaluation) -> str | None:
-    """The rule that cuts a new text most like the training rows were cut. None if they are whole texts."""
+    """Return the rule that cuts a new text most as the training rows were cut, or None if they are whole texts."""
     if not any(split.with_setup for split in splits if evaluation.train in (None, split.name)):
         return None
     return "last-clause" if datasets.origin_of(dataset).pairing_rule == "last-clause" else "last-sentence"
 
 
 def _splits(session: Session, spec: specs.Spec, dataset: Dataset) -> tuple[list[Split], dict[str, Split]]:
-    """The dataset's splits that the spec uses, and those of `test_on` by "DATASET:SPLIT"."""
+    """Return the dataset's splits that the spec uses, and those of `test_on` by "DATASET:SPLIT"."""
     evaluation = spec.evaluation
     others: dict[str, Split] = {}
     try:
-        own = datasets.splits(session, dataset, evaluation.named_splits)
+        home_splits = datasets.splits(session, dataset, evaluation.named_splits)
         for entry in evaluation.test_on:
             name, _, split_name = entry.partition(":")
             if name == dataset.name:
                 raise SpecError(
                     {"evaluation.test_on": f"{name!r} is the dataset that it trains on. Use evaluation.test"}
                 )
-            found = datasets.splits(session, datasets.get(session, name), [split_name] if split_name else None)
-            for split in [split for split in found if split.name == "test"] or found:
+            candidates = datasets.splits(session, datasets.get(session, name), [split_name] if split_name else None)
+            for split in [split for split in candidates if split.name == "test"] or candidates:
                 others[f"{name}:{split.name}"] = split
     except NotFound as error:
         raise SpecError({"evaluation": str(error)}) from error
     if evaluation.folds:
-        evaluation.splits = [split.name for split in own]
-    return own, others
+        evaluation.splits = [split.name for split in home_splits]
+    return home_splits, others
 
 
 def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
+    """Yield a problem for each training, development or test part in which a target has too few values."""
     evaluation, at_home = spec.evaluation, division.frame.dataset_ids == division.dataset_id
     for parts, fold, target in product(division.parts.values(), evaluation.test_folds, division.targets):
         gold = target.encode(division.frame)
@@ -120,24 +122,22 @@ def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
 
 
 def _unscored(spec: specs.Spec, scored: Frame, test_on: Mapping[str, Split]) -> Iterator[Problem]:
+    """Yield a problem for each dataset of `test_on` that has no value of any target."""
     for name, split in test_on.items():
         if split.dataset_id not in scored.dataset_ids:
             yield "evaluation.test_on", f"{name!r} has no value of {' or '.join(spec.targets)}"
 
 
 def _problems(spec: specs.Spec, division: Division) -> Iterator[Problem]:
+    """Yield each system's problems with the targets' kinds, and with the number of training rows."""
     training_rows = int(folds.training_rows(division.parts[spec.seeds[0]], 0).sum())
+    by_name = {target.name: target for target in division.targets}
     for system in spec.systems:
         method = catalog.method(system.method)
-        if unfit := [
-            own.name for own in division.targets if own.name in system.targets and own.kind not in method.kinds
-        ]:
-            kinds = " and ".join(method.kinds)
-            yield (
-                f"systems.{system.name}.targets",
-                f"{method.name} cannot predict {listed(unfit)}. It takes {kinds} targets",
-            )
-        targets = [own for name in system.targets for own in division.targets if own.name == name]
+        targets = [by_name[name] for name in system.targets]
+        if unfit := [target.name for target in targets if target.kind not in method.kinds]:
+            problem = f"{method.name} cannot predict {listed(unfit)}. It takes {' and '.join(method.kinds)} targets"
+            yield f"systems.{system.name}.targets", problem
         used_rows = round(training_rows * (system.train_fraction or 1))
         for _, candidate in searching.candidates(system):
             for key, problem in (*candidate.problems(used_rows), *candidate.target_problems(targets)):

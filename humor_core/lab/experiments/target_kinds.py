@@ -13,13 +13,17 @@ from humor_core.lab.features.frames import Frame
 
 
 def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[Target]:
-    """`everything` also has the other datasets that are tested on."""
+    """Make a target of the right kind for each one that the spec names, and check the columns that serve as features.
+
+    `at_home` has the examples of the spec's dataset, and `everything` also those of the other datasets that are tested
+    on.
+    """
     evaluation, kinds = spec.evaluation, spec.evaluation.kinds or {}
     if unused := [name for name in kinds if name not in spec.targets]:
         raise SpecError(
             {"evaluation.kinds": f"no system predicts {listed(unused)}. They predict {listed(spec.targets)}"}
         )
-    found: dict[str, Target] = {}
+    settled: dict[str, Target] = {}
     for system in spec.systems:
         columns = [use.name for use in system.used_features if use.is_column]
         for key, name in [*(("targets", name) for name in system.targets), *(("features", name) for name in columns)]:
@@ -27,30 +31,31 @@ def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[Target]:
                 _check_present(at_home, name, spec.dataset)
                 if key == "features":
                     everything.numbers(name)
-                elif name not in found:
-                    found[name] = targets.infer(name, at_home, kinds.get(name), evaluation.compare_within, everything)
-                    found[name].encode(everything)
+                elif name not in settled:
+                    settled[name] = targets.infer(name, at_home, kinds.get(name), evaluation.compare_within, everything)
+                    settled[name].encode(everything)
             except HumorError as error:
                 raise SpecError({f"systems.{system.name}.{key}": str(error)}) from error
-    if spec.zero_fills and "rating" in found and found["rating"].classes:
+    if spec.zero_fills and "rating" in settled and settled["rating"].classes:
         problem = "‹spec.zero_fill› needs the rating to be a number. Leave one of them out"
         raise SpecError({"evaluation.kinds": problem})
-    if evaluation.compare_within and (problem := _ranking_problem(list(found.values()), at_home, evaluation)):
+    if evaluation.compare_within and (problem := _ranking_problem(list(settled.values()), at_home, evaluation)):
         raise SpecError({"evaluation.compare_within": problem})
-    return list(found.values())
+    return list(settled.values())
 
 
 def _check_present(frame: Frame, name: str, dataset: str) -> None:
     if not any(map(is_annotated, frame.cells(name))):
-        has = [column for column in ("label", "rating") if not np.isnan(frame.numbers(column)).all()]
-        has += sorted({f"extra.{column}" for row in frame.rows for column in row.extra})
-        raise HumorError(f"{dataset!r} has no {name}. It has: {listed(has)}. Choose one, or import that column.")
+        columns = [column for column in ("label", "rating") if not np.isnan(frame.numbers(column)).all()]
+        columns += sorted({f"extra.{column}" for row in frame.rows for column in row.extra})
+        raise HumorError(f"{dataset!r} has no {name}. It has: {listed(columns)}. Choose one, or import that column.")
 
 
-def _ranking_problem(found: Sequence[Target], frame: Frame, evaluation: specs.Evaluation) -> str | None:
-    if not (numbers := [target for target in found if target.ranks_pairs]):
+def _ranking_problem(settled: Sequence[Target], frame: Frame, evaluation: specs.Evaluation) -> str | None:
+    """Say why `compare_within` would rank no pair of examples, or return None."""
+    if not (ranked := [target for target in settled if target.ranks_pairs]):
         return "it ranks a number, and no system predicts one. Add a target such as rating"
-    for target in numbers:
+    for target in ranked:
         truth = target.truth(frame, target.encode(frame))
         if target.measure(truth, np.zeros(len(truth)))["pair_accuracy"] is not None:
             return None
@@ -59,20 +64,23 @@ def _ranking_problem(found: Sequence[Target], frame: Frame, evaluation: specs.Ev
     )
 
 
-def strata(found: Sequence[Target], frame: Frame) -> np.ndarray:
-    """Those of the first target that has any, cut further by a later target that has more classes."""
-    if not (able := [target for target in found if target.classes]):
+def strata(settled: Sequence[Target], frame: Frame) -> np.ndarray:
+    """Return each example's stratum: by the first target with classes, cut further by a later one that has more."""
+    if not (with_classes := [target for target in settled if target.classes]):
         return np.zeros(len(frame.ids))
-    finest = max(able, key=lambda target: len(target.classes))
-    first, finer = (np.asarray(target.strata(target.encode(frame))) for target in (able[0], finest))
-    return first if finest is able[0] else first * (finer.max() + 1) + finer
+    finest = max(with_classes, key=lambda target: len(target.classes))
+    first, finer = (np.asarray(target.strata(target.encode(frame))) for target in (with_classes[0], finest))
+    return first if finest is with_classes[0] else first * (finer.max() + 1) + finer
 
 
 def notes(
-    spec: specs.Spec, found: Sequence[Target], frame: Frame, at_home: np.ndarray, parts: Sequence[np.ndarray]
+    spec: specs.Spec, settled: Sequence[Target], frame: Frame, at_home: np.ndarray, parts: Sequence[np.ndarray]
 ) -> Iterator[str]:
-    """`at_home` marks the examples of the spec's dataset, and `parts` has each example's part under each seed."""
-    for target in found:
+    """Yield what the result should say of the targets, such as which classes are rare.
+
+    `at_home` marks the examples of the spec's dataset, and `parts` has each example's part under each seed.
+    """
+    for target in settled:
         gold = target.encode(frame)
         if target.classes:
             members = target.members(gold) & target.known(gold)[:, None]
@@ -85,6 +93,7 @@ def notes(
 def _of_rare_classes(
     evaluation: specs.Evaluation, target: Target, members: np.ndarray, by_seed: Sequence[np.ndarray]
 ) -> Iterator[str]:
+    """Yield notes on classes that some fold does not train on or test. `members` is (examples, classes)."""
     unseen, untested = np.zeros((2, len(target.classes)), dtype=bool)
     for parts in by_seed:
         for fold in evaluation.test_folds:
@@ -107,8 +116,9 @@ def _of_rare_classes(
 
 
 def _of_pairs(spec: specs.Spec, target: Target, truth: np.ndarray, at_home: np.ndarray, parts: np.ndarray) -> str:
+    """Say over how many pairs of test rows the pair accuracy is."""
     tested = [truth[(parts == fold) & at_home] for fold in spec.evaluation.test_folds]
-    pairs = sum(target.tallies(own, np.zeros(len(own)))[:, -1].sum() for own in tested)
+    pairs = sum(target.tallies(fold_truth, np.zeros(len(fold_truth)))[:, -1].sum() for fold_truth in tested)
     return (
         f"The pair accuracy of {target.name} is over {pairs:,.0f} pairs of test rows that share their "
         f"{spec.evaluation.compare_within} and differ in their gold. A tie in the predictions counts a half."

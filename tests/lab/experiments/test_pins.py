@@ -5,7 +5,7 @@ import zipfile
 from dataclasses import replace
 
 import pytest
-import tomli_w
+import tomlkit
 
 from humor_core import hub
 from humor_core.specs import catalog
@@ -26,7 +26,7 @@ def plugged(lab):
 def test_a_worker_with_another_version_of_a_feature_leaves_its_job_and_says_why(lab, humor, texts, write, monkeypatch):
     newer = catalog.features() | {"letters": replace(catalog.features()["letters"], version=2)}
     monkeypatch.setattr(catalog, "features", lambda: newer)
-    path = write(tomli_w.dumps(spec(texts, svm("letters"), controls=False)), "spec.toml")
+    path = write(tomlkit.dumps(spec(texts, svm("letters"), controls=False)), "spec.toml")
     experiment = humor("run", path, "--no-wait", "--json")["experiment"]
     monkeypatch.undo()
     lab.run(spec(texts, svm("extra.votes"), controls=False))  # by now the workers have been offered its jobs
@@ -52,7 +52,7 @@ def test_a_retry_mends_a_model_that_lacked_its_weights_and_keeps_the_finished_sy
     pairs = [
         dict(zip(("setup", "punchline"), row.pop("text").split(". "), strict=True)) | row for row in samples.rows(12)
     ]
-    path = write(tomli_w.dumps(spec(lab.upload(pairs), *systems, controls=False)), "spec.toml")
+    path = write(tomlkit.dumps(spec(lab.upload(pairs), *systems, controls=False)), "spec.toml")
     before = humor("run", path, "--no-wait", "--json")
     assert lab.wait(before["experiment"]) == "failed"
 

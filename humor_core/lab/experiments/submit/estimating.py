@@ -50,6 +50,8 @@ class Timing(NamedTuple):
 
 @dataclass
 class Estimate:
+    """How many jobs a spec will make, and about how long they will take."""
+
     fits: int
     feature_jobs: int = 0
     seconds: float | None = None
@@ -63,12 +65,12 @@ class Estimate:
 
 
 def estimate(session: Session, spec: specs.Spec, offer: Offer, controls: list[catalog.Method]) -> Estimate:
-    """`controls` are those that submission will add."""
+    """Estimate a spec's jobs and time. `controls` are those that submission will add."""
     systems = [*spec.systems, *(method.options(name=method.name, method=method.name) for method in controls)]
     runs = len(spec.seeds) * len(spec.evaluation.test_folds)
-    found = Estimate(fits=runs * len(systems))
+    total = Estimate(fits=runs * len(systems))
     if not offer.examples:
-        return found
+        return total
     sizes = {name: offer.splits.get(name, 0) for name in spec.evaluation.named_splits or offer.splits}
     clock = _Clock(_timings(session), workers.has_gpu(session))
     rows = _training_rows(spec.evaluation, sum(sizes.values()))
@@ -77,26 +79,28 @@ def estimate(session: Session, spec: specs.Spec, offer: Offer, controls: list[ca
         clock.add("fit", work, queue, rows * _effort(system), times=runs)
     for use in _to_compute(session, spec, offer.name, list(sizes)):
         feature = catalog.siblings(use.name)[0]
-        found.feature_jobs += sum(math.ceil(size / SHARD_ROWS) for size in sizes.values())
+        total.feature_jobs += sum(math.ceil(size / SHARD_ROWS) for size in sizes.values())
         clock.add("feature", Work(feature.name, _model(use.options)), feature.queue, sum(sizes.values()))
     processes: Counter[str] = Counter()
     for worker in workers.live(session):
         processes[worker.queue] += worker.processes
-    found.seconds = sum(seconds / max(processes[queue], 1) for queue, seconds in clock.by_queue.items())
-    found.untimed = [name for name in dict.fromkeys(clock.untimed) if name not in [own.name for own in controls]]
-    return found
+    total.seconds = sum(seconds / max(processes[queue], 1) for queue, seconds in clock.by_queue.items())
+    total.untimed = [name for name in dict.fromkeys(clock.untimed) if name not in [method.name for method in controls]]
+    return total
 
 
 class _Clock:
+    """Adds up the seconds that work is expected to take on each queue."""
+
     def __init__(self, timings: Mapping[Work, list[Timing]], has_gpu: bool) -> None:
         self.timings, self.has_gpu = timings, has_gpu
         self.by_queue: dict[str, float] = defaultdict(float)
         self.untimed: list[str] = []
 
     def add(self, kind: str, work: Work, queue: str, rows: float, times: int = 1) -> None:
-        """The pace is that of the timing nearest in size, since a small job is mostly overhead."""
+        """Add work on so many rows, at the pace of the timing nearest in size, since a small job is mostly overhead."""
         if known := self.timings.get(work):
-            nearest = min(known, key=lambda own: abs(math.log(own.rows / max(rows, 1))))
+            nearest = min(known, key=lambda timing: abs(math.log(timing.rows / max(rows, 1))))
             pace = nearest.seconds / nearest.rows
         else:
             pace = GUESSED_SECONDS_PER_ROW[kind, queue] / (GUESSED_GPU_GAIN if self.has_gpu and queue == "gpu" else 1)
@@ -113,17 +117,20 @@ def _work_of(system: System) -> Work:
 
 
 def _effort(system: System) -> float:
-    """In passes over all the training rows."""
+    """Return a fit's work, in passes over all the training rows."""
     return system.passes * (system.train_fraction or 1) * searching.size(system)
 
 
 def _training_rows(evaluation: specs.Evaluation, examples: int) -> float:
-    """Nearly. Timings and estimates count alike, so what is held out of a fixed split cancels."""
+    """Approximate number of training rows in one fit.
+
+    What a fixed test set holds out is not subtracted. That cancels, since timings and estimates count alike.
+    """
     return examples * (1 - 1 / evaluation.folds) if evaluation.folds else examples
 
 
 def _timings(session: Session) -> dict[Work, list[Timing]]:
-    """Newest first."""
+    """Load the rows and seconds of this lab's recent fits and feature jobs, newest first."""
     timings = defaultdict(list)
     fits = db.sql(
         session,
@@ -157,7 +164,7 @@ def _timings(session: Session) -> dict[Work, list[Timing]]:
 
 
 def _to_compute(session: Session, spec: specs.Spec, dataset: str, splits: list[str]) -> list[FeatureUse]:
-    """One use for each set of features that are computed together, unless their values seem to be stored."""
+    """Return one feature of each set that is computed together, unless their values seem to be stored."""
     uses = {
         (catalog.features()[use.name].compute, str(use.options)): use
         for system in spec.systems

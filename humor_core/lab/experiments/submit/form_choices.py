@@ -28,6 +28,8 @@ EARLIER_EXPERIMENTS = 30
 
 @dataclass(frozen=True)
 class OfferedTarget:
+    """A column that can be predicted."""
+
     name: str
     kind: str | None = None
     """None until the dataset has been fetched."""
@@ -40,6 +42,8 @@ class OfferedTarget:
 
 @dataclass(frozen=True)
 class EarlierSystem:
+    """A system of a finished experiment, which an ensemble may take as a member."""
+
     experiment: int
     experiment_name: str
     system: str
@@ -47,6 +51,8 @@ class EarlierSystem:
 
 @dataclass(frozen=True)
 class Offer:
+    """What a spec can choose from in one dataset."""
+
     name: str
     splits: dict[str, int] = field(default_factory=dict)
     """Each one's examples, or 0 until the dataset has been fetched."""
@@ -72,7 +78,10 @@ _sampled: Recent[Offer] = Recent(16)
 
 
 def of(session: Session, name: str) -> Offer:
-    """A dataset that a recipe would fetch offers what the recipe uses, and an unknown one nothing."""
+    """Return a dataset's offer.
+
+    One that a recipe would fetch offers what the recipe uses, and an unknown one nothing.
+    """
     if (dataset := datasets.find(session, name)) is None:
         return _of_recipe(recipe) if (recipe := recipes.by_dataset().get(name)) else Offer(name)
     split_ids = [split.id for split in datasets.splits(session, dataset)]
@@ -112,7 +121,7 @@ def _of_sample(session: Session, dataset: Dataset, split_ids: list[int]) -> Offe
 
 
 def _target(sample: Frame, name: str) -> OfferedTarget | None:
-    """None for a column with nothing to learn, such as one with a single value, or with a class for each example."""
+    """Describe a column as a target. None if it has nothing to learn: one value, say, or a class for each example."""
     with suppress(HumorError):
         target = targets.infer(name, sample)
         gold = target.encode(sample)

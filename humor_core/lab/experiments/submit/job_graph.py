@@ -22,14 +22,17 @@ MAX_DEPENDENCIES = 1_000_000
 
 
 def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[str, str]) -> None:
-    """The systems in `causes` fail at once, each with its cause."""
+    """Insert an experiment's jobs and what each waits for.
+
+    The systems in `causes` fail at once, each with its cause.
+    """
     feature_jobs = _feature_jobs(session, experiment, plan.systems)
     shared = set().union(*feature_jobs.values())
-    prepare = _own_job(session, experiment, PREPARE, "Choose the examples", shared)
+    prepare = _experiment_job(session, experiment, PREPARE, "Choose the examples", shared)
     _check_size(plan, feature_jobs)
     fits = fitting.add_all(session, experiment.id, plan)
-    report = _own_job(session, experiment, REPORT, "Compare the systems", [prepare])
-    members = {system.name: set(system.members_here) for system in plan.systems}
+    report = _experiment_job(session, experiment, REPORT, "Compare the systems", [prepare])
+    members = {system.name: set(system.own_members) for system in plan.systems}
 
     def dependencies() -> Iterator[tuple[int, int]]:
         for key, job in fits.items():
@@ -56,7 +59,7 @@ def revive(
     for key, job in fits.items():
         queue.add_needs(session, job, feature_jobs.get(key.system, ()))
     shared = set().union(*feature_jobs.values())
-    _link(session, experiment, [*shared, _own_job(session, experiment, PREPARE, "Choose the examples", shared)])
+    _link(session, experiment, [*shared, _experiment_job(session, experiment, PREPARE, "Choose the examples", shared)])
     jobs = experiments.job_list(session, experiment.id)
     ended = select(Job.id).where(Job.id.in_([job.id for job in jobs]), Job.state.in_(("failed", "cancelled")))
     queue.requeue(session, [*session.scalars(ended), *(job.id for job in jobs if job.kind == REPORT.name)])
@@ -71,30 +74,32 @@ def _check_size(plan: Plan, feature_jobs: Mapping[str, set[int]]) -> None:
 
 
 def _feature_jobs(session: Session, experiment: Experiment, systems: Sequence[PlannedSystem]) -> dict[str, set[int]]:
-    """For each system, the jobs that compute the values that it still lacks."""
+    """Ensure the jobs that compute the feature values that are still lacking, and return their ids by system."""
     splits = [session.get_one(Split, split_id) for split_id in experiment.split_ids]
-    computed = {system.name: [own for own in system.features if own.version is not None] for system in systems}
+    computed = {
+        system.name: [feature for feature in system.features if feature.version is not None] for system in systems
+    }
     uses = {feature.variant: feature.use for features in computed.values() for feature in features}
     of_variant = {variant: computing.ensure_jobs(session, use, splits) for variant, use in uses.items()}
-    return {name: {job for own in features for job in of_variant[own.variant]} for name, features in computed.items()}
+    return {name: {job for used in features for job in of_variant[used.variant]} for name, features in computed.items()}
 
 
 def _drop_feature_jobs(session: Session, experiment: Experiment, of_fits: list[int], all_fits: list[int]) -> None:
-    """These fits stop waiting for features, and the experiment lets go of the feature jobs that no fit waits for."""
+    """Stop the jobs `of_fits` waiting for features, and unlink the feature jobs that no fit waits for."""
     shared = [job.id for job in experiments.job_list(session, experiment.id) if job.kind == computing.COMPUTE.name]
     session.execute(delete(Dependency).where(Dependency.job_id.in_(of_fits), Dependency.needs_id.in_(shared)))
     unneeded = set(shared) - set(session.scalars(select(Dependency.needs_id).where(Dependency.job_id.in_(all_fits))))
-    own = select(Job.id).filter_by(experiment_id=experiment.id)
-    session.execute(delete(Dependency).where(Dependency.job_id.in_(own), Dependency.needs_id.in_(unneeded)))
+    unshared = select(Job.id).filter_by(experiment_id=experiment.id)
+    session.execute(delete(Dependency).where(Dependency.job_id.in_(unshared), Dependency.needs_id.in_(unneeded)))
     session.execute(
         delete(ExperimentJob).filter_by(experiment_id=experiment.id).where(ExperimentJob.job_id.in_(unneeded))
     )
 
 
-def _own_job(
+def _experiment_job(
     session: Session, experiment: Experiment, kind: Kind[Payload, Outcome], title: str, needs: Iterable[int]
 ) -> int:
-    """One that runs even if some of those that it waits for fail, for the sake of the other systems."""
+    """Ensure a job that the experiment has once. It runs even if a job before it fails, for the other systems."""
     key = f"{kind.name}:{experiment.id}"
     return queue.ensure(
         session, kind, title, Payload(), key=key, needs=needs, experiment_id=experiment.id, tolerant=True

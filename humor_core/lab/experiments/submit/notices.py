@@ -14,6 +14,7 @@ from humor_core.specs.systems import Workload
 
 
 def of_system(session: Session, plan: Plan, system: PlannedSystem, division: Division) -> list[str]:
+    """Return what the submitter should know about a system, given the texts that it will be asked to predict."""
     options = system.options()
     # A search on inner folds predicts training rows too.
     everything = bool(options.search) and not searching.on_dev(options, plan.evaluation.has_dev)
@@ -27,7 +28,8 @@ def of_system(session: Session, plan: Plan, system: PlannedSystem, division: Div
 
 
 def _of_earlier_members(session: Session, ensemble: Located) -> Iterator[str]:
-    for member in ensemble.all(session):
+    """Yield a warning for each member, in an earlier experiment, whose predictions were made elsewhere."""
+    for member in ensemble.with_all_members(session):
         if member.system.outside and member.experiment_id != UNSUBMITTED:
             yield (
                 f"{ensemble.system.name!r} combines {member.system.name!r} of an earlier experiment. Its predictions "

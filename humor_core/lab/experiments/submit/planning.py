@@ -20,22 +20,26 @@ Causes = dict[str, str]
 
 
 def add_controls(spec: specs.Spec, targets: Sequence[Target]) -> None:
+    """Append to the spec each control that suits its targets and metric, unless it has that method already."""
     if not spec.evaluation.controls:
         return
     for method, control in catalog.controls():
-        own = [target.name for target in targets if target.kind in method.kinds]
-        wanted = control.is_wanted(spec.evaluation.metric)
-        if own and wanted and not any(system.method == method.name for system in spec.systems):
+        predictable = [target.name for target in targets if target.kind in method.kinds]
+        is_wanted = control.is_wanted(spec.evaluation.metric)
+        if predictable and is_wanted and not any(system.method == method.name for system in spec.systems):
             taken = any(system.name == control.title for system in spec.systems)
             name = f"{control.title} (control)" if taken else control.title
-            spec.systems.append(method.options(name=name, method=method.name, targets=own))
+            spec.systems.append(method.options(name=name, method=method.name, targets=predictable))
     # A reference or a claim may name a control that these targets do not call for.
     raw = spec.as_raw()
     specs.parse(raw | {"evaluation": raw["evaluation"] | {"controls": False}})
 
 
 def pin(systems: Sequence[System], pinner: Pinner) -> tuple[list[System], Causes]:
-    """A system whose model or resource cannot be had stays as it was, and the others run without it."""
+    """Pin each system, and return the systems with the causes of those that cannot run.
+
+    A system whose model or resource cannot be had stays as it was, and the others run without it.
+    """
     pinned, causes = list(systems), {}
     for position, system in enumerate(systems):
         try:
@@ -51,7 +55,7 @@ def pin(systems: Sequence[System], pinner: Pinner) -> tuple[list[System], Causes
 
 
 def draft(spec: specs.Spec, division: Division) -> Plan:
-    """The plan but for its features' variants."""
+    """Make the plan, apart from its features' variants, which `settle_variants` adds."""
     return Plan(
         dataset_id=division.dataset_id,
         other_dataset_ids=list(dict.fromkeys(split.dataset_id for split in division.splits))[1:],
@@ -65,6 +69,7 @@ def draft(spec: specs.Spec, division: Division) -> Plan:
 
 
 def planned(system: System, evaluation: specs.Evaluation) -> PlannedSystem:
+    """Record what the lab needs to know of a system, so that it can be read without its method."""
     control = catalog.method(system.method).control
     return PlannedSystem(
         name=system.name,

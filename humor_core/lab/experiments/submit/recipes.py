@@ -10,18 +10,19 @@ from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound
-from humor_core.base.records import Raw, omitted
+from humor_core.base.records import omitted
 from humor_core.corpus.lineage import Pairing
 from humor_core.lab import datasets
 from humor_core.lab.datasets import benchmarks
 from humor_core.lab.datasets.benchmarks import SAMPLE
-from humor_core.lab.experiments.submit import spec_text, submission
+from humor_core.lab.experiments.submit import submission
 from humor_core.lab.features.pins import LocalFiles
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Summary
 from humor_core.lab.store import uploads
 from humor_core.lab.store.uploads import Upload
+from humor_core.specs.toml import Unvalidated
 
 XIE_PAIRS = Pairing(source="semeval2021", name="semeval2021-pairs", splits=["train"])
 
@@ -54,6 +55,8 @@ RECIPES = {
 
 
 class Preparation(Payload):
+    """The payload of a recipe's job: the data to get, and the spec to submit on it."""
+
     source: str | None
     """None for a spec that runs on the user's own dataset."""
     uploads: list[Upload]
@@ -68,6 +71,8 @@ class Preparation(Payload):
 
 
 class Prepared(Outcome):
+    """The outcome of a recipe's job."""
+
     dataset: str
     dataset_id: int | None = None
     notes: list[str]
@@ -78,58 +83,68 @@ class Prepared(Outcome):
 
 
 def toml_of(name: str) -> str:
+    """Return the text of a shipped recipe's spec."""
     if name not in RECIPES:
         raise NotFound(f"There is no recipe {name!r}. Choose from: {', '.join(RECIPES)}.")
     return (files("humor_core") / "recipes" / f"{name}.toml").read_text(encoding="utf-8")
 
 
 def by_dataset() -> dict[str, str]:
-    """For each dataset that a recipe can make, such a recipe."""
+    """Return, for each dataset that a recipe can make, the name of such a recipe."""
     return {specs.read_toml(toml_of(name))["dataset"]: name for name in RECIPES}
 
 
-def request(session: Session, name: str, raw: Raw, given: Sequence[Upload] = (), *, paths: bool = False) -> int:
-    """Queue the recipe's data and then its spec. Returns the job's id."""
+def request(session: Session, name: str, raw: Unvalidated, given: Sequence[Upload] = (), *, paths: bool = False) -> int:
+    """Queue the job that gets a recipe's data and then submits the spec `raw`. Return the job's id."""
     shipped = specs.read_toml(toml_of(name))["dataset"]
     spec, local = specs.parse(raw), LocalFiles(session, paths=paths)
     spec.systems = [system.pinned(local) for system in spec.systems]
-    own_data = spec.dataset != shipped
-    if own_data and given:
+    has_other_data = spec.dataset != shipped
+    if has_other_data and given:
         raise HumorError("Give either the benchmark's files (‹data›), or a dataset of your own (‹dataset›).")
-    source = None if own_data else RECIPES[name].source
-    wanted = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=spec_text.as_text(raw))
-    named = [*([spec.dataset] if own_data else []), *(entry.partition(":")[0] for entry in spec.evaluation.test_on)]
-    wanted.dataset_ids = {given: dataset.id for given in named if (dataset := datasets.find(session, given))}
-    return queue.ensure(session, RECIPE, f"Prepare {name}", wanted)
+    source = None if has_other_data else RECIPES[name].source
+    preparation = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=specs.write_toml(raw))
+    named = [
+        *([spec.dataset] if has_other_data else []),
+        *(entry.partition(":")[0] for entry in spec.evaluation.test_on),
+    ]
+    preparation.dataset_ids = {entry: dataset.id for entry in named if (dataset := datasets.find(session, entry))}
+    return queue.ensure(session, RECIPE, f"Prepare {name}", preparation)
 
 
 def request_fetch(session: Session, benchmark: str, given: Sequence[Upload] = ()) -> int:
+    """Queue the job that only gets a benchmark's data. Return the job's id."""
     return queue.ensure(session, RECIPE, f"Fetch {benchmark}", Preparation(source=benchmark, uploads=list(given)))
 
 
-def run(attempt: Attempt, wanted: Preparation) -> None:
-    """Each step commits on its own and is skipped if it was done before, so the job can be repeated."""
-    dataset, notes = str(wanted.spec["dataset"] if wanted.spec else wanted.source), []
-    if wanted.source == SAMPLE:
+def run(attempt: Attempt, preparation: Preparation) -> None:
+    """Get a recipe's data, and submit its spec.
+
+    Each step commits by itself and is skipped if it was done before, so the job can be repeated.
+    """
+    dataset, notes = str(preparation.spec["dataset"] if preparation.spec else preparation.source), []
+    if preparation.source == SAMPLE:
         dataset = benchmarks.ensure_sample(attempt.progress)
-    elif wanted.source:
+    elif preparation.source:
         with ExitStack() as stack:
-            notes = benchmarks.ensure_benchmark(wanted.source, uploads.sources(wanted.uploads, stack), attempt.progress)
+            notes = benchmarks.ensure_benchmark(
+                preparation.source, uploads.sources(preparation.uploads, stack), attempt.progress
+            )
         if dataset == XIE_PAIRS.name:
             benchmarks.ensure_pairs(XIE_PAIRS, attempt.progress)
     with attempt.finishing() as session:
         experiment_id = None
-        if wanted.spec:
-            names = {given: datasets.by_id(session, key).name for given, key in wanted.dataset_ids.items()}
-            spec = _with_names(wanted.spec | {"dataset": dataset}, names)
+        if preparation.spec:
+            names = {name: datasets.by_id(session, key).name for name, key in preparation.dataset_ids.items()}
+            spec = _with_names(preparation.spec | {"dataset": dataset}, names)
             dataset = spec["dataset"]
-            experiment_id = submission.submit(session, spec, paths=True, as_written=wanted.as_written).id
+            experiment_id = submission.submit(session, spec, paths=True, as_written=preparation.as_written).id
         dataset_id = datasets.get(session, dataset).id
         attempt.outcome = Prepared(dataset=dataset, dataset_id=dataset_id, notes=notes, experiment=experiment_id)
 
 
-def _with_names(spec: Raw, new_names: Mapping[str, str]) -> Raw:
-    """The spec with a new name for each of these datasets."""
+def _with_names(spec: Unvalidated, new_names: Mapping[str, str]) -> Unvalidated:
+    """Return the spec with a new name for each of these datasets."""
     entries = (entry.partition(":") for entry in spec["evaluation"].get("test_on", ()))
     test_on = [new_names.get(name, name) + colon + split for name, colon, split in entries]
     dataset = new_names.get(spec["dataset"], spec["dataset"])

@@ -7,7 +7,6 @@ from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, Unavailable
-from humor_core.base.records import Raw
 from humor_core.lab import datasets
 from humor_core.lab.experiments import given_predictions, members, partitioning, rows
 from humor_core.lab.experiments.submit import planning, recipes
@@ -18,6 +17,7 @@ from humor_core.lab.store.tables import Dataset
 from humor_core.specs import parsing
 from humor_core.specs.options import FeatureUse
 from humor_core.specs.systems import System
+from humor_core.specs.toml import Unvalidated
 
 SOURCES = ("model", "vectors", "column")
 """The keys that name something which has to be found."""
@@ -25,6 +25,8 @@ SOURCES = ("model", "vectors", "column")
 
 @dataclass
 class Checked:
+    """What a check found in a spec. `problems` are by dotted key."""
+
     problems: dict[str, str]
     spec: specs.Spec | None = None
     """None unless it is valid as it is written, whatever the data and the hub say."""
@@ -33,19 +35,20 @@ class Checked:
 
     @property
     def only_unavailable(self) -> bool:
+        """Whether there are problems, and each is a model or resource that cannot be had."""
         return bool(self.problems) and self.unavailable == set(self.problems)
 
 
-def check_syntax(raw: Raw) -> Checked:
-    """Without the data or the hub."""
+def check_syntax(raw: Unvalidated) -> Checked:
+    """Validate a spec without reading data or calling the hub."""
     try:
         return Checked({}, specs.parse(raw))
     except SpecError as error:
         return Checked(error.problems)
 
 
-def check(session: Session, raw: Raw, *, against_data: bool = True) -> Checked:
-    """This asks the hub for each model. With `against_data` it also loads and divides all the examples."""
+def check(session: Session, raw: Unvalidated, *, against_data: bool = True) -> Checked:
+    """Validate a spec, and ask the hub for each model. With `against_data`, also load and divide all the examples."""
     try:
         spec, problems = parsing.examine(raw)
     except SpecError as error:
@@ -69,12 +72,13 @@ def check(session: Session, raw: Raw, *, against_data: bool = True) -> Checked:
         except SpecError as error:
             # A faulty evaluation was read with defaults in its place, which nobody has asked for.
             stands_in = parsing.is_faulty("evaluation", problems)
-            found = {key: own for key, own in error.problems.items() if not (stands_in and key.startswith("eval"))}
-            checked.problems = found | checked.problems
+            of_data = {key: text for key, text in error.problems.items() if not (stands_in and key.startswith("eval"))}
+            checked.problems = of_data | checked.problems
     return checked
 
 
 def _unpinnable(system: System, pinner: Pinner) -> Iterator[tuple[str, HumorError]]:
+    """Return the key and the error of each of a system's models and features that cannot be pinned."""
     key, faults = f"systems.{system.name}", []
     for use in system.used_features:
         try:
@@ -89,15 +93,17 @@ def _unpinnable(system: System, pinner: Pinner) -> Iterator[tuple[str, HumorErro
 
 
 def _source(holder: System | FeatureUse) -> str:
+    """Return the key that names what has to be found for a system or feature, as in ".model", or else ""."""
     return next((f".{key}" for key in SOURCES if getattr(holder, key, None)), "")
 
 
 def _check_data(session: Session, spec: specs.Spec, dataset: Dataset, *, is_whole: bool) -> None:
+    """Divide the examples. If the spec `is_whole`, with no part left out, also check members and given columns."""
     division = partitioning.divide(session, spec, dataset, rows.order_to_follow(session, spec))
     if is_whole:
         planning.add_controls(spec, division.targets)
         plan = planning.draft(spec, division)
         members.check(session, plan, division)
-        for source in (own for system in plan.systems for own in system.outside if not own.use.is_column):
+        for source in (given for system in plan.systems for given in system.outside if not given.use.is_column):
             source.variant = variants.imported(session, source.use, dataset).id
         given_predictions.check(session, plan, division)
