@@ -2,10 +2,83 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, field
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
 from html.parser import HTMLParser
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import tomlkit
+from werkzeug.datastructures import MultiDict
+
+from humor_core.lab import datasets
+from humor_core.lab.experiments.submit import estimating, form_choices
+from humor_core.lab.experiments.submit.form_choices import Offer, OfferedTarget
+from humor_core.lab.features import pins
+from humor_core.lab.jobs import workers
+from humor_core.lab.store import db, settings
+from webapp.app import create_app
 
 ADDRESS = "/experiments/new"
+JARGON = re.compile(
+    r"(?<!\w)--[a-z]|constrained-|Input should|should have at|after validation|literal\[|\bNone is|\['|\{'|<class"
+    r"|/tmp/|/home/|\w+Error\b|\bevaluation\.\w|\b(dev|test)_fraction|extra\.COLUMN"
+)
+TEXTS = Offer(
+    "texts",
+    splits={"train": 300, "test": 100},
+    targets={
+        "label": OfferedTarget("label", "binary", 2, 200),
+        "rating": OfferedTarget("rating", "number", 0, 200),
+        "extra.source": OfferedTarget("extra.source", "classes", 2, 200),
+        "extra.votes": OfferedTarget("extra.votes", "number", 0, 400),
+    },
+    columns=["extra.source", "extra.votes"],
+    numbers=["extra.votes"],
+    groupings=["extra.source", "extra.votes"],
+    has_pairs=False,
+    has_spans=False,
+)
+FEW = Offer("few", {"train": 8}, {"label": OfferedTarget("label", "binary", 2, 4)}, has_pairs=False, has_spans=False)
+"""What the datasets of the fixtures `texts` and `few` offer."""
+
+
+class Serverless:
+    """The real app under Flask's test client, with `TEXTS` and `FEW` in place of a database.
+
+    A `Form` takes it for a lab. It can edit and download a spec, but can neither check nor queue one.
+    """
+
+    def __init__(self):
+        offers, offer_of, estimate = {offer.name: offer for offer in (TEXTS, FEW)}, form_choices.of, estimating.estimate
+        summaries = [
+            SimpleNamespace(name=name, examples=offer.examples, splits=[SimpleNamespace(split=s) for s in offer.splits])
+            for name, offer in offers.items()
+        ]
+        self.stand_ins = [
+            (settings, "token", lambda: "token"),
+            (db, "transaction", nullcontext),
+            (datasets, "find", lambda session, name: None),
+            (datasets, "describe_all", lambda session: summaries),
+            (form_choices, "of", lambda session, name: offers.get(name) or offer_of(session, name)),
+            (pins, "vector_files", lambda session: {}),
+            (workers, "has_gpu", lambda session: False),
+            (estimating, "estimate", lambda _, spec, offer, rest: estimate(_, spec, replace(offer, splits={}), rest)),
+        ]
+        with self._patched():
+            self.client = create_app().test_client()
+
+    def _patched(self):
+        stack = ExitStack()
+        for module, name, stand_in in self.stand_ins:
+            stack.enter_context(patch.object(module, name, stand_in))
+        return stack
+
+    def request(self, method, path, params=None, data=None):
+        options = {"query_string": params, "data": MultiDict(data), "headers": {"Authorization": "Bearer token"}}
+        with self._patched():
+            response = self.client.open(path, method=method, **options)
+        return SimpleNamespace(ok=response.status_code == 200, url=path, text=response.text)
 
 
 @dataclass
@@ -33,6 +106,10 @@ class Form(HTMLParser):
     @classmethod
     def of_toml(cls, lab, text):
         return cls(lab, lab.request("POST", ADDRESS, data={"toml": text, "action": "paste"}))
+
+    @classmethod
+    def of_spec(cls, lab, raw):
+        return cls.of_toml(lab, tomlkit.dumps(raw))
 
     def handle_starttag(self, tag, attributes):
         own = dict(attributes)

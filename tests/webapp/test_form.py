@@ -1,22 +1,17 @@
-"""The experiment form, without scripts."""
+"""The experiment form on a running lab, without scripts. `test_form_editing` has what needs no server."""
 
 import re
+from dataclasses import replace
 
 import pytest
-import tomlkit
 
 from humor_core import specs
-from humor_core.lab.experiments.submit import recipes, spec_text
+from humor_core.lab.experiments.submit import form_choices, recipes, spec_text
 from humor_core.lab.store import db
 from humor_core.specs import catalog
 from tests import samples
-from tests.forms import Form
+from tests.forms import FEW, JARGON, TEXTS, Form
 from tests.samples import SMALL_BERT, TFIDF, spec, svm
-
-JARGON = re.compile(
-    r"(?<!\w)--[a-z]|constrained-|Input should|should have at|after validation|literal\[|\bNone is|\['|\{'|<class"
-    r"|/tmp/|/home/|\w+Error\b|\bevaluation\.\w|\b(dev|test)_fraction|extra\.COLUMN"
-)
 
 
 @pytest.fixture
@@ -30,15 +25,18 @@ def few(lab):
     return lab.upload([{"text": row["text"], "label": row["label"]} for row in samples.rows(8, seed=8)])
 
 
-def with_spec(lab, raw):
-    return Form.of_toml(lab, tomlkit.dumps(raw))
-
-
 def queued(form):
     """The pinned spec of the experiment that it queues, which is then given up."""
     experiment = form.press("queue").experiment
     form.lab.request("POST", f"/experiments/{experiment}/cancel", allow_redirects=False)
     return experiment, form.lab.sql("select spec from lab.experiments where experiment = %s", experiment)[0].spec
+
+
+def test_the_offers_that_other_tests_use_without_a_server_are_those_of_real_datasets(lab, texts, few):
+    with db.transaction() as session:
+        for name, expected in ((texts, TEXTS), (few, FEW)):
+            offer = replace(form_choices.of(session, name), name=expected.name, imported=[], earlier=[])
+            assert offer == expected
 
 
 def test_it_offers_what_the_dataset_has(form):
@@ -63,58 +61,12 @@ def test_the_defaults_suit_a_tiny_dataset_of_any_kind(lab, columns, targets):
     assert pinned["evaluation"]["folds"] <= 10
 
 
-def test_each_method_is_added_with_valid_defaults_or_says_what_it_needs(form):
-    needs = {}
-    for method in form.choices("new_method"):
-        added = form.add(method)
-        assert not JARGON.search(added.text)
-        needs |= {(method, key.rpartition(".")[2]): error for key, error in added.errors.items()}
-    assert needs == {("prompt", "model"): "Is required.", ("given", "column"): "Is required."}
-    assert set(catalog.methods()) - set(form.choices("new_method")) == {"mean", "length"}
-
-
-def test_a_stack_gets_its_members_and_development_rows(lab, few):
-    form = Form.open(lab, dataset=few).add("stack")
-    assert "in place of folds" in form.text
-    assert form.spec["evaluation"] == {"train": "train", "test_fraction": 0.2, "dev_fraction": 0.2}
-    form = form.add("svm")
-    assert form.choices("systems.2.members") == ["TF-IDF", "svm"]
-    assert form.change({"systems.2.members": ["svm", "TF-IDF"]}).spec["systems"][2]["members"] == ["svm", "TF-IDF"]
-
-
 def test_an_earlier_experiments_system_can_be_picked_as_a_member(form, lab, texts):
     earlier = lab.run(spec(texts, TFIDF, **samples.SPLITS, controls=False))["experiment"]
     form = form.add("average")
     (choice,) = [own for own in form.choices("systems.1.members") if own.endswith(f"= {earlier} }}")]
     _, pinned = queued(form.change({"systems.1.members": ["TF-IDF", choice]}))
     assert pinned["systems"][1]["members"][1] == {"system": "tfidf", "experiment": earlier}
-
-
-def test_a_plugins_options_and_the_shared_ones_have_fields(form):
-    form = form.add("best_member").add("svm").change({"systems.1.features": ["letters", ""]})
-    changes = {"systems.2.margin": ".5", "systems.1.features.0.tag": "1", "systems.1.train_fraction": 0.5}
-    form = form.change(changes | {"systems.1.search": ["C", "0.1, 1"]})
-    assert form.errors == {}
-    _, mine, best = form.spec["systems"]
-    assert (mine["features"], best["margin"]) == ([{"name": "letters", "tag": "1"}], 0.5)
-    assert (mine["train_fraction"], mine["search"]) == (0.5, {"C": [0.1, 1]})
-
-
-def test_given_picks_a_column_and_prompt_takes_paragraphs(form):
-    form = form.add("given").add("prompt")
-    prompt = {"systems.2.model": "a/b", "systems.2.template": "Funny?\n{text}", "systems.2.answers": ["Ha", "1"]}
-    form = form.change({"systems.1.column": "extra.votes"} | prompt).change({"systems.2.answers": ["Ha", 1, "No", 0]})
-    _, given, prompted = form.spec["systems"]
-    assert (form.errors, given["column"]) == ({}, ["extra.votes"])
-    assert (prompted["template"], prompted["answers"]) == ("Funny?\n{text}", {"Ha": 1, "No": 0})
-
-
-def test_ticked_targets_go_to_the_systems_that_can_predict_them(form):
-    form = form.add("majority").change({"targets": ["label", "rating", "extra.votes"]})
-    assert [own.get("targets") for own in form.spec["systems"]] == [["label", "rating", "extra.votes"], None]
-    form = form.change({"kinds.extra.votes": "classes"})
-    assert form.spec["evaluation"]["kinds"] == {"extra.votes": "classes"}
-    assert "kinds" not in form.change({"targets": ["label"]}).spec["evaluation"]
 
 
 def test_it_says_how_many_jobs_and_how_long_before_it_queues(form, lab):
@@ -129,34 +81,6 @@ def test_it_says_how_many_jobs_and_how_long_before_it_queues(form, lab):
     assert "At the pace of earlier work here" in again.text
     slow = again.add("bert").change({"systems.2.model": "not/timed", "systems.2.epochs": 1000}).text
     assert re.search(r"About [\d.]+ (h|min) A rough guess, since this lab has yet to time bert\.", slow)
-
-
-def test_claims_are_added_edited_and_removed(form):
-    form = form.add("svm").press("claim:system").press("claim:feature")
-    form = form.change(
-        {"claims.0.beats": ["TF-IDF", "Random"], "claims.1.feature": "surprisal", "claims.1.text": "Odd"}
-    )
-    assert form.spec["claims"] == [
-        {"text": "svm beats TF-IDF and Random", "system": "svm", "beats": ["TF-IDF", "Random"]},
-        {"text": "Odd", "feature": "surprisal"},
-    ]
-    assert [claim["text"] for claim in form.press("unclaim:0").spec["claims"]] == ["Odd"]
-
-
-def test_a_removed_systems_claim_stays_until_it_is_put_right(form):
-    form = form.add("svm").press("claim:system").press("remove:0")
-    assert form.errors == {"claims.0": "'TF-IDF' is not a system. Choose another, or remove the claim."}
-    assert form.change({"claims.0.beats": ["Majority"]}).errors == {}
-
-
-def test_claims_members_and_the_reference_follow_a_renamed_system(lab, texts):
-    swept, both = svm("letters", sweep={"C": [1, 2]}), ["svm (C=2)", "tfidf"]
-    raw = spec(texts, swept, TFIDF, {"name": "mean", "method": "average", "members": both}, reference="tfidf")
-    form = with_spec(lab, raw | {"claims": [{"text": "Mine", "system": "tfidf", "beats": ["svm (C=1)"]}]})
-    form = form.change({"systems.0.name": "letters", "systems.1.name": "svm"})
-    assert form.errors == {}
-    assert form.spec["claims"] == [{"text": "Mine", "system": "svm", "beats": ["letters (C=1)"]}]
-    assert (form.spec["systems"][2]["members"], form["evaluation.reference"]) == (["letters (C=2)", "svm"], "svm")
 
 
 def test_queue_runs_the_typed_toml_together_with_the_changed_fields(form):
@@ -207,31 +131,6 @@ def test_a_value_of_the_wrong_type_under_any_key_gets_an_error(lab, texts, value
     assert form.change({"targets": ["rating"], "protocol": "folds", "systems.0.name": "new"}).add("stack").errors
 
 
-@pytest.mark.parametrize("name", recipes.RECIPES)
-def test_a_preset_opens_with_no_error_and_names_no_flag(lab, name):
-    form = Form.open(lab, preset=name)
-    assert form.errors == {}
-    assert not JARGON.search(form.text)
-    assert "--" not in form["toml"]
-
-
-def test_a_preset_can_be_undone(form):
-    form = form.fill({"name": "half done", "systems.0.C": "oops"}).press("preset:demo").press("preset:mao2019")
-    assert form["name"] == "mao2019"
-    form = form.press("undo").press("undo")
-    assert (form["name"], form["systems.0.C"]) == ("half done", "oops")
-
-
-def test_a_change_of_protocol_keeps_the_others_settings(form):
-    form = form.change({"evaluation.test": ":share", "evaluation.dev": "test"})
-    fixed = form.change({"evaluation.test_fraction": 0.4})
-    folds = fixed.change({"protocol": "folds"}).change({"evaluation.folds": 7, "evaluation.splits": ["train"]})
-    assert "300 of the 400 examples" in folds.text
-    back = folds.change({"protocol": "splits"})
-    assert back.spec["evaluation"] == {"train": "train", "dev": "test", "test_fraction": 0.4}
-    assert back.change({"protocol": "folds"}).spec["evaluation"] == {"folds": 7, "splits": ["train"]}
-
-
 @pytest.fixture(scope="module")
 def original(lab, few):
     systems = samples.bert(), svm("letters", sweep={"C": [0.1, 1]})
@@ -274,20 +173,13 @@ def test_an_experiment_with_no_written_spec_is_cloned_and_run_again_from_its_exp
     assert Form.open(lab, clone=again).spec["systems"] == rows
 
 
-def test_a_changed_model_drops_its_revision(lab, texts):
-    feature = {"name": "surprisal", "revision": "abc"}
-    form = with_spec(lab, spec(texts, samples.bert(revision="abc"), svm(feature)))
-    bert, other = form.change({"systems.0.model": "a/b", "systems.1.features.0.model": "c/d"}).spec["systems"]
-    assert ("revision" in bert, other["features"]) == (False, [{"name": "surprisal", "model": "c/d"}])
-
-
 def test_another_dataset_replaces_the_splits_and_targets_that_it_lacks(lab, texts, few):
-    form = with_spec(lab, spec(texts, TFIDF | {"targets": ["rating"]}, **samples.SPLITS)).change({"dataset": few})
+    form = Form.of_spec(lab, spec(texts, TFIDF | {"targets": ["rating"]}, **samples.SPLITS)).change({"dataset": few})
     assert form.spec["evaluation"] == {"train": "train", "test_fraction": 0.2}
     assert "has no 'Rating' to predict" in form.text
     assert "has no split 'test'" in form.text
     assert "Nothing is wrong" in form.press("check").text
-    assert "All 400 examples" in with_spec(lab, spec(few, TFIDF, splits=["train"])).change({"dataset": texts}).text
+    assert "All 400 examples" in Form.of_spec(lab, spec(few, TFIDF, splits=["train"])).change({"dataset": texts}).text
 
 
 def test_an_experiment_is_run_again_exactly(lab, original):
@@ -325,7 +217,7 @@ def test_all_errors_come_at_once_at_their_fields_and_nothing_typed_is_lost(form)
 
 
 def test_a_mistyped_model_stops_the_queue_unless_the_rest_is_to_run(lab, texts):
-    form = with_spec(
+    form = Form.of_spec(
         lab, spec(texts, TFIDF, svm({"name": "surprisal", "model": "humor-lab/no-such-model"}), controls=False)
     )
     form = form.press("queue")
@@ -345,7 +237,7 @@ def test_a_file_that_holds_no_vectors_is_refused_and_one_that_does_is_used(form)
 
 def test_back_and_queue_makes_a_new_run_only_after_a_cancel(lab, texts, tmp_path):
     raw = spec(texts, svm({"name": "letters", "gate": str(tmp_path / "log")}), controls=False)
-    form = with_spec(lab, raw)
+    form = Form.of_spec(lab, raw)
     first = form.press("queue").experiment
     assert queued(form)[0] == first
     assert queued(form)[0] > first

@@ -12,7 +12,7 @@ from humor_core.base.errors import SpecError
 from humor_core.lab.experiments.submit import recipes
 from humor_core.specs import catalog, parsing
 from humor_core.specs.targets import KINDS
-from tests.forms import ADDRESS, Form
+from tests.forms import ADDRESS, Form, Serverless
 
 AWKWARD = ["a, b", '"q"', "1", "true", "[x]", "<b>&amp;", "é😀", "a.b", "C=1 (x)", "a\\b", "#", "{x}", "it's", ":share"]
 NAMES = st.sampled_from(AWKWARD) | st.text("abXY 0,.'\"=<é", min_size=1, max_size=6).map(lambda own: f"n{own}n")
@@ -140,14 +140,19 @@ def meaning(raw):
     return spec
 
 
-def assert_survives(lab, raw):
-    form = Form.of_toml(lab, tomlkit.dumps(raw))
+@pytest.fixture(scope="module")
+def site():
+    return Serverless()
+
+
+def assert_survives(site, raw):
+    form = Form.of_spec(site, raw)
     assert form.errors == {}
     fields = [(name, value) for name, value in form.data() if name not in ("toml", "origin")]
     download = [("action", "download")]
 
     def downloaded(data):
-        return {"evaluation": {}} | tomllib.loads(lab.request("POST", ADDRESS, data=data + download).content.decode())
+        return {"evaluation": {}} | tomllib.loads(site.request("POST", ADDRESS, data=data + download).text)
 
     assert downloaded(form.data()) == downloaded(fields) == {"evaluation": {}} | raw
     # The fields alone hold all of it: typed into an empty outline, they give the same spec.
@@ -157,10 +162,10 @@ def assert_survives(lab, raw):
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck))
 @given(raw=valid_specs())
-def test_any_valid_spec_survives(lab, texts, raw):
-    assert_survives(lab, raw)
+def test_any_valid_spec_survives(site, raw):
+    assert_survives(site, raw)
 
 
 @pytest.mark.parametrize("name", recipes.RECIPES)
-def test_a_shipped_recipe_survives(lab, name):
-    assert_survives(lab, specs.read_toml(recipes.toml_of(name)))
+def test_a_shipped_recipe_survives(site, name):
+    assert_survives(site, specs.read_toml(recipes.toml_of(name)))
