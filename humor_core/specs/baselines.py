@@ -2,13 +2,12 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from humor_core.specs.methods import Weighted
-from humor_core.specs.options import ModelOptions, Name
+from humor_core.specs.options import ModelOptions, Name, OneOrMore
 from humor_core.specs.systems import FeatureSystem
 
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Part = Literal["text", "setup", "punchline", "span"]
 
 

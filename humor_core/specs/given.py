@@ -1,27 +1,22 @@
 """The options of the method `given`, which scores predictions that were made outside the lab."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from humor_core.base.errors import listed
-from humor_core.specs.options import FeatureUse, ImportedOptions, Options
+from humor_core.specs.options import FeatureUse, ImportedOptions, OneOrMore, Options
 from humor_core.specs.systems import KnownTarget, Pins, Problem, System, Workload
 
 
 class Given(System):
     settled_keys: ClassVar[tuple[str, ...]] = (*System.settled_keys, "column")
 
-    column: list[FeatureUse] = Field(
+    column: Annotated[list[FeatureUse], OneOrMore] = Field(
         min_length=1, description="extra.COLUMN or an imported feature, one for each target"
     )
     threshold: float | None = Field(None, description="For a 0/1 target, 1 is above this. Default: 0.5")
-
-    @field_validator("column", mode="before")
-    @classmethod
-    def _one_or_more(cls, value: object) -> object:
-        return value if isinstance(value, list) else [value]
 
     @field_serializer("column")
     def _as_written(self, columns: list[FeatureUse]) -> Any:

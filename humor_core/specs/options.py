@@ -2,12 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints, model_validator
 
 GPT2 = "openai-community/gpt2"
 LINE = r"[^\x00-\x1f\x7f-\x9f]+"
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=f"^{LINE}$")]
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+"""Lets a spec give a list of one item without its brackets."""
 
 
 class Options(BaseModel):

@@ -1,7 +1,6 @@
 """A spec as TOML: reading it, writing it, and updating a text so that its comments stay."""
 
 import json
-import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,8 +20,8 @@ MAX_DEPTH = 32
 TOO_DEEP = f"It is nested more than {MAX_DEPTH} deep. Take out the extra brackets."
 LINE_LENGTH = 120
 _LISTS_OF_TABLES = ("systems", "claims")
-_HIGH_CONTROLS = re.compile(r"[\x80-\x9f]")
-"""TOML allows these characters in a string, but a browser changes them."""
+_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x80, 0xA0)}
+"""TOML allows these control characters in a string, but a browser changes them."""
 
 
 def read_toml(text: str) -> Unvalidated:
@@ -62,7 +61,7 @@ def inline(value: Any, *, wrap: bool = False) -> str:
     if isinstance(value, dict):
         return f"{{ {', '.join(_entries(value))} }}"
     if not isinstance(value, list):
-        return _HIGH_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", tomlkit.item(value).as_string())
+        return tomlkit.item(value).as_string().translate(_ESCAPES)
     items = [inline(item) for item in value if item is not None]
     line = f"[{', '.join(items)}]"
     return "[\n" + "".join(f"    {item},\n" for item in items) + "]" if wrap and len(line) > LINE_LENGTH else line
@@ -71,7 +70,7 @@ def inline(value: Any, *, wrap: bool = False) -> str:
 def _entries(table: Unvalidated, *, wrap: bool = False) -> Iterator[str]:
     for key, value in table.items():
         if value is not None:
-            yield f"{key if tomlkit.key(key).is_bare() else inline(key)} = {inline(value, wrap=wrap)}"
+            yield f"{tomlkit.key(key).as_string().translate(_ESCAPES)} = {inline(value, wrap=wrap)}"
 
 
 def update_toml(text: str, raw: Unvalidated) -> str:

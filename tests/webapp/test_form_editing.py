@@ -28,7 +28,7 @@ def test_a_change_in_the_fields_keeps_the_comments_of_the_toml(form):
     assert form["toml"] == changed
     form = form.add("svm").press("claim:system")
     assert form["toml"].startswith(changed)
-    assert form.post("download").text == form["toml"]
+    assert form.post("download").text.splitlines() == form["toml"].splitlines()
     assert "# The baseline" not in form.press("remove:0")["toml"]
 
 

@@ -37,8 +37,8 @@ def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[Target]:
             except HumorError as error:
                 raise SpecError({f"systems.{system.name}.{key}": str(error)}) from error
     if spec.zero_fills and "rating" in settled and settled["rating"].classes:
-        problem = "‹spec.zero_fill› needs the rating to be a number. Leave one of them out"
-        raise SpecError({"evaluation.kinds": problem})
+        conflict = "‹spec.zero_fill› needs the rating to be a number. Leave one of them out"
+        raise SpecError({"evaluation.kinds": conflict})
     if evaluation.compare_within and (problem := _ranking_problem(list(settled.values()), at_home, evaluation)):
         raise SpecError({"evaluation.compare_within": problem})
     return list(settled.values())

@@ -31,7 +31,7 @@ def of(session: Session, experiment: Experiment) -> Unvalidated:
 def _name_stored_vectors(system: Unvalidated, pinned: Unvalidated) -> None:
     """Replace a path to word vectors, which a command may have given, by the hash that they are kept under."""
     name = system["name"].strip()
-    rows = {row["name"]: row for row in pinned["systems"]}
+    rows: dict[str, Unvalidated] = {row["name"]: row for row in pinned["systems"]}
     row = rows.get(name) or next((rows[swept] for swept in rows if swept.startswith(f"{name} (")), {})
     for use, settled in zip(system.get("features", ()), row.get("features", ()), strict=False):
         if isinstance(use, dict) and "vectors" in use:
