@@ -224,8 +224,8 @@ def _conflicts(
             yield key, "two systems have this name"
         if leaked := {use.name for use in system.used_features} & set(system.targets):
             yield f"{key}.features", f"{listed(leaked)} is also this system's target"
-        local_members = [member.system for member in system.used_members if member.experiment is None]
-        if unknown := [name for name in local_members if name not in names and name not in unread]:
+        members_here = [member.system for member in system.used_members if member.experiment is None]
+        if unknown := [name for name in members_here if name not in names and name not in unread]:
             problem = "‹spec.member_above|must be listed above this system, or name its experiment›"
             yield f"{key}.members", f"{listed(unknown)} {problem}"
         if system.fits_on_dev and not has_dev:

@@ -9,7 +9,8 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, aliased
 
 from humor_core.base.errors import NotFound
-from humor_core.evaluation.targets import Named, Sets, Target
+from humor_core.evaluation import predictions
+from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
 from humor_core.lab.store.tables import Example, Experiment, Prediction, Split
 
@@ -17,14 +18,16 @@ PAGE_ROWS = 25
 
 
 class Side(NamedTuple):
+    """One system of one experiment."""
+
     experiment: Experiment
     system: str
 
 
 class Cell(NamedTuple):
-    """Of a confusion matrix, as two positions among the classes.
+    """A cell of a confusion matrix, as the positions of the true and of the predicted class.
 
-    For sets both are one class, or else one is None: the class was missed, or was wrongly said.
+    For sets both are one class, or else one is None: the class was missed, or was wrongly predicted.
     """
 
     truth: int | None
@@ -51,7 +54,7 @@ class Diagnostics:
 
 @dataclass
 class Mistake:
-    """With the values as a page shows them."""
+    """An example with its gold and its predictions, as a page shows them."""
 
     example: Example
     gold: str
@@ -63,6 +66,8 @@ class Mistake:
 
 @dataclass
 class Page:
+    """One page of mistakes or disagreements. The counts are only for disagreements, and cover all pages."""
+
     rows: list[Mistake]
     more: bool
     shared: int = 0
@@ -73,12 +78,13 @@ class Page:
 
 
 def rivals(session: Session, side: Side, target: Target) -> list[Side]:
-    """The other systems with this target: in this experiment, and then in the others on its dataset, newest first."""
+    """Return the other systems with this target: in this experiment, then in the others on its dataset, newest first."""
     same = select(Experiment).filter_by(dataset_id=side.experiment.dataset_id)
     ordered = session.scalars(same.order_by(Experiment.id != side.experiment.id, Experiment.id.desc()))
     return [
         rival
-        for experiment, plan in ((own, experiments.plan_of(own)) for own in ordered)
+        for experiment in ordered
+        if (plan := experiments.plan_of(experiment))
         for system in plan.systems
         if target.name in system.targets
         and plan.target(target.name).is_like(target)
@@ -91,15 +97,13 @@ def has_results(session: Session, side: Side, target: Target) -> bool:
 
 
 def diagnostics(session: Session, side: Side, target: Target) -> Diagnostics:
-    """For a target that has classes."""
-    columns = _gold(target), _predicted(Prediction, target)
-    rows: Sequence[Any] = session.execute(_tested(side, target).with_only_columns(*columns)).all()
-    if isinstance(target, Named):
-        gold, predicted = (target.of_names([row[at] for row in rows]) for at in (0, 1))
-        confusion = [] if isinstance(target, Sets) else _confusion(target, gold, predicted)
-        return Diagnostics(confusion, _by_class(target, gold, predicted))
-    gold, predicted = np.array([tuple(row) for row in rows], dtype=float).reshape(-1, 2).T
-    return Diagnostics(_confusion(target, gold, predicted), [])
+    """Compute a system's confusion matrix and its scores by class, for a target that has classes."""
+    rows: Sequence[Any] = session.execute(_tested(side, target).with_only_columns(*_columns(target))).all()
+    gold, predicted = (target.of_stored([row[at] for row in rows]) for at in (0, 1))
+    return Diagnostics(
+        confusion=[] if target.multi_label else _confusion(target, gold, predicted),
+        by_class=[] if target.has_threshold else _by_class(target, gold, predicted),
+    )
 
 
 def _confusion(target: Target, gold: np.ndarray, predicted: np.ndarray) -> list[list[int]]:
@@ -110,76 +114,81 @@ def _confusion(target: Target, gold: np.ndarray, predicted: np.ndarray) -> list[
 def _by_class(target: Target, gold: np.ndarray, predicted: np.ndarray) -> list[ClassScore]:
     true, said, scores = target.members(gold), target.members(predicted), target.measure(gold, predicted)
     hits, missed, wrong = (cells.sum(axis=0).tolist() for cells in (true & said, true & ~said, ~true & said))
+    metrics = ("precision", "recall", "f1")
     return [
-        ClassScore(
-            name, hits[at], missed[at], wrong[at], *(scores[f"{own}:{name}"] for own in ("precision", "recall", "f1"))
-        )
+        ClassScore(name, hits[at], missed[at], wrong[at], *(scores[f"{metric}:{name}"] for metric in metrics))
         for at, name in enumerate(target.classes)
     ]
 
 
 def worst(session: Session, side: Side, target: Target, page: int, cell: Cell | None = None) -> Page:
-    """The surest mistakes, or the largest errors. With a cell, its examples, the surest first."""
+    """Return a page of the surest mistakes, or of the largest errors.
+
+    With a cell, return its examples, surest first.
+    """
     size = func.abs(Prediction.decision_value if target.classes else Prediction.gold - Prediction.predicted)
-    chosen = _in_cell(target, cell) if cell else [_gold(target) != _predicted(Prediction, target)]
+    gold, predicted = _columns(target)
+    chosen = _in_cell(target, cell) if cell else [gold != predicted]
     return _page(session, _tested(side, target).where(*chosen).order_by(size.desc(), Example.id), target, page)
 
 
 def _in_cell(target: Target, cell: Cell) -> list[Any]:
+    """Return the SQL conditions for the predictions that fall in a cell of the confusion matrix."""
     positions = [at for at in cell if at is not None]
-    if len(positions) < (1 if isinstance(target, Sets) else 2) or not set(positions) <= set(range(len(target.classes))):
+    if len(positions) < (1 if target.multi_label else 2) or not set(positions) <= set(range(len(target.classes))):
         raise NotFound(f"The confusion matrix of {target.name} has no such cell.")
-    if not isinstance(target, Named):
-        return [Prediction.gold == cell.truth, Prediction.predicted == cell.said]
-    return [
-        ~column.contains([target.classes[positions[0]]]) if at is None else column.contains([target.classes[at]])
-        for column, at in zip((_gold(target), _predicted(Prediction, target)), cell, strict=True)
-    ]
+    if target.multi_label:
+        return [
+            ~column.contains([target.classes[positions[0]]]) if at is None else column.contains([target.classes[at]])
+            for column, at in zip(_columns(target), cell, strict=True)
+        ]
+    gold, predicted = np.array(positions, dtype=float)[:, None]
+    (stored,) = target.stored(gold, predictions.Prediction(predicted))
+    return [getattr(Prediction, name) == getattr(stored, name) for name in target.stored_as]
 
 
 def disagreements(session: Session, side: Side, rival: Side, target: Target, page: int) -> Page:
+    """Return a page of the examples on which two systems differ, the largest differences first."""
     theirs = aliased(Prediction)
-    gold, ours, other = _gold(target), _predicted(Prediction, target), _predicted(theirs, target)
+    (gold, ours), (_, other) = _columns(target), _columns(target, theirs)
     shared = (
         _tested(side, target)
         .join(theirs, theirs.example_id == Prediction.example_id)
         .where(*_of(theirs, rival, target), theirs.split == "test")
     )
     order = func.abs(theirs.predicted - Prediction.predicted).desc(), func.abs(Prediction.decision_value).desc()
-    found = _page(session, shared.where(other != ours).add_columns(theirs).order_by(*order, Example.id), target, page)
+    listed = _page(session, shared.where(other != ours).add_columns(theirs).order_by(*order, Example.id), target, page)
     closer = gold == ours if target.classes else func.abs(gold - ours) < func.abs(gold - other)
-    found.shared, found.differing, found.closer = session.execute(
+    listed.shared, listed.differing, listed.closer = session.execute(
         shared.with_only_columns(
             func.count(), func.count().filter(other != ours), func.count().filter(other != ours, closer)
         )
     ).one()
-    return found
+    return listed
 
 
-def _gold(target: Target) -> Any:
-    return Prediction.gold_classes if isinstance(target, Named) else Prediction.gold
+def _columns(target: Target, table: Any = Prediction) -> list[Any]:
+    """Return the columns of the gold and of the prediction, in the table of predictions or an alias of it."""
+    return [getattr(table, name) for name in target.stored_as]
 
 
-def _predicted(predictions: Any, target: Target) -> Any:
-    return predictions.predicted_classes if isinstance(target, Named) else predictions.predicted
-
-
-def _of(predictions: Any, side: Side, target: Target) -> list[Any]:
+def _of(table: Any, side: Side, target: Target) -> list[Any]:
+    """Return the SQL conditions for a system's predictions of this target, under its first seed."""
     return [
-        predictions.experiment_id == side.experiment.id,
-        predictions.system == side.system,
-        predictions.seed == experiments.plan_of(side.experiment).seeds[0],
-        predictions.target == target.name,
+        table.experiment_id == side.experiment.id,
+        table.system == side.system,
+        table.seed == experiments.plan_of(side.experiment).seeds[0],
+        table.target == target.name,
     ]
 
 
 def _tested(side: Side, target: Target) -> Select[Example, Prediction]:
-    """The system's predictions for the test rows of its own dataset that have a true value."""
+    """Select the system's predictions for the test rows of its dataset that have a true value."""
     return (
         select(Example, Prediction)
         .join_from(Prediction, Example, Example.id == Prediction.example_id)
         .join(Split, Split.id == Example.split_id)
-        .where(*_of(Prediction, side, target), Prediction.split == "test", _gold(target).is_not(None))
+        .where(*_of(Prediction, side, target), Prediction.split == "test", _columns(target)[0].is_not(None))
         .where(Split.dataset_id == side.experiment.dataset_id)
     )
 

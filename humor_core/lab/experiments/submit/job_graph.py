@@ -32,7 +32,7 @@ def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[
     _check_size(plan, feature_jobs)
     fits = fitting.add_all(session, experiment.id, plan)
     report = _experiment_job(session, experiment, REPORT, "Compare the systems", [prepare])
-    members = {system.name: set(system.own_members) for system in plan.systems}
+    members = {system.name: set(system.members_here) for system in plan.systems}
 
     def dependencies() -> Iterator[tuple[int, int]]:
         for key, job in fits.items():
