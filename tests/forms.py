@@ -30,7 +30,7 @@ TEXTS = Offer(
     targets={
         "label": OfferedTarget("label", "binary", 2, 200),
         "rating": OfferedTarget("rating", "number", 0, 200),
-        "extra.source": OfferedTarget("extra.source", "classes", 2, 200),
+        "extra.source": OfferedTarget("extra.source", "classes", 2, 197),
         "extra.votes": OfferedTarget("extra.votes", "number", 0, 400),
     },
     columns=["extra.source", "extra.votes"],

@@ -78,7 +78,7 @@ class Page:
 
 
 def rivals(session: Session, side: Side, target: Target) -> list[Side]:
-    """Return the other systems with this target: in this experiment, then in the others on its dataset, newest first."""
+    """Return the other systems with this target: of this experiment, then of others on its dataset, newest first."""
     same = select(Experiment).filter_by(dataset_id=side.experiment.dataset_id)
     ordered = session.scalars(same.order_by(Experiment.id != side.experiment.id, Experiment.id.desc()))
     return [
