@@ -7,7 +7,9 @@ import pytest
 
 from humor_core import specs
 from humor_core.lab.experiments.submit import form_choices, recipes, spec_text
+from humor_core.lab.jobs import repeats
 from humor_core.lab.store import db
+from humor_core.lab.store.tables import Job
 from humor_core.specs import catalog
 from tests import samples
 from tests.forms import FEW, JARGON, TEXTS, Form
@@ -248,7 +250,8 @@ def test_back_and_run_makes_a_new_run_of_a_recipe_that_was_given_up(lab, few, tm
 
     def run():
         with db.transaction() as session:
-            job = recipes.request(session, "demo", raw, key="recipe pressed again")
+            pressed = repeats.Request("recipe pressed again", renewable=True)
+            job = repeats.once(session, pressed, Job, lambda: recipes.request(session, "demo", raw))
         return lab.finish_job({"job": job})["result"]["experiment"]
 
     first = run()
