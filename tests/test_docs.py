@@ -45,7 +45,7 @@ def commands(group, prefix="humor"):
             yield from commands(command, f"{prefix} {name}")
         elif not command.hidden:
             yield f"`{prefix} {name}"
-            yield from (option for own in command.params for option in own.opts if option.startswith("--"))
+            yield from (flag for option in command.params for flag in option.opts if flag.startswith("--"))
 
 
 def keys(*models):
@@ -57,7 +57,9 @@ SURFACE = {
     "settings": [f"`HUMOR_{name.upper()}`" for name in Settings.model_fields],
     "keys": keys(specs.Evaluation, *(method.options for method in catalog.BUILT_IN_METHODS)),
     "methods": [f"`{method.name}`" for method in catalog.BUILT_IN_METHODS],
-    "features": [name for own in catalog.BUILT_IN_FEATURES for name in (f"`{own.name}`", *keys(own.options))],
+    "features": [
+        name for feature in catalog.BUILT_IN_FEATURES for name in (f"`{feature.name}`", *keys(feature.options))
+    ],
 }
 
 
