@@ -67,10 +67,10 @@ SURFACE = {
 def example(monkeypatch):
     """Runs the code under a heading of extending.md as an importable module."""
 
-    def define(heading, name):
+    def define(heading, name, block=0):
         module = ModuleType(name)
         monkeypatch.setitem(sys.modules, name, module)
-        exec(blocks("extending", "python", heading)[0], vars(module))
+        exec(blocks("extending", "python", heading)[block], vars(module))
         return module
 
     return define
@@ -118,6 +118,14 @@ def test_the_example_feature_computes(example):
     example("A feature", "my_features")
     feature = entry_point("A feature", "humor_lab.features")
     assert resolve_name(feature.compute)([("Why?", "Because.")], None) == {feature.name: [8]}
+
+
+def test_the_example_feature_of_marked_words_computes(example):
+    module = example("A feature", "my_features", block=1)
+    marked, plain = Text("She kneaded buns", span=(4, 11)), Text("He baked")
+    assert module.POSITION.reads_span(module.POSITION.options())
+    values = resolve_name(module.POSITION.compute)([marked, plain], None)
+    np.testing.assert_array_equal(values[module.POSITION.name], [0.25, np.nan])
 
 
 def test_the_example_method_fits_its_spec_and_predicts_after_storage(example, monkeypatch, tmp_path):
