@@ -9,9 +9,6 @@ from pydantic import BaseModel, Field, PlainSerializer, SerializationInfo
 
 from humor_core.base.wording import Wording
 
-Raw = dict[str, Any]
-"""JSON or TOML as a user or the database gave it, before it is parsed."""
-
 
 def _worded(message: str, info: SerializationInfo) -> str:
     return info.context(message) if info.context else message

@@ -15,10 +15,10 @@ from humor_core.cli.features import vectors_option
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
-    from humor_core.base.records import Raw
     from humor_core.cli.waiting import Lab
     from humor_core.evaluation.result import Result
     from humor_core.lab.store.uploads import Upload
+    from humor_core.specs.toml import Unvalidated
 
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key, such as systems.*.epochs=1."
@@ -27,7 +27,7 @@ no_wait_option = click.option("--no-wait", is_flag=True, help="Queue it and retu
 id_argument = click.argument("experiment_id", metavar="ID", type=int)
 
 
-def adjusted(text: str, settings: Sequence[str], vectors: Path | None) -> "Raw":
+def adjusted(text: str, settings: Sequence[str], vectors: Path | None) -> "Unvalidated":
     """A spec from its TOML, with the changes of --set and --vectors. It is checked before any server starts."""
     from humor_core import specs
 
@@ -96,7 +96,7 @@ def run_demo(lab: "Lab", wants_json: bool = False) -> None:
     conclude(lab, submit_recipe(lab, "demo", adjusted(recipes.toml_of("demo"), (), None), []), False, wants_json)
 
 
-def submit_recipe(lab: "Lab", name: str, raw: "Raw", uploads: list["Upload"]) -> int:
+def submit_recipe(lab: "Lab", name: str, raw: "Unvalidated", uploads: list["Upload"]) -> int:
     """Get a recipe's data, report on it, and return the id of its experiment."""
     from humor_core.lab import datasets
     from humor_core.lab.experiments.submit import recipes

@@ -7,7 +7,7 @@ from flask_openapi3 import FileStorage
 from pydantic import BaseModel, ConfigDict, Field
 
 from humor_core import specs
-from humor_core.base.records import Raw, Record
+from humor_core.base.records import Record
 from humor_core.base.wording import for_api
 from humor_core.evaluation.result import Result, State
 from humor_core.lab import experiments
@@ -19,6 +19,7 @@ from humor_core.lab.results import results
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment
 from humor_core.specs import catalog
+from humor_core.specs.toml import Unvalidated
 from webapp import pages, schemas
 from webapp.api import common
 from webapp.api.features import CatalogPage, catalog_page
@@ -33,8 +34,8 @@ class Spec(BaseModel):
     name: str
     dataset: str
     seeds: list[int] | None = None
-    evaluation: Raw | None = None
-    systems: list[Raw]
+    evaluation: Unvalidated | None = None
+    systems: list[Unvalidated]
 
 
 class ExperimentQuery(schemas.Paging):

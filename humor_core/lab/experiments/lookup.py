@@ -4,12 +4,13 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import HumorError, NotFound
-from humor_core.base.records import Raw, Record, Timestamp
+from humor_core.base.records import Record, Timestamp
 from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.result import State
 from humor_core.lab.jobs import queue
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment, ExperimentJob, Fit, Job
+from humor_core.specs.toml import Unvalidated
 
 
 class Listed(Record):
@@ -43,13 +44,13 @@ def plan_of(experiment: Experiment) -> Plan:
     return Plan.model_validate(experiment.plan)
 
 
-def spec_of(session: Session, experiment_id: int) -> Raw:
+def spec_of(session: Session, experiment_id: int) -> Unvalidated:
     """The pinned spec, with today's names of the experiment and its datasets."""
     get(session, experiment_id)
     return db.sql(session, "select spec from lab.experiments where experiment = :id", id=experiment_id).scalar()
 
 
-def without_names(spec: Raw) -> Raw:
+def without_names(spec: Unvalidated) -> Unvalidated:
     """A pinned spec as it is stored. `spec_of` puts the names back."""
     evaluation = {key: value for key, value in spec["evaluation"].items() if key != "test_on"}
     return {key: value for key, value in spec.items() if key not in ("name", "dataset")} | {"evaluation": evaluation}

@@ -9,8 +9,8 @@ from humor_core.corpus import lineage
 from humor_core.corpus.lineage import Origin
 from humor_core.evaluation.report import VOID
 from humor_core.lab import experiments
-from humor_core.lab.store.tables import Jsonb
 from humor_core.lab.studies.files import TableRow
+from humor_core.specs.toml import Unvalidated
 
 Key = TypeVar("Key")
 BY_SYSTEM_AND_DATASET = ("intervals", "without_near_copies")
@@ -22,7 +22,7 @@ def dataset_to_study(row: TableRow, names: Mapping[int, str]) -> TableRow:
     return row | {"origin": _named_origin(row["origin"], row["name"], names)}
 
 
-def experiment_to_study(row: TableRow, spec: Jsonb, names: Mapping[int, str]) -> TableRow:
+def experiment_to_study(row: TableRow, spec: Unvalidated, names: Mapping[int, str]) -> TableRow:
     """An experiment's row as a study holds it. `spec` is its spec with today's names."""
     plan = {key: value for key, value in row["plan"].items() if key not in ("dataset_id", "other_dataset_ids")}
     plan["evaluation"] |= {"test_on": spec["evaluation"]["test_on"]}

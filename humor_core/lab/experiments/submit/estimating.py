@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pydantic import JsonValue
 from sqlalchemy.orm import Session
 
 from humor_core import specs
@@ -108,7 +109,7 @@ class _Clock:
         self.by_queue[queue] += times * max(pace * rows, LEAST_SECONDS)
 
 
-def _model(options: Mapping[str, object]) -> str:
+def _model(options: Mapping[str, JsonValue]) -> str:
     return full_name(str(options.get("model") or ""))
 
 
