@@ -18,8 +18,8 @@ def browser():
 def open_page(chromium, lab, faults, **options):
     page = chromium.new_context(base_url=lab.url, **options).new_page()
     page.set_default_timeout(180_000)
-    own = (f"{lab.url}/", f"blob:{lab.url}/", "data:")
-    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    origins = (f"{lab.url}/", f"blob:{lab.url}/", "data:")
+    page.on("request", lambda request: request.url.startswith(origins) or faults.append(request.url))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", faults.append)
     page.goto(f"/login?token={lab.token}")

@@ -79,14 +79,14 @@ def prompt_server():
 @pytest.fixture(scope="session")
 def shared_lab(new_lab, mirror_url, prompt_server):
     prompts = {"prompt_url": prompt_server.url, "prompt_key": stand_in.KEY}
-    own = new_lab(query_seconds=2, export_seconds=5, mirror_url=mirror_url, **prompts)
-    with own, pytest.MonkeyPatch.context() as patch:
+    running = new_lab(query_seconds=2, export_seconds=5, mirror_url=mirror_url, **prompts)
+    with running, pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("HUMOR_") and name != "HUMOR_TEST_DATA"]:
             patch.delenv(name)
-        for name, value in own.environment.items():
+        for name, value in running.environment.items():
             patch.setenv(name, value)
         settings.cache_clear()
-        yield own.up()
+        yield running.up()
 
 
 @pytest.fixture(scope="session")

@@ -112,16 +112,20 @@ class Form(HTMLParser):
         return cls.of_toml(lab, tomlkit.dumps(raw))
 
     def handle_starttag(self, tag, attributes):
-        own = dict(attributes)
-        self._inside = "error" if "invalid-feedback" in own.get("class", "") else tag if tag != "code" else self._inside
-        self._id = own.get("id", self._id)
-        if tag in ("input", "select", "textarea") and own.get("type") != "file":
-            self.controls.append(Control(own["name"], own.get("type", tag), own.get("value") or "", "checked" in own))
+        element = dict(attributes)
+        self._inside = (
+            "error" if "invalid-feedback" in element.get("class", "") else tag if tag != "code" else self._inside
+        )
+        self._id = element.get("id", self._id)
+        if tag in ("input", "select", "textarea") and element.get("type") != "file":
+            self.controls.append(
+                Control(element["name"], element.get("type", tag), element.get("value") or "", "checked" in element)
+            )
         elif tag == "option":
             menu = self.controls[-1]
-            menu.options.append(own["value"])
-            if "selected" in own or len(menu.options) == 1:
-                menu.value = own["value"]
+            menu.options.append(element["value"])
+            if "selected" in element or len(menu.options) == 1:
+                menu.value = element["value"]
 
     def handle_endtag(self, tag):
         self._inside = self._inside if tag == "code" else None
@@ -158,14 +162,14 @@ class Form(HTMLParser):
         return self.named(name)[-1].value
 
     def choices(self, name):
-        controls = [own for own in self.named(name) if own.kind != "hidden"]
-        return [text for text in controls[0].options or [own.value for own in controls] if text]
+        controls = [control for control in self.named(name) if control.kind != "hidden"]
+        return [text for text in controls[0].options or [control.value for control in controls] if text]
 
     def fill(self, values):
         """Only controls that the page has, and only choices that it offers. A list fills several of one name."""
         for name, value in values.items():
-            controls = [own for own in self.named(name) if own.kind != "hidden"]
-            texts = [str(own).lower() if isinstance(own, bool) else str(own) for own in _listed(value)]
+            controls = [control for control in self.named(name) if control.kind != "hidden"]
+            texts = [str(choice).lower() if isinstance(choice, bool) else str(choice) for choice in _listed(value)]
             assert controls, f"the page has no {name}"
             if controls[0].kind in ("checkbox", "radio"):
                 assert {*texts} <= {"false", *self.choices(name)}, self.choices(name)
@@ -178,8 +182,8 @@ class Form(HTMLParser):
         return self
 
     def data(self):
-        sent = [own for own in self.controls if own.checked or own.kind not in ("checkbox", "radio")]
-        return [(own.name, re.sub(r"\r\n|\r|\n", "\r\n", own.value)) for own in sent]
+        sent = [control for control in self.controls if control.checked or control.kind not in ("checkbox", "radio")]
+        return [(control.name, re.sub(r"\r\n|\r|\n", "\r\n", control.value)) for control in sent]
 
     def post(self, action, **options):
         return self.lab.request("POST", ADDRESS, data=[*self.data(), ("action", action)], **options)

@@ -182,8 +182,8 @@ class Lab(Client):
         self.executable, self.owner = executable, KeptConnection(options="-c search_path=store")
         self.home = Path(tempfile.mkdtemp(prefix="humor-lab-"))
         inherited = {key: value for key, value in os.environ.items() if key == "HUMOR_CACHE" or "HUMOR_" not in key}
-        own = {f"HUMOR_{key.upper()}": str(value) for key, value in {"home": self.home, **settings}.items()}
-        self.environment = inherited | own | {"PYTHONPATH": str(PLUGIN)}
+        variables = {f"HUMOR_{key.upper()}": str(value) for key, value in {"home": self.home, **settings}.items()}
+        self.environment = inherited | variables | {"PYTHONPATH": str(PLUGIN)}
 
     def __enter__(self):
         return self

@@ -91,8 +91,19 @@ def tls_redis():
     authority, port = trustme.CA(), free_port()
     with public_folder() as folder:
         authority.cert_pem.write_to_path(folder / "authority.pem")
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own := folder / "server.pem")
-        tls = ["--tls-port", port, "--tls-cert-file", own, "--tls-key-file", own, "--tls-auth-clients", "no"]
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+            certificate := folder / "server.pem"
+        )
+        tls = [
+            "--tls-port",
+            port,
+            "--tls-cert-file",
+            certificate,
+            "--tls-key-file",
+            certificate,
+            "--tls-auth-clients",
+            "no",
+        ]
         plain = ["--bind", "127.0.0.1", "--port", 0, "--save", "", "--requirepass", "secret"]
         with serving([servers.binaries() / "valkey-server", *plain, *tls], port, stdout=subprocess.DEVNULL):
             yield port, folder / "authority.pem"

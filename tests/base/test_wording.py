@@ -23,7 +23,7 @@ def texts_in(path):
 
 def flags(command):
     below = command.commands.values() if isinstance(command, click.Group) else ()
-    return {flag for own in command.params for flag in own.opts}.union(*map(flags, below))
+    return {flag for parameter in command.params for flag in parameter.opts}.union(*map(flags, below))
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_the_example_notebook_runs(lab, where, tmp_path):
     finally:
         lab.request("DELETE", "/api/v1/datasets/pronouns?cascade=true")
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    (shown,) = (html for own in outputs if "Experiment" in (html := own.get("data", {}).get("text/html", "")))
+    (shown,) = (html for output in outputs if "Experiment" in (html := output.get("data", {}).get("text/html", "")))
     assert f'href="{lab.url}/experiments/' in shown
     assert "Supported: Words tell more than pronouns" in shown
     assert not any("Warning" in output.get("text", "") for output in outputs)

@@ -35,13 +35,13 @@ def source(write):
 @pytest.fixture
 def guess(source):
     def guess(content, name="rows.csv", to_predict=False, **options):
-        own = source(content, name)
-        shown = previewing.preview(own, ReadOptions(**options), Purpose(guess=True, to_predict=to_predict))
+        file = source(content, name)
+        shown = previewing.preview(file, ReadOptions(**options), Purpose(guess=True, to_predict=to_predict))
         if shown.is_refused:
             with pytest.raises(HumorError):
-                list(Reader([own], shown.options))
+                list(Reader([file], shown.options))
             return shown, []
-        examples = list(Reader([own], shown.options))
+        examples = list(Reader([file], shown.options))
         assert (examples[: previewing.ROWS_SHOWN], len(examples)) == (shown.examples, shown.splits.total())
         return shown, examples
 
@@ -66,18 +66,18 @@ OWN_NAMES = {
 def test_the_long_column_is_the_text_and_the_two_valued_one_the_label(guess, name):
     for content in (as_csv(OWN_NAMES[name]), workbook(only=OWN_NAMES[name])):
         _, examples = guess(content)
-        assert [(own.text, own.label) for own in examples] == list(zip(LINES, LABELS, strict=True))
+        assert [(example.text, example.label) for example in examples] == list(zip(LINES, LABELS, strict=True))
 
 
 def test_a_score_is_the_rating(guess):
-    assert [own.rating for own in guess(as_csv(OWN_NAMES["kinds"]))[1]] == list(range(12))
+    assert [example.rating for example in guess(as_csv(OWN_NAMES["kinds"]))[1]] == list(range(12))
 
 
 def test_without_a_preview_yes_and_no_are_refused_as_texts(source):
-    own = source(as_csv(OWN_NAMES["a usual name on yes and no"]))
+    file = source(as_csv(OWN_NAMES["a usual name on yes and no"]))
     with pytest.raises(HumorError, match=r"'Joke' is named like texts, but holds 'yes', 'no'. .* in 'Line'"):
-        list(Reader([own], ReadOptions()))
-    assert len(list(Reader([own], ReadOptions(text="Joke")))) == 12
+        list(Reader([file], ReadOptions()))
+    assert len(list(Reader([file], ReadOptions(text="Joke")))) == 12
 
 
 def test_a_label_is_found_in_a_file_that_is_sorted_by_it(guess):
@@ -90,7 +90,7 @@ def test_which_of_two_unknown_values_is_humorous_is_asked(guess):
     assert guess(content + "One, too many,Red\n")[0].label_values == {"Red": 6, "Blue": 6}
     shown, _ = guess(content)
     assert (shown.is_refused, shown.label_values) == (True, {"Red": 6, "Blue": 6})
-    assert [own.label for own in guess(content, positive="Red")[1]] == LABELS
+    assert [example.label for example in guess(content, positive="Red")[1]] == LABELS
 
 
 def test_five_kinds_are_no_label(guess):
@@ -100,7 +100,7 @@ def test_five_kinds_are_no_label(guess):
 
 def test_choices_stand_unless_the_file_lacks_what_they_name(guess):
     content = as_csv(OWN_NAMES["kinds"])
-    assert {own.label for own in guess(content, label="")[1]} == {None}
+    assert {example.label for example in guess(content, label="")[1]} == {None}
     assert guess(content, positive="news")[1][0].label == 0
     shown, _ = guess(content, text="Wording", label="Type", positive="joke")
     assert (shown.options.text, shown.options.label, shown.options.positive) == ("Line", "Kind", "pun")
@@ -108,7 +108,7 @@ def test_choices_stand_unless_the_file_lacks_what_they_name(guess):
 
 def test_the_other_half_of_a_pair_is_guessed(guess):
     _, examples = guess(as_csv(table("Ask,n,Reply", ["Why so?"] * 12, range(12), LINES)), setup="Ask")
-    assert [own.punchline for own in examples] == LINES
+    assert [example.punchline for example in examples] == LINES
 
 
 def test_ids_are_guessed_for_a_prediction(guess):
@@ -122,14 +122,14 @@ def test_a_title_above_one_column_is_left_out_with_the_header(guess, header, gap
     rows = [["My favourite jokes"], *gap, [header], *([line] for line in LINES)]
     for content in (workbook(only=rows), "\n".join(",".join(row) for row in rows)):
         shown, examples = guess(content)
-        assert [own.text for own in examples] == LINES
+        assert [example.text for example in examples] == LINES
         assert (shown.header_row, shown.top_rows[0].cells) == (2 + len(gap), ["My favourite jokes"])
 
 
 @pytest.mark.parametrize("top", [[], ["Line"]])
 def test_a_short_first_joke_is_not_taken_for_a_header(guess, top):
     lines = [LINES[0], "Joke", *LINES[1:]] if not top else ["Knock knock", *LINES]
-    assert [own.text for own in guess(workbook(only=[[line] for line in top + lines]))[1]] == lines
+    assert [example.text for example in guess(workbook(only=[[line] for line in top + lines]))[1]] == lines
 
 
 def test_the_fullest_sheet_is_taken_and_the_others_are_named(guess):
@@ -147,18 +147,20 @@ def test_the_fullest_sheet_is_taken_and_the_others_are_named(guess):
 @pytest.mark.parametrize("options", [{}, {"text": "text"}])
 def test_lines_with_one_comma_each_are_whole_texts(source, mark, options):
     lines = [f"Well{mark} {line}" for line in LINES]
-    assert [own.text for own in Reader([source("\n".join(lines), "jokes.txt")], ReadOptions(**options))] == lines
+    assert [
+        example.text for example in Reader([source("\n".join(lines), "jokes.txt")], ReadOptions(**options))
+    ] == lines
 
 
 @pytest.mark.parametrize("mark", [",", ", "])
 def test_a_text_file_with_a_column_of_labels_is_still_a_table(guess, mark):
     content = "".join(f"{line}{mark}{label}\n" for line, label in zip(LINES, spelt("pun", "news"), strict=True))
-    assert [own.label for own in guess(content, "jokes.txt")[1]] == LABELS
+    assert [example.label for example in guess(content, "jokes.txt")[1]] == LABELS
 
 
 @pytest.mark.parametrize("name", [name for name in FORMS if name not in ("title-by-row.csv", "two-lists.json")])
 def test_each_saved_form_needs_no_option(guess, name):
-    assert [(own.text, own.label) for own in guess(FORMS[name][0], name)[1]] == TWO
+    assert [(example.text, example.label) for example in guess(FORMS[name][0], name)[1]] == TWO
 
 
 @pytest.mark.parametrize("form", SAME)
@@ -170,16 +172,16 @@ def test_all_bad_rows_are_counted_and_can_be_had_as_a_file(source, monkeypatch):
     content = (
         b"text,label\n" + "Café,1\nb,0\n".encode() * 600 + b"=Third,2\n" * 30 + b"One, too many,1\n,1\nCut \xff,1\n"
     )
-    own = source(content)
-    shown = previewing.preview(own, ReadOptions())
+    file = source(content)
+    shown = previewing.preview(file, ReadOptions())
     assert (shown.bad, shown.is_refused, shown.complete, shown.bad_rows[0].line) == (32, True, True, 1202)
-    written = b"".join(previewing.bad_rows(own, ReadOptions(), Purpose())).decode("utf-8-sig")
+    written = b"".join(previewing.bad_rows(file, ReadOptions(), Purpose())).decode("utf-8-sig")
     header, *rows = csv.reader(io.StringIO(written))
     assert (header, len(rows)) == (["line", "fault", "text", "label"], 32)
     assert (rows[0][0], rows[0][2:], rows[30][2:]) == ("1202", ["'=Third", "2"], ["One", " too many", "1"])
     assert "‹" not in written
 
     monkeypatch.setattr(previewing, "ROWS_READ", 100)
-    own = source(content.removesuffix(b"Cut \xff,1\n"))
-    assert [previewing.preview(own, ReadOptions(), Purpose(all_rows=all)).bad for all in (False, True)] == [0, 31]
-    assert not previewing.preview(own, ReadOptions()).complete
+    file = source(content.removesuffix(b"Cut \xff,1\n"))
+    assert [previewing.preview(file, ReadOptions(), Purpose(all_rows=all)).bad for all in (False, True)] == [0, 31]
+    assert not previewing.preview(file, ReadOptions()).complete

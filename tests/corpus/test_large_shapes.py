@@ -117,7 +117,9 @@ def test_clauses_end_where_the_plain_pattern_ends_them():
     plain = re.compile(pairing._CLAUSE.pattern.replace(r"(?<!\s)", "").replace(r"[^\S\n]*+", r"\s*").replace("++", "+"))
     chance, pieces = random.Random(0), ["a", " ", " ", "\n", ",", "-", "...", "—", "but"]
     for text in ("".join(chance.choices(pieces, k=12)) for _ in range(3000)):
-        assert [own.end() for own in pairing._CLAUSE.finditer(text)] == [own.end() for own in plain.finditer(text)]
+        assert [match.end() for match in pairing._CLAUSE.finditer(text)] == [
+            match.end() for match in plain.finditer(text)
+        ]
 
 
 @pytest.mark.parametrize(("limit", "message"), [("MAX_MEMORY_BYTES", "of memory"), ("MAX_SECONDS", "takes over 0 s")])

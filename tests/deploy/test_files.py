@@ -8,14 +8,16 @@ from tests.labs import ROOT
 
 def test_compose_publishes_two_loopback_ports_and_watches_each_service(program):
     services = compose.services(program("docker-compose"), compose.new_secrets())
-    ports = {name: [port["host_ip"] for port in own["ports"]] for name, own in services.items() if "ports" in own}
+    ports = {
+        name: [port["host_ip"] for port in service["ports"]] for name, service in services.items() if "ports" in service
+    }
     assert ports == {"web": ["127.0.0.1"], "postgres": ["127.0.0.1"]}
     assert services["postgres"]["volumes"][0]["target"] == "/var/lib/postgresql"
     assert services.pop("migrate")["restart"] == "no"
-    for own in services.values():
-        assert own["restart"] == "unless-stopped"
-        assert own["healthcheck"]["test"]
-        assert not {"container_name", "deploy"} & own.keys()  # they would stop --scale, or need a GPU
+    for service in services.values():
+        assert service["restart"] == "unless-stopped"
+        assert service["healthcheck"]["test"]
+        assert not {"container_name", "deploy"} & service.keys()  # they would stop --scale, or need a GPU
 
 
 @pytest.mark.parametrize("secret", compose.SECRETS)
@@ -37,5 +39,9 @@ def test_the_workflow_passes_actionlint(program):
 
 def test_every_image_can_be_built_with_torch_from_another_index(program):
     values = compose.new_secrets() | {"TORCH_INDEX_URL": "https://wheels.example/cpu"}
-    builds = [own["build"] for own in compose.services(program("docker-compose"), values).values() if "build" in own]
+    builds = [
+        service["build"]
+        for service in compose.services(program("docker-compose"), values).values()
+        if "build" in service
+    ]
     assert [build["args"] for build in builds] == [{"TORCH_INDEX_URL": "https://wheels.example/cpu"}] * 6

@@ -43,9 +43,13 @@ def test_the_demo_runs_from_an_installed_package(place, source):
         user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
     (home / "workers.py").write_text("raise SystemExit('a stray module was imported')")
     inherited = {key: value for key, value in os.environ.items() if key.startswith(("HF_HUB_", "SSL_", "OMP_"))}
-    own = {"HOME": str(home), "PATH": os.defpath}
+    variables = {"HOME": str(home), "PATH": os.defpath}
     done = subprocess.run(
-        [place / "venv/bin/humor", "demo", "--json"], cwd=home, env=inherited | own, stdout=subprocess.PIPE, **user
+        [place / "venv/bin/humor", "demo", "--json"],
+        cwd=home,
+        env=inherited | variables,
+        stdout=subprocess.PIPE,
+        **user,
     )
     assert json.loads(done.stdout)["state"] == "done"
     shutil.rmtree(next(path.parent for path in home.rglob("secrets")))

@@ -44,9 +44,10 @@ def test_among_many_noise_features_none_follows_the_rating():
     random = np.random.default_rng(0)
     rated = examples(np.ones(50), np.arange(50), random.normal(size=50))
     alone = [associations.describe_feature("noise", "noise", random.normal(size=50), rated) for _ in range(60)]
-    assert min(own.rating.p for own in alone) < 0.05
+    assert min(feature.rating.p for feature in alone) < 0.05
     assert all(
-        "no clear relation" in reports.of_rating("noise", own.rating) for own in associations.as_one_family(alone)
+        "no clear relation" in reports.of_rating("noise", feature.rating)
+        for feature in associations.as_one_family(alone)
     )
 
 

@@ -17,7 +17,7 @@ def losses(target, metric, rows, seed):
         return {target.name: target.of_outputs(inputs @ [[1], [1], [0.5], [0]])}
 
     judged = [importance.Scoring(target, (truth > 0).astype(float) if target.classes else truth, metric)]
-    return {own.feature: own for own in importance.losses(predict, x, COLUMNS, judged, np.arange(rows), seed)}
+    return {loss.feature: loss for loss in importance.losses(predict, x, COLUMNS, judged, np.arange(rows), seed)}
 
 
 def test_the_loss_is_the_one_that_theory_gives():
@@ -31,7 +31,7 @@ def test_a_useful_features_interval_is_above_0_and_a_noise_features_holds_it(fol
     holds = []
     for trial in range(40):
         runs = [losses(Binary(name="label"), "accuracy", 90, trial * folds + fold) for fold in range(folds)]
-        useful, noise = (importance.estimate([[own[name] for own in runs]], "accuracy") for name in ("useful", "noise"))
+        useful, noise = (importance.estimate([[run[name] for run in runs]], "accuracy") for name in ("useful", "noise"))
         assert useful.low > 0
         holds.append(noise.low < 0 < noise.high)
     assert np.mean(holds) >= 0.9

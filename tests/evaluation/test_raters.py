@@ -67,7 +67,9 @@ def test_the_ceiling_of_a_label_is_no_lower_than_that_score():
     random = np.random.default_rng(0)
     chances = random.random(3000)
     yes = random.binomial(5, chances)
-    found = raters.agreement(LABEL, (yes > 2) * 1.0, [{"votes_no": 5 - own, "votes_1": own} for own in yes.tolist()])
+    found = raters.agreement(
+        LABEL, (yes > 2) * 1.0, [{"votes_no": 5 - count, "votes_1": count} for count in yes.tolist()]
+    )
     assert 0 < found.ceiling["accuracy"] - np.mean((chances > 0.5) == (yes > 2)) < 0.05
 
 

@@ -25,8 +25,8 @@ class Trial:
         self.metric, self.runs = metric, {}
         for name, by_seed in predictions.items():
             scores = [
-                target.weighted(gold, own, part == np.unique(part)[:, None])[metric]
-                for own, part in zip(by_seed, parts, strict=True)
+                target.weighted(gold, predicted, part == np.unique(part)[:, None])[metric]
+                for predicted, part in zip(by_seed, parts, strict=True)
             ]
             self.runs[name] = np.array(scores)
 
@@ -52,7 +52,7 @@ def cross_validated(trial, signals, *, seeds=1, rows=300, count=10):
     random, y = np.random.default_rng(trial), np.arange(rows) % 2.0
     parts = [folds.deal(np.arange(rows), y, [1] * count, seed) for seed in range(seeds)]
     inputs = [random.normal(size=(rows, 3)) + signal * y[:, None] for signal in signals]
-    return Trial(y, *([nearest_mean(x, y, own) for own in parts] for x in inputs), parts=parts)
+    return Trial(y, *([nearest_mean(x, y, folds) for folds in parts] for x in inputs), parts=parts)
 
 
 def on_test_split(trial, rates, *, groups=500, size=1, seeds=1, luck=0.0, metric="f1"):
@@ -96,7 +96,7 @@ def test_the_luck_of_seeds_is_no_difference():
 def test_equal_errors_in_a_rating_are_no_difference(groups):
     def trial(seed):
         gold, *errors = np.random.default_rng(seed).standard_t(3, size=(3, groups))
-        return Trial(gold, *([gold + own] for own in errors), metric="rmse", target=RATING)
+        return Trial(gold, *([gold + error] for error in errors), metric="rmse", target=RATING)
 
     assert share_found(map(trial, range(TRIALS))) <= MOST_FALSE
 
@@ -140,8 +140,8 @@ def test_a_perfect_score_on_eight_rows_has_the_exact_interval():
 
 def test_labels_that_owe_nothing_to_the_inputs_give_chance():
     estimates = [cross_validated(trial, (0, 0), rows=200).estimate for trial in range(TRIALS)]
-    assert np.mean([own.mean for own in estimates]) == pytest.approx(0.5, abs=0.01)
-    assert np.mean([own.low < 0.5 < own.high for own in estimates]) > 0.9
+    assert np.mean([estimate.mean for estimate in estimates]) == pytest.approx(0.5, abs=0.01)
+    assert np.mean([estimate.low < 0.5 < estimate.high for estimate in estimates]) > 0.9
 
 
 def test_holms_correction():

@@ -65,10 +65,10 @@ def test_pair_accuracy_within_headlines_is_humicroedits_second_subtask(real_data
 
     first, second = (real_data / f"humicroedit/task-{subtask}/test_with_label.csv" for subtask in (1, 2))
     headlines = list(task_files.Humicroedit(Source(first, first.name), "test"))
-    groups = np.unique([own.group_id for own in headlines], return_inverse=True)[1]
-    right, pairs = pair_tally(np.array([own.rating for own in headlines]), np.array(rated(headlines)), groups).sum(
-        axis=0
-    )
+    groups = np.unique([headline.group_id for headline in headlines], return_inverse=True)[1]
+    right, pairs = pair_tally(
+        np.array([headline.rating for headline in headlines]), np.array(rated(headlines)), groups
+    ).sum(axis=0)
     questions = shared_tasks.read_questions("humicroedit-2", Source(second, second.name), ReadOptions())
     entry = write(
         shared_tasks.submission("humicroedit-2", questions.ids, {"rating": rated(questions.examples)}), "entry.zip"

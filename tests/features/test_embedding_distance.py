@@ -41,7 +41,7 @@ def test_it_pools_as_the_model_declares_within_its_positions_and_the_key_says_so
     found = embedding_distance.compute([Text.of_pair(*PAIR)], Context(EmbeddingOptions(**pinned), tmp_path, "cpu"))
 
     inputs = [tokenizer(part, truncation=True, max_length=POSITIONS, return_tensors="pt") for part in PAIR]
-    states = [model(**own).last_hidden_state[0] for own in inputs]
-    vectors = [own[0] if stored == "declared" else own.mean(dim=0) for own in states]
+    states = [model(**encoded).last_hidden_state[0] for encoded in inputs]
+    vectors = [state[0] if stored == "declared" else state.mean(dim=0) for state in states]
     assert pinned.get("pooling") == stored
     assert found["embedding_distance"] == pytest.approx([1 - torch.cosine_similarity(*vectors, dim=0).item()], abs=1e-5)

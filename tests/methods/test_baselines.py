@@ -100,7 +100,7 @@ def test_the_strongest_terms_are_those_that_move_the_decision():
     model = make("tfidf")
     model.fit(Rows([Text(row["text"]) for row in found], targets={"label": np.arange(200.0) % 2}), None)
     for name, words in {"joke": samples.SILLY, "non-joke": samples.SOBER}.items():
-        terms = [own for own in model.strongest_terms(50) if own.of_class == name]
-        assert [own.rank for own in terms] == list(range(1, 51))
-        strongest = [own.term.split()[0] for own in terms if own.unit == "words"][:4]
+        terms = [term for term in model.strongest_terms(50) if term.of_class == name]
+        assert [term.rank for term in terms] == list(range(1, 51))
+        strongest = [term.term.split()[0] for term in terms if term.unit == "words"][:4]
         assert [term in words for term in strongest] == [True] * 4

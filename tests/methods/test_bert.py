@@ -52,9 +52,9 @@ def trainer(examples, model=None, **changes):
 
 
 def accuracy(examples, device, **changes):
-    own = trainer(examples[:120], fresh().to(device), epochs=6, **changes)
-    list(own.steps())
-    return np.mean((infer(own.model, HEADS, examples[120:])[:, 0] > 0) == LABELS[120:])
+    training = trainer(examples[:120], fresh().to(device), epochs=6, **changes)
+    list(training.steps())
+    return np.mean((infer(training.model, HEADS, examples[120:])[:, 0] > 0) == LABELS[120:])
 
 
 @pytest.mark.parametrize("changes", [{"freeze_embeddings": True}, {"precision": "bfloat16"}])
@@ -105,9 +105,9 @@ def test_bfloat16_does_not_round_the_ratings(examples, tmp_path):
     rescale(model := fresh(heads), heads, np.array([50.0]), np.array([1.0]))
     model.save_pretrained(tmp_path)
     exact = infer(model, heads, examples[:40])
-    for own in (model, with_saved_heads(tmp_path, "saved")):
-        with mixed_precision(own, "bfloat16"):
-            mixed = infer(own, heads, examples[:40])
+    for encoder in (model, with_saved_heads(tmp_path, "saved")):
+        with mixed_precision(encoder, "bfloat16"):
+            mixed = infer(encoder, heads, examples[:40])
         assert len(np.unique(mixed)) == 40
         assert mixed == pytest.approx(exact, abs=0.02)
 
@@ -153,10 +153,10 @@ def test_dropout_is_drawn_anew_each_time_and_follows_torchs_seed():
 
 @pytest.mark.parametrize("emphasis", [1e-3, 1e3])
 def test_only_a_gradient_above_the_limit_is_clipped(examples, emphasis):
-    own = Trainer(fresh(), HEADS, examples[:16], LABELS[:16, None], QUICK, emphasis=np.full((16, 1), emphasis))
-    next(own.steps())
+    training = Trainer(fresh(), HEADS, examples[:16], LABELS[:16, None], QUICK, emphasis=np.full((16, 1), emphasis))
+    next(training.steps())
     # After one step, AdamW's mean is a tenth of the gradient that it took.
-    norm = 10 * torch.nn.utils.get_total_norm([state["exp_avg"] for state in own.optimizer.state.values()]).item()
+    norm = 10 * torch.nn.utils.get_total_norm([state["exp_avg"] for state in training.optimizer.state.values()]).item()
     assert norm == pytest.approx(1, abs=1e-3) if emphasis > 1 else 0 < norm < 0.1
 
 

@@ -29,10 +29,13 @@ def rows(count, seed):
     member = {"label": Prediction.of_log_odds(label + random.normal(size=count)), "rating": Prediction(label * 2)}
     features = label[:, None] + random.normal(size=(count, 3))
     kind, topics = (features > 0.5).sum(axis=1).clip(max=2) * 1.0, np.column_stack([features[:, :2] > 0.5, 0 * label])
-    member |= {own.name: own.of_outputs(4 * own.as_outputs(gold) - 2) for own, gold in ((KIND, kind), (TOPICS, topics))}
+    member |= {
+        target.name: target.of_outputs(4 * target.as_outputs(gold) - 2)
+        for target, gold in ((KIND, kind), (TOPICS, topics))
+    }
     kind[0] = topics[1] = np.nan
     targets = {"label": label, "rating": rating, KIND.name: kind, TOPICS.name: topics}
-    outside = {name: own.predicted for name, own in member.items()}
+    outside = {name: prediction.predicted for name, prediction in member.items()}
     return Rows([Text(row["text"]) for row in found], features, targets, [member], outside=outside)
 
 
@@ -119,7 +122,7 @@ def test_classes_and_sets_are_learned_from_words(name):
     def worded(seed):
         texts = [Text(row["text"]) for row in samples.rows(200, seed)]
         words = [samples.SILLY[:4], samples.SILLY[4:], samples.SOBER]
-        has = np.array([[text.text[:-1].split()[-1] in own for own in words] for text in texts], dtype=float)
+        has = np.array([[text.text[:-1].split()[-1] in of_class for of_class in words] for text in texts], dtype=float)
         topics = np.column_stack([has[:, 0], has[:, 0] + has[:, 1], 0 * has[:, 0]])
         return Rows(texts, targets={KIND.name: has.argmax(axis=1) * 1.0, TOPICS.name: topics})
 

@@ -37,7 +37,7 @@ def test_rate_limits_errors_silence_and_nonsense_are_retried():
         said = asking(server.url, retries=6, concurrency=6).predict(ROWS)["label"]
     np.testing.assert_array_equal(said.predicted, ROWS.targets["label"])
     assert (len(server.requests), len(server.answered), said.probability) == (18, 12, None)
-    assert {(own["model"], own["bearer"]) for own in server.requests} == {("any:8b", f"Bearer {KEY}")}
+    assert {(request["model"], request["bearer"]) for request in server.requests} == {("any:8b", f"Bearer {KEY}")}
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_another_services_key_is_never_sent(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-somebody-else")
     with StandIn() as server:
         asking(server.url, key=None).predict(ROWS)
-    assert {own["bearer"] for own in server.requests} == {"Bearer none"}
+    assert {request["bearer"] for request in server.requests} == {"Bearer none"}
 
 
 def as_gguf(folder, target):
@@ -142,13 +142,15 @@ def as_gguf(folder, target):
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    words, special = tokenizer["model"]["vocab"], {own["content"] for own in tokenizer["added_tokens"]}
+    words, special = tokenizer["model"]["vocab"], {token["content"] for token in tokenizer["added_tokens"]}
     tokens = sorted(words, key=words.get)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if own in special else gguf.TokenType.NORMAL for own in tokens])
-    writer.add_token_merges([own if isinstance(own, str) else " ".join(own) for own in tokenizer["model"]["merges"]])
+    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_token_merges(
+        [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)

@@ -41,7 +41,7 @@ def test_on_random_labels_the_winner_looks_good_inside_and_stays_at_chance_on_th
 @pytest.mark.parametrize("has_dev", [True, False])
 def test_the_best_candidate_is_the_one_that_predicts_and_is_saved(has_dev, tmp_path):
     x = np.random.default_rng(0).normal(size=(300, 2))
-    train, dev, test = (rows(own, own[:, 0] * 3, "rating") for own in np.split(x, 3))
+    train, dev, test = (rows(part, part[:, 0] * 3, "rating") for part in np.split(x, 3))
     entry, target = {"name": "r", "method": "ridge", "features": ["ambiguity"]}, Number(name="rating")
     model, loaded = (make(entry | {"search": {"alpha": [1000, 0.01, 10]}}, target) for _ in range(2))
     plain = make(entry | {"alpha": 0.01}, target)
@@ -49,10 +49,14 @@ def test_the_best_candidate_is_the_one_that_predicts_and_is_saved(has_dev, tmp_p
     plain.fit(train, None)
     model.save(tmp_path)
     loaded.load(tmp_path)
-    assert [(own.chosen, own.metric) for own in model.trials] == [(False, "rmse"), (True, "rmse"), (False, "rmse")]
-    assert {own.compared_on for own in model.trials} == {"dev" if has_dev else "folds"}
-    for own in (model, loaded):
-        np.testing.assert_array_equal(own.predict(test)["rating"].predicted, plain.predict(test)["rating"].predicted)
+    assert [(trial.chosen, trial.metric) for trial in model.trials] == [
+        (False, "rmse"),
+        (True, "rmse"),
+        (False, "rmse"),
+    ]
+    assert {trial.compared_on for trial in model.trials} == {"dev" if has_dev else "folds"}
+    for fitted in (model, loaded):
+        np.testing.assert_array_equal(fitted.predict(test)["rating"].predicted, plain.predict(test)["rating"].predicted)
 
 
 def test_inner_folds_keep_groups_whole_and_hide_the_gold(monkeypatch):
@@ -61,7 +65,7 @@ def test_inner_folds_keep_groups_whole_and_hide_the_gold(monkeypatch):
     monkeypatch.setattr(Svm, "predict", lambda self, held: seen.append(held) or predict(self, held))
     groups = np.arange(60) // 3
     make(samples.svm("ambiguity", search={"C": [1]})).fit(rows(groups[:, None] * 1.0, groups % 2, groups=groups), None)
-    assert [len(own.texts) for own in seen] == [48, 12] * 5 + [60]
+    assert [len(given.texts) for given in seen] == [48, 12] * 5 + [60]
     for train, held in zip(seen[:-1:2], seen[1::2], strict=True):
         assert not held.targets
         assert set(train.groups).isdisjoint(held.groups)
@@ -108,7 +112,7 @@ def test_shares_of_the_training_rows_are_nested_stratified_and_of_whole_groups()
     groups = np.arange(1000) // 2
     strata = (groups < 100).astype(float)
     tiny, tenth, half, whole = (share_of(groups, strata, fraction, seed=3) for fraction in (1e-6, 0.1, 0.5, 1))
-    assert [(own.sum(), strata[own].sum()) for own in (tiny, tenth, half, whole)] == [
+    assert [(mask.sum(), strata[mask].sum()) for mask in (tiny, tenth, half, whole)] == [
         (4, 2),
         (100, 20),
         (500, 100),

@@ -17,7 +17,7 @@ class BestMember(Model):
     """Follows the first member that is within `margin` of the most accurate one on the development rows."""
 
     def fit(self, train, dev):
-        accuracies = np.array([np.mean(own["label"].predicted == dev.targets["label"]) for own in dev.members])
+        accuracies = np.array([np.mean(member["label"].predicted == dev.targets["label"]) for member in dev.members])
         self.state = {"chosen": int(np.argmax(accuracies >= accuracies.max() - self.options.margin))}
 
     def predict(self, rows):

@@ -45,7 +45,7 @@ def test_what_only_follows_from_a_fault_is_not_reported():
 
 @pytest.mark.parametrize("key", ["name", "dataset", "systems"])
 def test_a_missing_section_is_named(key):
-    assert list(problems({own: value for own, value in spec("data", TFIDF).items() if own != key})) == [key]
+    assert list(problems({name: value for name, value in spec("data", TFIDF).items() if name != key})) == [key]
 
 
 def zipped(content):

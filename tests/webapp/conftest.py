@@ -7,8 +7,8 @@ from tests import browsing
 def chromium():
     if not browsing.CHROMIUM:
         pytest.skip("there is no chromium on PATH")
-    with browsing.browser() as own:
-        yield own
+    with browsing.browser() as browser:
+        yield browser
 
 
 @pytest.fixture

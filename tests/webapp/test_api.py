@@ -74,7 +74,7 @@ def test_an_upload_takes_fields_that_look_like_numbers_and_booleans(lab):
 def test_files_of_one_class_are_previewed_and_imported(lab):
     files = {"jokes": ("a.txt", "A duck\nA wig\n"), "non_jokes": ("b.txt", "A tax\n")}
     previews = lab.api("POST", "/previews", files=files)["files"]
-    assert [[row["label"] for row in own["examples"]] for own in previews] == [[1, 1], [0]]
+    assert [[row["label"] for row in preview["examples"]] for preview in previews] == [[1, 1], [0]]
     lab.finish_job(lab.api("POST", "/datasets", data={"name": "by-class"}, files=files))
     exported = lab.request("GET", "/api/v1/datasets/by-class/export").text
     assert [row["label"] for row in csv.DictReader(io.StringIO(exported))] == ["1", "1", "0"]
@@ -102,9 +102,9 @@ def test_results_are_read_compared_and_exported(lab, trained, demo):
     assert {row["level"] for row in items(lab, f"{path}/slices", by="extra.source")} == {"web", "book"}
     wrong = items(lab, f"{path}/mistakes", system="tfidf")
     assert wrong
-    assert all(own["predictions"][0]["predicted"] != own["example"]["label"] for own in wrong)
+    assert all(mistake["predictions"][0]["predicted"] != mistake["example"]["label"] for mistake in wrong)
     differing = items(lab, f"{path}/mistakes", system="tfidf", target="rating", versus="bert")
-    assert [own["system"] for own in differing[0]["predictions"]] == ["tfidf", "bert"]
+    assert [row["system"] for row in differing[0]["predictions"]] == ["tfidf", "bert"]
     compared = lab.api("GET", "/comparison", params={"id": [number, demo["experiment"]], "metric": "accuracy"})
     assert compared["differences"]["dataset"] == compared["datasets"] == ["texts", "sample"]
     assert r"\toprule" in lab.request("GET", f"/api/v1{path}/export?format=tex").text
@@ -152,7 +152,9 @@ def test_the_document_has_each_methods_and_features_options(document):
 
 def test_the_documents_examples_fit_their_schemas(document):
     examples = {
-        name: own["examples"][0] for name, own in document["components"]["schemas"].items() if "examples" in own
+        name: schema["examples"][0]
+        for name, schema in document["components"]["schemas"].items()
+        if "examples" in schema
     }
     assert {"Spec", "Job", "Problem", "SystemRow"} <= examples.keys()
     assert [fault for name, example in examples.items() for fault in faults(document, name, example)] == []

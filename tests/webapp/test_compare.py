@@ -22,7 +22,7 @@ def two(lab, texts):
 
 
 def ids(results):
-    return {"id": [own["experiment"] for own in results]}
+    return {"id": [result["experiment"] for result in results]}
 
 
 def table(page, name):
@@ -49,7 +49,7 @@ def test_a_comparison_says_in_words_what_differs_and_who_lacks_a_system(lab, two
 def test_any_value_is_put_in_words():
     member, feature = {"experiment": 3, "system": "bert"}, {"name": "surprisal", "revision": "0123456789abcdef"}
     assert in_words([member, feature]) == "bert (experiment: 3); surprisal (revision: 0123456)"
-    assert [in_words(own) for own in (True, None, [], ["a", 1])] == ["yes", "not set", "none", "a, 1"]
+    assert [in_words(value) for value in (True, None, [], ["a", 1])] == ["yes", "not set", "none", "a, 1"]
 
 
 def test_a_comparison_is_exported(lab, two):
@@ -62,7 +62,7 @@ def test_a_comparison_is_exported(lab, two):
         if row["metric"] == "f1_macro"
     }
     assert found == {
-        (own["experiment"], row["name"]): row["metrics"]["f1_macro"] for own in two for row in own["systems"]
+        (result["experiment"], row["name"]): row["metrics"]["f1_macro"] for result in two for row in result["systems"]
     }
     assert rf"only\_here & not run & {found[two[1]['experiment'], 'only_here']:.4f}" in export("tex")
     assert export("md").startswith(f"| F1 (macro) | {two[0]['experiment']}. test (texts) |")

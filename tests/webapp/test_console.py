@@ -100,8 +100,11 @@ def test_a_huge_cell_is_refused_before_it_is_sent(lab):
 def test_an_endless_answer_is_refused(lab, monkeypatch):
     monkeypatch.setattr(console, "MAX_EXPORT_BYTES", 10**6)
     query = "select repeat('x', 1000), generate_series(1, 1000000000)"
-    with pytest.raises(console.QueryError, match="Select less"), console.run(query, "console", 60, bounded=True) as own:
-        list(own.rows)
+    with (
+        pytest.raises(console.QueryError, match="Select less"),
+        console.run(query, "console", 60, bounded=True) as answer,
+    ):
+        list(answer.rows)
 
 
 def test_the_consoles_temporary_files_are_capped(lab):

@@ -24,7 +24,7 @@ NOT_FOR_PEOPLE = {
 # Folded sections count too. A spec's own TOML, a query and an example of the API do not.
 TEXT = """() => {
     const copy = document.querySelector('main').cloneNode(true);
-    copy.querySelectorAll('textarea, pre, .chart').forEach(own => own.remove());
+    copy.querySelectorAll('textarea, pre, .chart').forEach(element => element.remove());
     return copy.textContent;
 }"""
 # The API's page repeats one kind of table, on which axe would spend most of the time.
@@ -40,12 +40,12 @@ def faults_of(page):
     for name, pattern in NOT_FOR_PEOPLE.items():
         if found := re.search(f".{{0,60}}(?:{pattern}).{{0,60}}", text):
             yield f"{name}: {found[0]}"
-    page.evaluate("[...document.querySelectorAll('details')].slice(0, 15).forEach(own => own.open = true)")
+    page.evaluate("[...document.querySelectorAll('details')].slice(0, 15).forEach(element => element.open = true)")
     for rule in Axe().run(page, context={"exclude": [MORE_SCHEMAS]}).response["violations"]:
         if rule["impact"] in ("serious", "critical"):
             yield f"{rule['id']}: {rule['nodes'][0]['html'][:200]}"
     page.set_viewport_size(PHONE)
-    page.evaluate("Promise.all([...document.querySelectorAll('.chart')].map(own => Plotly.Plots.resize(own)))")
+    page.evaluate("Promise.all([...document.querySelectorAll('.chart')].map(chart => Plotly.Plots.resize(chart)))")
     if (width := page.evaluate("document.documentElement.scrollWidth")) > PHONE["width"]:
         yield f"{width} pixels wide on a phone"
     page.set_viewport_size(DESKTOP)
@@ -63,7 +63,9 @@ def tour(chromium, lab, paths, without=()):
         if path == MISSING:
             logged.pop()  # the browser's own note of the 404
         charts[path] = page.locator(".chart").count()
-        for link in page.eval_on_selector_all("a[href^='/']", "all => all.map(own => own.getAttribute('href'))"):
+        for link in page.eval_on_selector_all(
+            "a[href^='/']", "all => all.map(element => element.getAttribute('href'))"
+        ):
             with suppress(HTTPException):
                 if (endpoint := routes.match(urlsplit(link).path)[0]) not in known:
                     known.add(endpoint)
@@ -82,7 +84,7 @@ def unfinished_work(lab, texts, gate):
     busy = lab.submit(spec(texts, samples.svm({"name": "letters", "gate": str(gate)}), folds=2))
     running = until(lambda: lab.jobs(busy, "running"))[0].job
     return busy, [
-        *(f"/experiments/{own}{tab}" for own in (failed, busy) for tab in ("", "/errors", "/slices")),
+        *(f"/experiments/{experiment}{tab}" for experiment in (failed, busy) for tab in ("", "/errors", "/slices")),
         f"/compare?id={failed}&id={busy}",
         f"/jobs/{refused['job']}",
         f"/jobs/{running}",

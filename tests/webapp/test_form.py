@@ -66,7 +66,7 @@ def test_the_defaults_suit_a_tiny_dataset_of_any_kind(lab, columns, targets):
 def test_an_earlier_experiments_system_can_be_picked_as_a_member(form, lab, texts):
     earlier = lab.run(spec(texts, TFIDF, **samples.SPLITS, controls=False))["experiment"]
     form = form.add("average")
-    (choice,) = [own for own in form.choices("systems.1.members") if own.endswith(f"= {earlier} }}")]
+    (choice,) = [member for member in form.choices("systems.1.members") if member.endswith(f"= {earlier} }}")]
     _, pinned = queued(form.change({"systems.1.members": ["TF-IDF", choice]}))
     assert pinned["systems"][1]["members"][1] == {"system": "tfidf", "experiment": earlier}
 
@@ -124,10 +124,11 @@ def test_a_value_of_the_wrong_type_under_any_key_gets_an_error(lab, texts, value
         )
 
     systems = [
-        table(catalog.methods()[own].options, method=f'"{own}"', sweep=value) for own in ("svm", "stack", "given")
+        table(catalog.methods()[method].options, method=f'"{method}"', sweep=value)
+        for method in ("svm", "stack", "given")
     ]
     text = f'name = {value}\ndataset = "{texts}"\nseeds = {value}\n[evaluation]\n{table(specs.Evaluation)}\n'
-    text += "".join(f"[[systems]]\n{own}\n" for own in [*systems, f"method = {value}"])
+    text += "".join(f"[[systems]]\n{system}\n" for system in [*systems, f"method = {value}"])
     form = Form.of_toml(lab, f"{text}[[claims]]\n{table(specs.Claim)}").press("queue")
     assert "Nothing was queued" in form.text
     assert form.change({"targets": ["rating"], "protocol": "folds", "systems.0.name": "new"}).add("stack").errors
@@ -155,7 +156,7 @@ def test_an_experiment_that_kept_only_its_pinned_spec_is_cloned_without_pins_and
     pinned = lab.sql("select spec from lab.experiments where experiment = %s", original)[0].spec
     raw = spec_text.unpinned(pinned, ["train"])
     assert raw["systems"] == [
-        {key: own for key, own in samples.bert().items() if key != "epochs"},
+        {key: value for key, value in samples.bert().items() if key != "epochs"},
         svm("letters", name="svm (C=0.1)", C=0.1),
         svm("letters", name="svm (C=1)"),
     ]

@@ -77,7 +77,7 @@ def test_given_picks_a_column_and_prompt_takes_paragraphs(form):
 
 def test_ticked_targets_go_to_the_systems_that_can_predict_them(form):
     form = form.add("majority").change({"targets": ["label", "rating", "extra.votes"]})
-    assert [own.get("targets") for own in form.spec["systems"]] == [["label", "rating", "extra.votes"], None]
+    assert [system.get("targets") for system in form.spec["systems"]] == [["label", "rating", "extra.votes"], None]
     form = form.change({"kinds.extra.votes": "classes"})
     assert form.spec["evaluation"]["kinds"] == {"extra.votes": "classes"}
     assert "kinds" not in form.change({"targets": ["label"]}).spec["evaluation"]

@@ -15,7 +15,7 @@ from humor_core.specs.targets import KINDS
 from tests.forms import ADDRESS, Form, Serverless
 
 AWKWARD = ["a, b", '"q"', "1", "true", "[x]", "<b>&amp;", "é😀", "a.b", "C=1 (x)", "a\\b", "#", "{x}", "it's", ":share"]
-NAMES = st.sampled_from(AWKWARD) | st.text("abXY 0,.'\"=<é", min_size=1, max_size=6).map(lambda own: f"n{own}n")
+NAMES = st.sampled_from(AWKWARD) | st.text("abXY 0,.'\"=<é", min_size=1, max_size=6).map(lambda text: f"n{text}n")
 TEXTS = NAMES | st.sampled_from([" query: ", "two\nlines {text}", "\n{text}\t"])
 TARGETS = st.sampled_from(["label", "rating", "extra.votes", "extra.a, b", "share.votes_no"])
 
@@ -23,8 +23,8 @@ TARGETS = st.sampled_from(["label", "rating", "extra.votes", "extra.a, b", "shar
 def values(key, schema):
     """Valid values of an option, from its schema, so that a new option is covered with no edit here."""
     if "anyOf" in schema:
-        return st.one_of([values(key, own) for own in schema["anyOf"] if own.get("type") != "null"])
-    if listed := schema.get("enum") or [schema[own] for own in ["const"] if own in schema]:
+        return st.one_of([values(key, option) for option in schema["anyOf"] if option.get("type") != "null"])
+    if listed := schema.get("enum") or [schema[keyword] for keyword in ["const"] if keyword in schema]:
         return st.sampled_from(listed)
     low, high = schema.get("minimum", schema.get("exclusiveMinimum", -9)), schema.get("maximum", 0.99)
     match schema.get("type"):
@@ -43,8 +43,8 @@ def values(key, schema):
 
 
 def options(model, *left_out):
-    own = {key: schema for key, schema in model.model_json_schema()["properties"].items() if key not in left_out}
-    return {key: values(key, schema) for key, schema in own.items()}
+    schemas = {key: schema for key, schema in model.model_json_schema()["properties"].items() if key not in left_out}
+    return {key: values(key, schema) for key, schema in schemas.items()}
 
 
 def is_valid(raw):
@@ -65,8 +65,8 @@ def enrich(draw, raw, holder, choices):
 
 def draw_feature(draw):
     name = draw(st.sampled_from([*catalog.features(), "extra.length", "my, own"]))
-    own = options(catalog.features()[name].options) if name in catalog.features() else {}
-    chosen = draw(st.fixed_dictionaries({}, optional=own))
+    strategies = options(catalog.features()[name].options) if name in catalog.features() else {}
+    chosen = draw(st.fixed_dictionaries({}, optional=strategies))
     return {"name": name, **chosen} if chosen else name
 
 
@@ -86,11 +86,15 @@ def draw_system(draw, raw, name):
     if not is_valid(raw):
         raw["systems"][-1] = {"name": name, "method": "tfidf"}
         return
-    own = options(method.options, "name", "method", "targets", "search", *needed)
-    varied = {key: st.lists(own[key], min_size=1, max_size=2) for key in own if key not in ("published", "answers")}
+    strategies = options(method.options, "name", "method", "targets", "search", *needed)
+    varied = {
+        key: st.lists(strategies[key], min_size=1, max_size=2)
+        for key in strategies
+        if key not in ("published", "answers")
+    }
     table = st.sampled_from(list(varied)).flatmap(lambda key: st.fixed_dictionaries({key: varied[key]}))
     enrich(draw, raw, entry, {"targets": st.lists(TARGETS, min_size=1, unique=True), "sweep": table, "search": table})
-    enrich(draw, raw, entry, {key: own[key] for key in own if key not in entry.get("sweep", ())})
+    enrich(draw, raw, entry, {key: strategies[key] for key in strategies if key not in entry.get("sweep", ())})
 
 
 @st.composite
@@ -123,11 +127,12 @@ def outline(raw):
         return [use if isinstance(use, str) else use["name"] for use in entry["features"]]
 
     systems = [
-        {"method": own["method"]} | ({"features": names(own)} if "features" in own else {}) for own in raw["systems"]
+        {"method": system["method"]} | ({"features": names(system)} if "features" in system else {})
+        for system in raw["systems"]
     ]
-    targets = [{"targets": own["targets"]} if "targets" in own else {} for own in raw["systems"]]
+    targets = [{"targets": system["targets"]} if "targets" in system else {} for system in raw["systems"]]
     claims = [{} for _ in raw.get("claims", ())]
-    return {"systems": [own | more for own, more in zip(systems, targets, strict=True)], "claims": claims}
+    return {"systems": [system | more for system, more in zip(systems, targets, strict=True)], "claims": claims}
 
 
 def meaning(raw):

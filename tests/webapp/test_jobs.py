@@ -15,7 +15,7 @@ from tests.webapp.test_double_clicks import click_twice
 def links(lab, job, **query):
     """Where the job's row leads."""
     rows = lab.request("GET", "/jobs", params=query).text.split("<tr>")
-    (row,) = (own for own in rows if f'href="/jobs/{job}"' in own)
+    (row,) = (html for html in rows if f'href="/jobs/{job}"' in html)
     return re.findall(r'href="(.*?)"', row)[1:]
 
 
@@ -52,7 +52,7 @@ def test_each_job_is_listed_with_a_link_to_its_result(lab):
 
 
 def test_cancel_on_an_experiments_job_stops_the_experiment(lab, gated):
-    shared, fit = (next(own.job for own in lab.jobs(gated) if own.kind == kind) for kind in ("features", "fit"))
+    shared, fit = (next(job.job for job in lab.jobs(gated) if job.kind == kind) for kind in ("features", "fit"))
     page = lab.request("GET", f"/jobs/{fit}").text
     assert f'action="/experiments/{gated}/cancel"' in page
     assert f"goes on for experiment {gated}" in lab.request("POST", f"/jobs/{shared}/cancel").text
@@ -63,7 +63,7 @@ def test_cancel_on_an_experiments_job_stops_the_experiment(lab, gated):
 def test_a_double_click_on_cancel_or_retry_ends_on_the_experiments_page(lab, gated):
     for action, states in (("cancel", ["cancelled"]), ("retry", ["queued", "running"])):
         answers = click_twice(lab, f"/experiments/{gated}/{action}", {})
-        assert {(own.status_code, own.url) for own in answers} == {(200, f"{lab.url}/experiments/{gated}")}
+        assert {(answer.status_code, answer.url) for answer in answers} == {(200, f"{lab.url}/experiments/{gated}")}
         assert lab.state(gated) in states
 
 

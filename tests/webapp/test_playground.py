@@ -31,11 +31,11 @@ def test_a_pair_is_placed_among_the_pairs_that_have_a_value(lab, demo, pairs):
         rf"Its surprisal is higher than that of (\d+)% of the {len(pairs)} pairs", placed(lab, job, demo["dataset"])
     )
     assert int(said[1]) == pytest.approx(
-        100 * sum(own.surprisal < pairs[0].surprisal for own in pairs) / len(pairs), abs=1.5
+        100 * sum(pair.surprisal < pairs[0].surprisal for pair in pairs) / len(pairs), abs=1.5
     )
 
     new = [{"setup": f"Number {at}?", "punchline": "Never scored."} for at in range(38)]
-    partly = lab.upload([{"setup": own.setup, "punchline": own.punchline} for own in pairs[:2]] + new)
+    partly = lab.upload([{"setup": pair.setup, "punchline": pair.punchline} for pair in pairs[:2]] + new)
     assert f"of the 2 pairs in {partly} that have a value, out of 40" in placed(lab, job, partly)
 
 
@@ -61,11 +61,11 @@ def test_every_finished_system_can_be_asked_however_old(lab, demo, trained):
     try:
         offered = re.findall(r'<option value="(\d+):(.*?)"', lab.request("GET", "/playground").text)
     finally:
-        lab.private("delete from experiments where id = any(%s)", [own.id for own in unfinished])
+        lab.private("delete from experiments where id = any(%s)", [row.id for row in unfinished])
     for result in (demo, trained):
         real = [system["name"] for system in result["systems"] if not system["control"]]
         assert [html.unescape(name) for number, name in offered if int(number) == result["experiment"]] == real
-    assert not {int(number) for number, _ in offered} & {own.id for own in unfinished}
+    assert not {int(number) for number, _ in offered} & {row.id for row in unfinished}
 
 
 def test_blank_tokens_are_visible(lab):
@@ -74,4 +74,4 @@ def test_blank_tokens_are_visible(lab):
     for shown in (re.findall(r'class="token".*?>(.*?)<small>', page), re.findall(r"<tr><td><code>(.*?)</code>", page)):
         assert {"␣", "⇥", "↵", " it"} <= set(shown)
     assert f'href="/playground?job={job}"' in lab.request("GET", f"/jobs/{job}").text
-    assert [pages.visible(own) for own in ("", "\u200d", "\xa0", ".\n")] == ["·", "U+200D", "U+00A0", ".↵"]
+    assert [pages.visible(token) for token in ("", "\u200d", "\xa0", ".\n")] == ["·", "U+200D", "U+00A0", ".↵"]

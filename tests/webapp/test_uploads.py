@@ -34,19 +34,19 @@ class Page(HTMLParser):
         assert not NOT_FOR_PEOPLE.findall(self.text)
 
     def handle_starttag(self, tag, attributes):
-        own = dict(attributes)
+        element = dict(attributes)
         if tag == "select":
-            self.select = own["name"]
+            self.select = element["name"]
         elif tag == "option":
-            self.lists.setdefault(self.select, []).append(own["value"])
-            if "selected" in own or self.select not in self.fields:
-                self.fields[self.select] = own["value"]
-        elif tag == "input" and (own["type"] in ("text", "hidden") or "checked" in own):
-            self.fields[own["name"]] = own["value"]
+            self.lists.setdefault(self.select, []).append(element["value"])
+            if "selected" in element or self.select not in self.fields:
+                self.fields[self.select] = element["value"]
+        elif tag == "input" and (element["type"] in ("text", "hidden") or "checked" in element):
+            self.fields[element["name"]] = element["value"]
         elif tag == "a":
-            self.links.append(own["href"])
-        elif own.get("id") == "start":
-            self.ready = "disabled" not in own
+            self.links.append(element["href"])
+        elif element.get("id") == "start":
+            self.ready = "disabled" not in element
 
     def handle_data(self, data):
         self.pieces.append(data)

@@ -30,7 +30,7 @@ def test_an_export_with_a_column_added_imports_as_a_feature(lab, humor, tmp_path
     frame = getattr(pandas, f"read_{kind}")(path, **({"engine": "openpyxl"} if kind == "excel" else {}))
     assert ("example_id" in frame, "letters" in frame) == (bool(flags), "--with-features" in flags)
     getattr(frame.assign(mine=frame["text"].str.len())[::-1], f"to_{kind}")(path)
-    assert [own["feature"] for own in humor("features", "import", name, path, "--json")] == ["mine"]
+    assert [imported["feature"] for imported in humor("features", "import", name, path, "--json")] == ["mine"]
     assert values(lab, name, "mine") == {row["text"]: len(row["text"]) for row in rows}
 
 

@@ -35,15 +35,15 @@ def found():
 
 @pytest.fixture(scope="module")
 def client(lab):
-    with Lab(lab.url, lab.token) as own:
-        yield own
+    with Lab(lab.url, lab.token) as connected:
+        yield connected
 
 
 @pytest.fixture(scope="module")
 def dataset(lab, client, found):
     """With an imported feature for the test split alone: the probabilities of absurd, irony and pun."""
     name, tested = lab.upload(found), found[300:]
-    odds = [[0.6 if own == row["kind"] else 0.2 for own in sorted(WORDS)] for row in tested]
+    odds = [[0.6 if kind == row["kind"] else 0.2 for kind in sorted(WORDS)] for row in tested]
     client.import_features(name, pd.DataFrame({"id": [row["id"] for row in tested], "odds": odds}))
     return name
 
@@ -80,7 +80,7 @@ def test_predictions_that_are_30_percent_right_score_030_and_cost_the_others_no_
     assert (mine["metrics"]["accuracy"], guess["metrics"]["accuracy_kind"]) == (0.3, 0.3)
     assert on_split["by_name"]["odds"]["metrics"]["accuracy_kind"] == 1
     assert mine["intervals"]["accuracy"] == pytest.approx([0.21, 0.39], abs=0.01)
-    assert [own["verdict"] for own in on_split["comparisons"] if own["system"] == ODD] == ["better"]
+    assert [test["verdict"] for test in on_split["comparisons"] if test["system"] == ODD] == ["better"]
     assert any("'mine'" in note and "cannot know what it was trained on" in note for note in on_split["notes"])
     assert not lab.sql("select from lab.folds where experiment = %s and excluded", on_split["experiment"])
     page = lab.request("GET", f"/experiments/{on_split['experiment']}/errors", params={"system": "mine"})
@@ -90,7 +90,7 @@ def test_predictions_that_are_30_percent_right_score_030_and_cost_the_others_no_
 def test_a_missing_prediction_is_counted_shown_and_wrong_also_for_an_ensemble(lab, on_split, found):
     right = sum(row["chance"] != "" and (row["chance"] > 0.5) == row["label"] for row in found[300:])
     assert on_split["by_name"]["chance"]["metrics"]["accuracy"] == right / 100
-    counts = {name: own["unanswered"] for name, own in on_split["by_name"].items() if own["unanswered"]}
+    counts = {name: system["unanswered"] for name, system in on_split["by_name"].items() if system["unanswered"]}
     assert counts == {"chance": 1, "guess": 10, "mean": 1}
     assert any(note.startswith("'guess' has no answer for 10 test examples") for note in on_split["notes"])
     assert (
@@ -149,9 +149,9 @@ def test_a_real_submission_gets_its_official_scores(lab, humor, real_data):
 
 def test_the_result_shows_what_each_fold_chose(lab, on_folds, on_split):
     choices = on_folds["by_name"][ODD]["choices"]
-    assert [(own["fold"], own["compared_on"]) for own in choices] == [(0, "folds"), (1, "folds"), (2, "folds")]
+    assert [(choice["fold"], choice["compared_on"]) for choice in choices] == [(0, "folds"), (1, "folds"), (2, "folds")]
     tried = lab.sql("select * from lab.searches where experiment = %s order by fold", on_folds["experiment"])
-    assert [own.settings for own in tried if own.chosen] == [own["settings"] for own in choices]
+    assert [trial.settings for trial in tried if trial.chosen] == [choice["settings"] for choice in choices]
     assert len(tried) == 6
     assert on_split["by_name"][ODD]["choices"][0]["compared_on"] == "dev"
 
@@ -257,7 +257,7 @@ def table(lab, on_split, on_folds):
 
 def test_a_table_has_the_best_in_bold_marks_and_its_protocols(table, on_split):
     rows = {row.split(" & ")[0]: row.split(" & ")[1:] for row in table.splitlines() if row.endswith(r"\\")}
-    best = max(own["metrics"].get("accuracy", 0) for own in on_split["systems"])
+    best = max(system["metrics"].get("accuracy", 0) for system in on_split["systems"])
     bold = {re.search(r"mathbf\{(.*?)\}", cells[0])[1] for cells in rows.values() if "mathbf" in cells[0]}
     assert bold == {f"{best:.3f}"}
     assert rows["mine"][0] == "$0.300$"
@@ -291,7 +291,7 @@ def test_a_servers_answers_are_paid_for_once_and_its_key_is_kept_nowhere(lab, da
     assert any("the reply was 'Hmm'" in note for note in result["notes"])
     archive = zipfile.ZipFile(io.BytesIO(lab.request("GET", f"/experiments/{submitted['experiment']}/export").content))
     assert not any(b"Hmm" in archive.read(name) for name in archive.namelist())
-    assert {own["bearer"] for own in prompt_server.requests} == {f"Bearer {stand_in.KEY}"}
+    assert {request["bearer"] for request in prompt_server.requests} == {f"Bearer {stand_in.KEY}"}
     tables = lab.private("select tablename from pg_tables where schemaname = 'store'")
     query = "select 1 from store.{} t where strpos(t::text, %s) > 0"
     assert [name for (name,) in tables if lab.private(query.format(name), stand_in.KEY)] == []

@@ -44,7 +44,7 @@ def test_classes_and_sets_have_controls_intervals_and_tests(result):
     assert {"Random", "Majority", "Best cue", "All cues"} <= result["by_name"].keys()
     assert words["metrics"]["f1_kind:food"] > 0.8 > result["by_name"]["Random"]["metrics"]["f1_micro_kind"] > 0.1
     assert {"f1_macro_kind", "f1_micro_topics", "f1_topics:river"} <= words["intervals"].keys()
-    assert {own["target"] for own in result["comparisons"] if own["system"] == "tfidf"} == set(TARGETS["targets"])
+    assert {test["target"] for test in result["comparisons"] if test["system"] == "tfidf"} == set(TARGETS["targets"])
     assert sum("'<b>rare</b>'" in note for note in result["notes"]) == 2
 
 
@@ -115,7 +115,7 @@ def test_systems_are_compared_by_pairs_and_set_beside_the_raters(lab, dataset):
     assert low < words["metrics"]["pair_accuracy_votes"] == pytest.approx(accuracy)
     assert accuracy < high
     assert result["by_name"]["Mean"]["metrics"]["pair_accuracy_votes"] == 0.5
-    assert [own["metric"] for own in result["comparisons"]] == ["pair_accuracy_votes"]
+    assert [test["metric"] for test in result["comparisons"]] == ["pair_accuracy_votes"]
     assert any(f"over {pairs} pairs" in note for note in result["notes"])
     (agreement,) = result["raters"]
     assert agreement["ceiling"]["rmse_votes"] == pytest.approx(0.5**0.5)

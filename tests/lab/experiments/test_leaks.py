@@ -69,7 +69,7 @@ def test_development_rows_leak_only_into_a_system_that_is_fit_on_them(lab):
 def test_a_member_from_an_earlier_experiment_brings_its_leaks(lab):
     rows = samples.rows(40, seed=14)
     splits = {"train": rows[:20], "test": rows[20:], "leaky": list(map(shouted, rows[20:]))}
-    name = lab.upload([row | {"split": split} for split, own in splits.items() for row in own])
+    name = lab.upload([row | {"split": split} for split, rows in splits.items() for row in rows])
     earlier = run(lab, name, train="leaky", test="test")["experiment"]
     average = {"name": "average", "method": "average", "members": [{"system": "majority", "experiment": earlier}]}
     assert run(lab, name, average, **samples.SPLITS)["leaks"]["same_text"] == 20

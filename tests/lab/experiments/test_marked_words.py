@@ -33,7 +33,7 @@ def test_a_stored_value_belongs_to_its_span_and_its_alternative(lab, humor, mark
     assert (surprisals[3], *contrasts[2:]) == (None, None, None)
     stored = "select value from lab.features where dataset = %s and feature = 'span_surprisal' order by example_id"
     assert [row.value for row in lab.sql(stored, marked)] == surprisals
-    features = {own["feature"]: own for own in humor("datasets", "show", marked, "--json")["features"]}
+    features = {summary["feature"]: summary for summary in humor("datasets", "show", marked, "--json")["features"]}
     assert (features["span_surprisal"]["without_value"], features["span_contrast"]["without_value"]) == (1, 2)
 
 

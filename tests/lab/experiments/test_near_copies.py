@@ -14,7 +14,7 @@ def reposted(lab):
     rows = [{"text": text, "label": at % 2} for at, text in enumerate(random_texts(160, chance))]
     reposts = [row | {"text": repost(row["text"], chance), "repost": 1} for row in rows[:40]]
     splits = {"train": rows[:120], "test": rows[120:] + reposts}
-    return lab.upload([{"repost": 0, "split": split} | row for split, own in splits.items() for row in own])
+    return lab.upload([{"repost": 0, "split": split} | row for split, rows in splits.items() for row in rows])
 
 
 def test_near_copies_are_counted_and_scores_are_given_without_them(lab, reposted):
@@ -36,7 +36,7 @@ def test_near_copies_are_counted_and_scores_are_given_without_them(lab, reposted
 def test_folds_can_keep_near_copies_on_one_side(lab, reposted):
     majority = {"name": "majority", "method": "majority"}
     usual, similar = (
-        lab.run(samples.spec(reposted, majority, controls=False, grouped=own)) for own in (True, "similar")
+        lab.run(samples.spec(reposted, majority, controls=False, grouped=grouped)) for grouped in (True, "similar")
     )
     assert usual["leaks"]["similar_text"] > 20
     assert similar["leaks"]["similar_text"] == 0

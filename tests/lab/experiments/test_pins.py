@@ -48,7 +48,9 @@ def test_a_prediction_refuses_another_version_of_a_feature(lab, humor, texts, wr
 def test_a_retry_mends_a_model_that_lacked_its_weights_and_keeps_the_finished_systems_pin(lab, humor, write, tmp_path):
     whole, lacking = (shutil.copytree(hub.fetch(samples.SMALL_BERT), tmp_path / name) for name in ("whole", "lacking"))
     (lacking / "model.safetensors").unlink()
-    systems = [svm({"name": "embedding_distance", "model": str(own)}, name=own.name) for own in (whole, lacking)]
+    systems = [
+        svm({"name": "embedding_distance", "model": str(folder)}, name=folder.name) for folder in (whole, lacking)
+    ]
     pairs = [
         dict(zip(("setup", "punchline"), row.pop("text").split(". "), strict=True)) | row for row in samples.rows(12)
     ]
@@ -76,8 +78,8 @@ def test_a_finished_experiment_reads_back_without_its_plugins(humor, plugged, mo
     experiment = plugged["experiment"]
     questions = [("experiments", action, experiment, "--json") for action in ("show", "compare", "slices")]
     before = [humor(*question) for question in questions]
-    monkeypatch.setattr(catalog, "features", lambda: {own.name: own for own in catalog.BUILT_IN_FEATURES})
-    monkeypatch.setattr(catalog, "methods", lambda: {own.name: own for own in catalog.BUILT_IN_METHODS})
+    monkeypatch.setattr(catalog, "features", lambda: {feature.name: feature for feature in catalog.BUILT_IN_FEATURES})
+    monkeypatch.setattr(catalog, "methods", lambda: {method.name: method for method in catalog.BUILT_IN_METHODS})
     assert [humor(*question) for question in questions] == before
     humor("experiments", "export", experiment, "--output", tmp_path / "archive.zip")
     assert b"margin = 0.1" in zipfile.ZipFile(tmp_path / "archive.zip").read("spec.toml")

@@ -8,7 +8,13 @@ from humor_core.lab.experiments.submit import recipes
 
 def test_the_demo_runs_both_papers_methods_and_finds_the_shortcut_that_the_sample_declares(lab, demo):
     assert demo["state"] == "done"
-    assert [own["name"] for own in demo["systems"] if not own["control"]] == ["U", "S", "U+S", "Small BERT", "TF-IDF"]
+    assert [system["name"] for system in demo["systems"] if not system["control"]] == [
+        "U",
+        "S",
+        "U+S",
+        "Small BERT",
+        "TF-IDF",
+    ]
     assert len(demo["claims"]) == 2
     assert "has an exclamation mark" in " ".join(demo["observations"])
     assert re.search("model-written.*on purpose.*60 of its 100 jokes.*and 5 of", demo["notes"][0])

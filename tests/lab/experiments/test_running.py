@@ -38,7 +38,7 @@ def test_scores_agree_with_the_predictions_and_all_systems_share_the_folds(lab, 
     for row in recomputed:
         assert (row.rows, row.same) == (800, True)
         assert result["by_name"][row.system]["metrics"]["accuracy"] == pytest.approx(row.accuracy, abs=2e-3)
-    assert {own["system"]: own["verdict"] for own in result["comparisons"]}["tfidf"] == "better"
+    assert {test["system"]: test["verdict"] for test in result["comparisons"]}["tfidf"] == "better"
 
 
 def test_claims_get_verdicts_and_shuffled_labels_give_chance(lab):
@@ -69,8 +69,8 @@ def test_ratings_are_predicted_without_labels_and_sliced_by_column(lab, humor):
 
 def test_a_share_of_votes_is_a_target(lab):
     counts = [(1, 3, 0), (3, "", 1), (300, 100, 0), (0, 0, 0)]
-    votes = [dict(zip(("votes_no", "votes_1", "votes_2"), own, strict=True)) for own in counts * 10]
-    name = lab.upload([row | own for row, own in zip(samples.rows(40), votes, strict=True)])
+    votes = [dict(zip(("votes_no", "votes_1", "votes_2"), tally, strict=True)) for tally in counts * 10]
+    name = lab.upload([row | tally for row, tally in zip(samples.rows(40), votes, strict=True)])
     result = lab.run(spec(name, TFIDF | {"targets": ["share.votes_no"]}, controls=False))
     golds = "select gold, count(*) from lab.predictions where experiment = %s group by 1 order by 1"
     assert lab.sql(golds, result["experiment"]) == [(0.25, 10), (0.75, 20)]
@@ -82,8 +82,8 @@ def test_imported_features_are_versioned_by_content_and_gaps_leave_examples_out(
     name = lab.upload(rows)
     values = [{"id": row["id"], "hint": "" if at < 3 else row["label"]} for at, row in enumerate(rows)]
     versions = [
-        humor("features", "import", name, write(own), "--json")[0]["version"]
-        for own in ([row | {"hint": 0} for row in values], values[::-1], values)
+        humor("features", "import", name, write(rows), "--json")[0]["version"]
+        for rows in ([row | {"hint": 0} for row in values], values[::-1], values)
     ]
     assert versions[0] != versions[1] == versions[2]
     assert "1 missing: '00000'" in humor("features", "import", name, write(values[1:]), status=1)

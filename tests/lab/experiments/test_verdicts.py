@@ -29,7 +29,7 @@ def constant(lab):
 
 def test_a_constant_system_is_no_better_than_the_strongest_control(constant):
     scores = {system["name"]: system["metrics"]["f1"] for system in constant["systems"] if system["control"]}
-    test = next(own for own in constant["comparisons"] if own["system"] == "svm")
+    test = next(comparison for comparison in constant["comparisons"] if comparison["system"] == "svm")
     assert scores[test["reference"]] == max(scores.values()) == pytest.approx(0.75)
     assert test["verdict"] == "no clear difference"
     assert "one label, “joke”, for every test row" in constant["observations"][0]

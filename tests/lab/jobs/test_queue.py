@@ -98,7 +98,9 @@ def test_a_job_that_stands_still_fails():
 def test_claims_take_turns_between_experiments_and_waiting_work_says_why():
     examples = [Example("train", at + 1, None, None, str(at), None, None, at % 2, None, "{}") for at in range(20)]
     do(lambda session: storing.add_splits(session, storing.create(session, "data", Origin()), examples, no_progress))
-    sweep, small = (do(submission.submit, spec("data", own)).id for own in (TFIDF | {"sweep": {"C": [1, 2]}}, TFIDF))
+    sweep, small = (
+        do(submission.submit, spec("data", system)).id for system in (TFIDF | {"sweep": {"C": [1, 2]}}, TFIDF)
+    )
     assert "No cpu worker is running" in do(progress.of_experiment, small).waiting[0]
     served = []
     for _ in range(6):

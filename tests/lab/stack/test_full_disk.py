@@ -58,7 +58,7 @@ def test_a_lab_refuses_work_deletes_and_recovers_on_a_full_disk(new_lab):
 
             fill(filler)
             lab.humor("experiments", "delete", first)
-            assert [own["experiment"] for own in run("experiments", "list")] == [second]
+            assert [listed["experiment"] for listed in run("experiments", "list")] == [second]
 
             fill(filler)  # the reserve too
             lab.process("postgres").kill()

@@ -24,8 +24,8 @@ FINDINGS = ("state", "systems", "summary", "comparisons", "claims", "observation
 
 @pytest.fixture(scope="module")
 def client(lab):
-    with Lab(lab.url, lab.token) as own:
-        yield own
+    with Lab(lab.url, lab.token) as connected:
+        yield connected
 
 
 def make_study(client, folder):
@@ -43,7 +43,7 @@ def make_study(client, folder):
     glove = {"name": "glove", "vectors": folder / "vectors.txt"}
     first = client.run(spec("study", svm("mine", "both", name="own"), svm(glove), controls=False, **SPLITS))
     other = client.run(spec("study", TFIDF, test_on=["study-other"], controls=False, **SPLITS))
-    members = [{"experiment": own.id, "system": name} for own, name in ((first, "own"), (other, "tfidf"))]
+    members = [{"experiment": earlier.id, "system": name} for earlier, name in ((first, "own"), (other, "tfidf"))]
     systems = [
         svm("mine", glove),
         {"name": "average", "method": "average", "members": members},
@@ -56,13 +56,13 @@ def make_study(client, folder):
 def contents(client, lab, experiment):
     """All that must survive, without the ids that each lab gives."""
     result = lab.api("GET", f"/experiments/{experiment}")
-    own = client.experiment(experiment)
+    opened = client.experiment(experiment)
     return {
         **{key: result[key] for key in FINDINGS},
         "notes": [note for note in result["notes"] if note != NOTE],
-        "predictions": own.predictions.drop(columns=["experiment", "example_id"]).to_json(double_precision=15),
+        "predictions": opened.predictions.drop(columns=["experiment", "example_id"]).to_json(double_precision=15),
         "examples": client.sql(EXAMPLES.format(experiment=experiment)).to_json(),
-        "scores": own.scores.drop(columns="experiment").to_json(double_precision=15),
+        "scores": opened.scores.drop(columns="experiment").to_json(double_precision=15),
     }
 
 
@@ -178,13 +178,16 @@ def test_a_failed_experiment_travels_with_its_errors(client, lab, tmp_path):
 SWELLING = pa.DictionaryArray.from_arrays([0] * 4000, ["x" * 10**6])
 FAULTS = {
     "a newer version": (lambda parts, manifest: manifest.update(version=2), "newer release.* version 2"),
-    "a newer column": (with_table("scores", lambda own: own.append_column("new", own["value"])), "newer release"),
+    "a newer column": (with_table("scores", lambda table: table.append_column("new", table["value"])), "newer release"),
     "a lost file": (lambda parts, manifest: parts.pop("tables/scores.parquet"), "lacks tables/scores"),
     "no Parquet": (lambda parts, manifest: parts.update({"tables/scores.parquet": b"junk"}), "damaged"),
-    "lost examples": (with_table("examples", lambda own: own.slice(50)), "do not fit together"),
-    "repeated rows": (with_table("predictions", lambda own: pa.concat_tables([own, own])), "damaged"),
-    "a text that swells": (with_table("scores", lambda own: pa.table({"system": SWELLING})), "more than 300 MB"),
-    "a model's path": (with_table("fits", lambda own: own.append_column("model_path", own["device"])), "model_path"),
+    "lost examples": (with_table("examples", lambda table: table.slice(50)), "do not fit together"),
+    "repeated rows": (with_table("predictions", lambda table: pa.concat_tables([table, table])), "damaged"),
+    "a text that swells": (with_table("scores", lambda table: pa.table({"system": SWELLING})), "more than 300 MB"),
+    "a model's path": (
+        with_table("fits", lambda table: table.append_column("model_path", table["device"])),
+        "model_path",
+    ),
 }
 
 

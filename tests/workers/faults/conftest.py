@@ -7,6 +7,6 @@ from tests import samples
 @pytest.fixture(scope="package")
 def lab(new_lab):
     """A lab to break, with short leases. `humor up` holds it, as a user's terminal would."""
-    with new_lab(lease_seconds=3, checkpoint_seconds=0.5) as own, own.background("up", "--port", free_port()):
-        own.connect().upload(samples.with_splits(samples.rows(400)), "data")
-        yield own
+    with new_lab(lease_seconds=3, checkpoint_seconds=0.5) as started, started.background("up", "--port", free_port()):
+        started.connect().upload(samples.with_splits(samples.rows(400)), "data")
+        yield started

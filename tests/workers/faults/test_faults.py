@@ -36,7 +36,7 @@ def training(lab, experiment):
 
 @pytest.fixture(scope="module")
 def undisturbed(lab):
-    trains, computes = (lab.run(own)["experiment"] for own in (TRAINING, computing()))
+    trains, computes = (lab.run(raw)["experiment"] for raw in (TRAINING, computing()))
     return lab.outcome(trains), weights(lab, trains), lab.outcome(computes), trains
 
 
