@@ -20,7 +20,7 @@ from humor_core.base.progress import Progress, no_progress
 # Weights as safetensors only, because the other formats can run code when they are loaded.
 COMMON_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 MODEL_FILES = [*COMMON_FILES, "*.spm", "*.codes", "*.jinja"]
-"""Also Marian's and BERTweet's tokenizers, and chat templates."""
+"""The files to download: the common ones, Marian's and BERTweet's tokenizers, and chat templates."""
 MODULE_CONFIGS = "[0-9]_*/config.json"
 MODULE_FILES = [MODULE_CONFIGS, "[0-9]_*/model.safetensors"]
 """What sentence-transformers adds to an encoder, in folders such as 1_Pooling."""

@@ -17,7 +17,7 @@ KEEP_AS_CLASSES = "To keep them as classes, set ‹label› to no column (''), a
 NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d++)([eE][+-]?\d++)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SCIENTIFIC = re.compile(r"[+-]?\d(?:[.,٫](\d++)[eEеЕ]\+?|[eEеЕ]\+)(\d{2,3})")
-"""Without a decimal mark it needs its plus sign, since 5e12 is a good id in hexadecimal."""
+"""Scientific notation. Without a decimal mark it needs its plus sign, since 5e12 is a good id in hexadecimal."""
 ERROR_CELLS = {
     *("#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
     *("#¿NOMBRE?", "#¡VALOR!", "#¡REF!", "#NOM?", "#VALEUR!", "#WERT!", "#BEZUG!", "#NOME?", "#VALOR!", "#VALORE!"),

@@ -12,9 +12,9 @@ CHARACTERS_COUNTED = 200
 LONGEST_CODE = 20
 LETTERS_OF_PROSE = 8
 USUAL_SHARE = 0.95
-"""Of a column's cells. The rest may be slips."""
+"""The share of a column's cells that must fit a description. The rest may be slips."""
 _NO_VALUE = MISSING - {"none", "-"}
-"""Those two may well be the name of a class."""
+"""The marks of a missing value, without two that may well be the name of a class."""
 
 
 @dataclass

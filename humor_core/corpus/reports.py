@@ -35,7 +35,7 @@ class FileReport(FileHash):
     read: int = 0
     stored: int = 0
     skipped: dict[Message, Skipped] = field(default_factory=dict)
-    """By reason."""
+    """The rows that were left out, by reason."""
     labels: dict[str, int | None] = field(default_factory=dict)
     options: dict[str, JsonValue] = field(default_factory=dict)
     """How it was read, where that is not the default."""

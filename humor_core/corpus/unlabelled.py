@@ -14,7 +14,7 @@ from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Example, Source
 
 _ID_LIKE = re.compile(r"(.*[\s_.\-])?(?i:id)|.*[a-z]I[dD]|(?i:id[_\-].*|tweetid)")
-"""As tweet_id, tweetId or id_str, and not as valid or covid."""
+"""A column's name such as tweet_id, tweetId or id_str, and not valid or covid."""
 
 
 @dataclass

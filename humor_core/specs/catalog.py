@@ -201,27 +201,23 @@ PAPER_FEATURES = ["uncertainty", "surprisal", "sim_lch", "sim_wup", "sim_path", 
 """What `features compute` does when it is not told: the features of Table 1 in Xie et al."""
 
 
-def _method(name: str, summary: str, implementation: str, **rest: Any) -> Method:
-    return Method(name, summary, f"humor_core.methods.{implementation}", **rest)
-
-
 _BINARY, _NUMBER, _CLASSES = (KIND_OF_COLUMN["label"],), kinds_for("regression"), kinds_for("classification")
 ALL_KINDS = kinds_for("classification", "regression")
+
+
+def _method(name: str, summary: str, implementation: str, kinds: Collection[str] = ALL_KINDS, **rest: Any) -> Method:
+    """A built-in method, which takes every kind of target unless `kinds` says otherwise."""
+    return Method(name, summary, f"humor_core.methods.{implementation}", kinds=kinds, **rest)
+
+
 BUILT_IN_METHODS = [
-    _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm, kinds=ALL_KINDS),
-    _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge, kinds=ALL_KINDS),
-    _method("linear", "Logistic or ridge regression on features", "linear:Linear", options=b.Linear, kinds=ALL_KINDS),
-    _method("boosting", "Gradient-boosted trees on features", "boosting:Boosting", options=b.Boosting, kinds=ALL_KINDS),
+    _method("svm", "Support vector machine on features", "svm:Svm", options=m.Svm),
+    _method("ridge", "Ridge regression on features", "ridge:Ridge", options=m.Ridge),
+    _method("linear", "Logistic or ridge regression on features", "linear:Linear", options=b.Linear),
+    _method("boosting", "Gradient-boosted trees on features", "boosting:Boosting", options=b.Boosting),
+    _method("tfidf", "Linear models on TF-IDF of characters and words", "tfidf:Tfidf", options=m.Tfidf),
     _method(
-        "tfidf", "Linear models on TF-IDF of characters and words", "tfidf:Tfidf", options=m.Tfidf, kinds=ALL_KINDS
-    ),
-    _method(
-        "bert",
-        "A fine-tuned encoder, with a head for each target",
-        "bert.method:Bert",
-        options=m.Bert,
-        queue="gpu",
-        kinds=ALL_KINDS,
+        "bert", "A fine-tuned encoder, with a head for each target", "bert.method:Bert", options=m.Bert, queue="gpu"
     ),
     _method(
         "prompt",
@@ -229,11 +225,10 @@ BUILT_IN_METHODS = [
         "prompt.method:Prompt",
         options=prompt.Prompt,
         queue="gpu",
-        kinds=ALL_KINDS,
     ),
-    _method("given", "Predictions that were made elsewhere", "given:Given", options=given.Given, kinds=ALL_KINDS),
-    _method("average", "The mean of other systems' outputs", "ensembles:Average", options=m.Average, kinds=ALL_KINDS),
-    _method("stack", "A linear model on other systems' outputs", "ensembles:Stack", options=m.Stack, kinds=ALL_KINDS),
+    _method("given", "Predictions that were made elsewhere", "given:Given", options=given.Given),
+    _method("average", "The mean of other systems' outputs", "ensembles:Average", options=m.Average),
+    _method("stack", "A linear model on other systems' outputs", "ensembles:Stack", options=m.Stack),
     _method(
         "corrected", "Labels corrected by a funniness score", "corrected:Corrected", options=m.Corrected, kinds=_BINARY
     ),
@@ -257,13 +252,7 @@ BUILT_IN_METHODS = [
         kinds=_NUMBER,
         control=Control("Length", reads_one_cue=True),
     ),
-    _method(
-        "all_cues",
-        "A linear model on all surface cues",
-        "controls:AllCues",
-        kinds=ALL_KINDS,
-        control=Control("All cues"),
-    ),
+    _method("all_cues", "A linear model on all surface cues", "controls:AllCues", control=Control("All cues")),
 ]
 
 

@@ -46,7 +46,7 @@ class Choice(NamedTuple):
     """The copies to drop, and the report on them."""
 
     dropped: set[int]
-    """Positions among the copies."""
+    """The positions of the copies to drop."""
     report: Deduplication
 
 

@@ -98,7 +98,7 @@ class _Words:
     ids: np.ndarray
     """All texts' words in a row, each as its place in the vocabulary."""
     starts: np.ndarray
-    """(texts + 1,)"""
+    """Where each text's words begin in `ids`, and last where they all end: (texts + 1,)."""
     slack: np.ndarray
     """For each text, how many of its words one dropped word may cost."""
     vocabulary: int

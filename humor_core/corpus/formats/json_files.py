@@ -20,7 +20,7 @@ Records = Iterator[tuple[int, UserObject | str]]
 CHUNK_CHARACTERS = 2**20
 WRAPPING_DEPTH = 3
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
-"""Its group is half of a surrogate pair."""
+"""An escaped backslash or surrogate. Its group matches half of a surrogate pair that stands alone."""
 _BLANKS = re.compile(r"\s*")
 
 

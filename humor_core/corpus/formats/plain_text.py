@@ -11,7 +11,7 @@ Lines = Callable[[], Iterable[str]]
 FORMAT = "text, one example"
 SAMPLE_LINES = 2000
 LONGEST_USUAL_JOKE = 20
-"""In lines. Longer groups are more likely sections of one-liners."""
+"""The most lines that a joke usually has. Longer groups are more likely sections of one-liners."""
 _RULE = re.compile(r"%%?|-{3,}|={3,}|\*{3,}|_{3,}")
 """A line between jokes, as in the files of `fortune`."""
 

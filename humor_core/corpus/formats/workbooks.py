@@ -146,7 +146,7 @@ class _Sheet:
         self.errors: Errors = defaultdict(dict)
         self.characters = self.filled = self.row = self.column = 0
         self.lowest = self.rightmost = (0, 0)
-        """As (row, column)."""
+        """The filled cells that lie furthest down and furthest right, as (row, column)."""
         self.kind, self.in_value = "", False
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:

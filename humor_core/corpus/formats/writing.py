@@ -18,7 +18,7 @@ Rows = Iterable[Sequence[Any]]
 CHUNK_ROWS, CHUNK_CHARACTERS = 2000, 10_000_000
 SHEET_ROWS, SHEET_CELL_CHARACTERS = 1_048_576, 32_767
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
-"""As Postgres spells them, in its own JSON too."""
+"""Postgres's spelling of the floats that are not finite, which it uses in its JSON too."""
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 

@@ -26,7 +26,7 @@ POOLINGS: dict[str, Callable[[Tensor, int], Tensor]] = {
     "weightedmean": _weighted_mean,
     "lasttoken": lambda states, skipped: states[-1],
 }
-"""From one text's states (tokens, width) and the number of opening tokens to leave out: (width,)."""
+"""Each pooling takes a text's states (tokens, width) and how many opening tokens to skip, and gives (width,)."""
 
 _OLDER_KEYS = {
     "pooling_mode_cls_token": "cls",

@@ -67,7 +67,7 @@ def _check_lab(session: Session, replace: bool) -> None:
 def _check_against_database(
     unpacked: Path, revision: str, programs: dumps.Programs, progress: Progress, accept_damage: bool
 ) -> None:
-    """For a backup without checksums: it must have each file that its database refers to, in a plausible state."""
+    """Refuse a backup without checksums unless it has, in a plausible state, each file that its database names."""
 
     def column(table: str, name: str) -> set[str]:
         return dumps.column(unpacked / archive.DUMP, table, name, programs, progress)

@@ -20,7 +20,7 @@ from humor_core.lab.store.tables import Dataset, Example, NearDuplicate
 from humor_core.render import reports
 
 FOUND_AT_IMPORT = 100_000
-"""In a dataset of more examples they are found on request, so that its import stays fast."""
+"""The most examples that an import searches. A larger dataset is searched on request, so its import stays fast."""
 MEMBERS_SHOWN = 10
 
 Only = Literal["conflicting", "crossing"]

@@ -38,9 +38,9 @@ class Paired(NamedTuple):
 
     pairs: list[Example]
     reports: dict[str, PairingReport]
-    """By split."""
+    """The report on each split."""
     files: dict[str, list[FileHash]]
-    """Those of each split of the source."""
+    """The files of each split of the source."""
 
 
 def pinned(session: Session, options: Pairing) -> Pair:

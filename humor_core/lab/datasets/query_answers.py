@@ -174,7 +174,7 @@ class _Columns:
         return Wording(*(cell if cell is None else str(cell) for cell in self.cells(row, *Wording._fields)))
 
     def marked_wording(self, row: list[Any]) -> Original | None:
-        """None for a row with no marked words."""
+        """A row's wording with its span, or None if it has no marked words."""
         start, end = self.cells(row, "span_start", "span_end")
         return Original(self.wording(row), (start, end)) if type(start) is type(end) is int else None
 

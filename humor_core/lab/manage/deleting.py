@@ -39,7 +39,7 @@ class Scope(Record):
 
     subject: str
     splits: dict[int, str] = {}
-    """By id, each one's name and size."""
+    """Each split's name and size, by its id."""
     features: dict[int, str] = {}
     """By the id of each version of an imported feature, its name."""
     users: dict[int, str] = {}

@@ -18,7 +18,7 @@ RESERVE_BYTES = 64 * MEGABYTE
 FULL_BYTES = 4 * MEGABYTE
 MARGIN_SHARE, LEAST_MARGIN, MOST_MARGIN = 0.02, 48 * MEGABYTE, 1000 * MEGABYTE
 DISK_FULL = "53100"
-"""Postgres's code for it."""
+"""Postgres's error code for a full disk."""
 
 
 class NoRoom(HumorError):

@@ -16,7 +16,7 @@ from humor_core.base.errors import HumorError
 from humor_core.lab.store import db, logins
 
 AFTER_MIGRATIONS = "humor_core.lab.experiments.run.upgrading:bring_all_up_to_date"
-"""It computes what a migration cannot, with this release's code."""
+"""The step that follows the migrations. It computes what a migration cannot, with this release's code."""
 
 
 def config() -> Config:

@@ -216,9 +216,9 @@ class Experiment(Base):
     spec: Mapped[Jsonb]
     """The pinned spec without `name`, `dataset` and `test_on`. `lab.experiments` adds those, with today's names."""
     written_spec: Mapped[str | None] = mapped_column(deferred=True)
-    """As TOML, before it was pinned. An imported experiment has none, and nor has one of the first release."""
+    """The spec as TOML, before it was pinned. An imported experiment has none, nor has one of the first release."""
     split_ids: Mapped[list[int]]
-    """Those of its dataset, and then those of `test_on`."""
+    """The splits of its dataset, and then those of `test_on`."""
     member_ids: Mapped[list[int]]
     """The earlier experiments whose systems it combines."""
     plan: Mapped[Jsonb]

@@ -30,7 +30,7 @@ class Places:
     """The ids and names that a study's datasets, splits, examples and so on have in this lab."""
 
     ids: dict[str, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
-    """By the name of the columns that refer to it, such as `example_id`, and then by its id in the study."""
+    """This lab's ids, by the column that holds them, such as `example_id`, and then by the id in the study."""
     names: dict[str, str] = field(default_factory=dict)
     """Each dataset's name here, by its name in the study."""
     dataset_ids: dict[str, int] = field(default_factory=dict)

@@ -64,7 +64,7 @@ class Verdict(Record):
     """A trained system's prediction of one target."""
 
     predicted: float | None
-    """None for classes and sets."""
+    """The predicted label or number. None for classes and sets."""
     decision_value: float | None
     probability: float | None
     shown: str = ""
@@ -75,7 +75,7 @@ class Answer(Explanation, Outcome):
     """The language model's scores of the typed pair, and the trained system's prediction or why it has none."""
 
     verdict: dict[str, Verdict] = {}
-    """By target."""
+    """The system's prediction of each target."""
     marked: dict[str, float] = {}
     """The features of the marked words that have a value."""
     verdict_error: Message | None = omitted()

@@ -44,7 +44,7 @@ class Trained:
     seed: int
     members: list["Trained"]
     model_path: str | None
-    """None while a cross-validated system has had no refit."""
+    """Where the storage has its model. None while a cross-validated system has had no refit."""
 
     @property
     def all(self) -> list["Trained"]:
