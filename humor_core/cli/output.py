@@ -5,14 +5,15 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from itertools import zip_longest
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from humor_core.base.drafts import whole_file
 from humor_core.base.wording import for_command
 
 if TYPE_CHECKING:
@@ -114,22 +115,11 @@ def report(records: Sequence["Record"], wants_json: bool, columns: Sequence[str]
         say(empty)
 
 
-@contextmanager
-def destination(path: Path | None) -> Iterator[IO[bytes]]:
-    """Standard output, or a file that takes its name only when it is whole."""
+def destination(path: Path | None) -> AbstractContextManager[IO[bytes]]:
+    """Standard output, a device or pipe, or a file that takes its name only when it is whole."""
     if path is None or (path.exists() and not path.is_file()):
-        with click.open_file(str(path or "-"), "wb") as stream:
-            yield stream
-        return
-    if not path.parent.is_dir():
-        raise click.ClickException(f"There is no folder {path.parent} to write {path.name} into.")
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        return click.open_file(str(path or "-"), "wb")
+    return whole_file(path)
 
 
 class Status:

@@ -17,6 +17,7 @@ from urllib.parse import quote
 import httpx2 as httpx
 import pandas as pd
 
+from humor_core.base.drafts import whole_file
 from humor_core.base.errors import HumorError, NotFound, SpecError
 from humor_core.base.progress import Progress, no_progress
 from humor_core.client import frames
@@ -103,15 +104,9 @@ class Connection:
 
     def save(self, file: Path, path: str, **options: Any) -> Path:
         """Download `path` into a file, which takes its name only when it is whole."""
-        if not file.parent.is_dir():
-            raise HumorError(f"There is no folder {file.parent} to write {file.name} into.")
-        draft = file.with_name(f".{file.name}.part")
-        try:
-            with draft.open("wb") as target:
-                self.fetch(target, "GET", path, **options)
-            return draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+        with whole_file(file) as target:
+            self.fetch(target, "GET", path, **options)
+        return file
 
     def sql(self, query: str) -> pd.DataFrame:
         """The rows of one SELECT."""

@@ -109,34 +109,6 @@ class CalibrationRow(OfCurve):
     share_positive: float
 
 
-class SearchPage(schemas.Page[SearchRow]):
-    pass
-
-
-class UnansweredPage(schemas.Page[UnansweredRow]):
-    pass
-
-
-class ImportancePage(schemas.Page[ImportanceRow]):
-    pass
-
-
-class TermPage(schemas.Page[TermRow]):
-    pass
-
-
-class LearningPage(schemas.Page[LearningRow]):
-    pass
-
-
-class RocPage(schemas.Page[RocRow]):
-    pass
-
-
-class CalibrationPage(schemas.Page[CalibrationRow]):
-    pass
-
-
 class SystemQuery(schemas.Paging):
     system: str | None = None
 
@@ -150,10 +122,6 @@ class ListedFigure(Record):
     title: str
     caption: str
     view: str = Field(description="The SQL view that has its numbers")
-
-
-class FigurePage(schemas.Page[ListedFigure]):
-    pass
 
 
 class Shown(BaseModel):
@@ -181,49 +149,49 @@ class TableQuery(BaseModel):
     spread: paper_table.Spread = "deviation"
 
 
-@routes.get("/experiments/<int:id>/searches", responses={200: SearchPage})
+@routes.get("/experiments/<int:id>/searches", responses=common.listing("Search", SearchRow))
 def list_searches(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the candidates that each run's search tried, as in lab.searches."""
     return common.rows_of_experiment(SearchRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/unanswered", responses={200: UnansweredPage})
+@routes.get("/experiments/<int:id>/unanswered", responses=common.listing("Unanswered", UnansweredRow))
 def list_unanswered(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the examples for which a system has no prediction, as in lab.unanswered."""
     return common.rows_of_experiment(UnansweredRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/importances", responses={200: ImportancePage})
+@routes.get("/experiments/<int:id>/importances", responses=common.listing("Importance", ImportanceRow))
 def list_importances(path: schemas.IdPath, query: SystemQuery) -> Any:
     """List each feature's permutation importance, as in lab.importances."""
     return common.rows_of_experiment(ImportanceRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/terms", responses={200: TermPage})
+@routes.get("/experiments/<int:id>/terms", responses=common.listing("Term", TermRow))
 def list_terms(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the strongest terms for each class, as in lab.terms."""
     return common.rows_of_experiment(TermRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/learning-curves", responses={200: LearningPage})
+@routes.get("/experiments/<int:id>/learning-curves", responses=common.listing("Learning", LearningRow))
 def list_learning_curves(path: schemas.IdPath, query: SystemQuery) -> Any:
     """List the points of the learning curves, as in lab.learning_curves."""
     return common.rows_of_experiment(LearningRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/roc-curves", responses={200: RocPage})
+@routes.get("/experiments/<int:id>/roc-curves", responses=common.listing("Roc", RocRow))
 def list_roc_curves(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the points of the ROC and precision-recall curves, as in lab.roc_curves."""
     return common.rows_of_experiment(RocRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/calibration", responses={200: CalibrationPage})
+@routes.get("/experiments/<int:id>/calibration", responses=common.listing("Calibration", CalibrationRow))
 def list_calibration(path: schemas.IdPath, query: SeedQuery) -> Any:
     """List the bins of the calibration curves, as in lab.calibration."""
     return common.rows_of_experiment(CalibrationRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/figures", responses={200: FigurePage})
+@routes.get("/experiments/<int:id>/figures", responses=common.listing("Figure", ListedFigure))
 def list_figures(path: schemas.IdPath, query: FiguresQuery) -> Any:
     """List an experiment's charts."""
     with db.transaction() as session:

@@ -6,7 +6,7 @@ from typing import Any, get_origin, get_type_hints
 
 from flask import Response, current_app, jsonify, request
 from flask_openapi3 import APIBlueprint, Tag
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 from sqlalchemy.orm import Session
 
 from humor_core.base.records import Record
@@ -84,6 +84,11 @@ def refusal(problems: dict[str, str]) -> Response:
     )
     response.status_code = 422
     return response
+
+
+def listing(name: str, item: type[Record]) -> Any:
+    """The `responses` of a route that answers with a page of such items. Its schema is called `NAMEPage`."""
+    return {200: create_model(f"{name}Page", __base__=schemas.Page[item])}  # type: ignore[valid-type]
 
 
 def page(items: Sequence[Record], paging: schemas.Paging) -> Any:

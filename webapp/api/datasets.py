@@ -103,10 +103,6 @@ class ClusterQuery(schemas.Paging):
     only: duplicates.Only | None = Field(None, description="Clusters with both labels, or in several splits")
 
 
-class ClusterPage(schemas.Page[duplicates.Cluster]):
-    pass
-
-
 class ExampleQuery(schemas.Paging):
     split: str | None = None
     label: int | None = Field(None, ge=0, le=1)
@@ -120,15 +116,7 @@ class DatasetExport(BaseModel):
     with_features: bool = Field(False, description="Add example_id, and each stored feature of one number")
 
 
-class DatasetPage(schemas.Page[DatasetSummary]):
-    pass
-
-
-class ExamplePage(schemas.Page[views.ExampleRow]):
-    pass
-
-
-@routes.get("/datasets", responses={200: DatasetPage})
+@routes.get("/datasets", responses=common.listing("Dataset", DatasetSummary))
 def list_datasets(query: schemas.Paging) -> Any:
     """List the datasets."""
     with db.transaction() as session:
@@ -197,7 +185,7 @@ def get_overview(path: schemas.DatasetPath) -> Any:
         return overview.of_dataset(session, path.name).as_json(for_api)
 
 
-@routes.get("/datasets/<name>/examples", responses={200: ExamplePage})
+@routes.get("/datasets/<name>/examples", responses=common.listing("Example", views.ExampleRow))
 def list_examples(path: schemas.DatasetPath, query: ExampleQuery) -> Any:
     """List a dataset's examples, as in lab.examples."""
     with db.transaction() as session:
@@ -231,7 +219,7 @@ def derive_dataset(body: DeriveRequest, header: schemas.Once) -> Any:
     return common.queued(header, lambda session: deriving.request(session, wanted))
 
 
-@routes.get("/datasets/<name>/near-duplicates", responses={200: ClusterPage})
+@routes.get("/datasets/<name>/near-duplicates", responses=common.listing("Cluster", duplicates.Cluster))
 def list_near_duplicates(path: schemas.DatasetPath, query: ClusterQuery) -> Any:
     """List a dataset's clusters of near-duplicates, the largest first."""
     with db.transaction() as session:

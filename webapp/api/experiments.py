@@ -22,7 +22,7 @@ from humor_core.specs import catalog
 from humor_core.specs.toml import Unvalidated
 from webapp import pages, schemas
 from webapp.api import common
-from webapp.api.features import CatalogPage, catalog_page
+from webapp.api.features import CatalogEntry, catalog_page
 
 routes = common.blueprint("experiments", "Submitting, watching, cancelling and deleting experiments")
 
@@ -48,19 +48,11 @@ class ResultQuery(BaseModel):
     reference: str | None = Field(None, description="Test the other systems against this one")
 
 
-class ExperimentPage(schemas.Page[views.ExperimentRow]):
-    pass
-
-
 class Recipe(Record):
     name: str
     title: str
     summary: str
     spec: str = Field(description="As TOML")
-
-
-class RecipePage(schemas.Page[Recipe]):
-    pass
 
 
 class RecipePath(BaseModel):
@@ -77,13 +69,13 @@ def _result(experiment_id: int, reference: str | None = None) -> Any:
         return results.result(session, experiment_id, reference).as_json(for_api)
 
 
-@routes.get("/methods", responses={200: CatalogPage})
+@routes.get("/methods", responses=common.listing("Catalog", CatalogEntry))
 def list_methods(query: schemas.Paging) -> Any:
     """List the methods that a system can have."""
     return catalog_page(list(catalog.methods().values()), query)
 
 
-@routes.get("/experiments", responses={200: ExperimentPage})
+@routes.get("/experiments", responses=common.listing("Experiment", views.ExperimentRow))
 def list_experiments(query: ExperimentQuery) -> Any:
     """List the experiments, newest first, as in lab.experiments."""
     with db.transaction() as session:
@@ -148,7 +140,7 @@ def delete_experiment(path: schemas.IdPath, query: schemas.Deletion) -> Any:
     return "", 204
 
 
-@routes.get("/recipes", responses={200: RecipePage})
+@routes.get("/recipes", responses=common.listing("Recipe", Recipe))
 def list_recipes(query: schemas.Paging) -> Any:
     """List the shipped recipes with their specs."""
     found = [

@@ -26,10 +26,6 @@ class CatalogEntry(Record):
     options: dict[str, JsonValue] = Field(description="The JSON Schema of its options")
 
 
-class CatalogPage(schemas.Page[CatalogEntry]):
-    pass
-
-
 class Computation(Options):
     features: list[str] = Field(list(catalog.PAPER_FEATURES), min_length=1, description="Default: those of Xie et al.")
     options: dict[str, JsonValue] = Field({}, description="Such as `model`. Each goes to the features that have it")
@@ -49,21 +45,9 @@ class FeatureQuery(ValueQuery):
     feature: str | None = None
 
 
-class FeaturePage(schemas.Page[views.FeatureRow]):
-    pass
-
-
-class TokenPage(schemas.Page[views.TokenRow]):
-    pass
-
-
 class VectorFile(Record):
     vectors: str = Field(description="The value that names this file in a spec")
     name: str
-
-
-class VectorPage(schemas.Page[VectorFile]):
-    pass
 
 
 def catalog_page(entries: list[catalog.Feature] | list[catalog.Method], query: schemas.Paging) -> Any:
@@ -76,13 +60,13 @@ def catalog_page(entries: list[catalog.Feature] | list[catalog.Method], query: s
     return common.page(found, query)
 
 
-@routes.get("/features", responses={200: CatalogPage})
+@routes.get("/features", responses=common.listing("Catalog", CatalogEntry))
 def list_features(query: schemas.Paging) -> Any:
     """List the features that can be computed."""
     return catalog_page(list(catalog.features().values()), query)
 
 
-@routes.get("/datasets/<name>/features", responses={200: FeaturePage})
+@routes.get("/datasets/<name>/features", responses=common.listing("Feature", views.FeatureRow))
 def list_feature_values(path: schemas.DatasetPath, query: FeatureQuery) -> Any:
     """List a dataset's stored values, as in lab.features."""
     with db.transaction() as session:
@@ -96,7 +80,7 @@ def compute_features(path: schemas.DatasetPath, body: Computation) -> Any:
         return schemas.Jobs(jobs=computing.request(session, path.name, body.features, body.options)).as_json(), 202
 
 
-@routes.get("/datasets/<name>/tokens", responses={200: TokenPage})
+@routes.get("/datasets/<name>/tokens", responses=common.listing("Token", views.TokenRow))
 def list_token_scores(path: schemas.DatasetPath, query: ValueQuery) -> Any:
     """List the scores of a dataset's tokens, as in lab.token_scores."""
     with db.transaction() as session:
@@ -110,7 +94,7 @@ def import_features(path: schemas.DatasetPath, form: OneFile, header: schemas.On
     return common.queued(header, lambda session: imported.request(session, path.name, upload))
 
 
-@routes.get("/vectors", responses={200: VectorPage})
+@routes.get("/vectors", responses=common.listing("Vector", VectorFile))
 def list_vectors(query: schemas.Paging) -> Any:
     """List the files of word vectors, newest first."""
     with db.transaction() as session:

@@ -24,11 +24,7 @@ class JobIds(BaseModel):
     job: list[int] = Field(min_length=1, description="Once for each job")
 
 
-class JobPage(schemas.Page[schemas.ListedJob]):
-    pass
-
-
-@routes.get("/jobs", responses={200: JobPage})
+@routes.get("/jobs", responses=common.listing("Job", schemas.ListedJob))
 def list_jobs(query: JobQuery) -> Any:
     """List the jobs, newest first, as in lab.jobs."""
     with db.transaction() as session:

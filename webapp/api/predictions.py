@@ -73,10 +73,6 @@ class SqlView(Record):
     columns: dict[str, str] = Field(description="Each one's comment")
 
 
-class SqlViewPage(schemas.Page[SqlView]):
-    pass
-
-
 @routes.post("/experiments/<int:id>/predictions", responses={202: schemas.Job})
 def predict(path: schemas.IdPath, form: PredictionRequest, header: schemas.Once) -> Any:
     """Queue a finished system's predictions for a file. When the job is done, its file has them."""
@@ -142,7 +138,7 @@ def run_sql(body: Query) -> Any:
     return queries.export(body.query, body.format)
 
 
-@routes.get("/sql/views", responses={200: SqlViewPage})
+@routes.get("/sql/views", responses=common.listing("SqlView", SqlView))
 def list_views(query: schemas.Paging) -> Any:
     """List the views that a query can read, with their columns."""
     with db.transaction() as session:

@@ -109,51 +109,31 @@ class SideBySide(comparing.Matrix):
     differences: dict[str, list[JsonValue]] = Field(description="Each setting that differs, with each one's value")
 
 
-class ScorePage(schemas.Page[views.ScoreRow]):
-    pass
-
-
-class PredictionPage(schemas.Page[views.PredictionRow]):
-    pass
-
-
-class FoldPage(schemas.Page[FoldRow]):
-    pass
-
-
-class CurvePage(schemas.Page[CurveRow]):
-    pass
-
-
-class SlicePage(schemas.Page[SliceLevel]):
-    pass
-
-
-@routes.get("/experiments/<int:id>/scores", responses={200: ScorePage})
+@routes.get("/experiments/<int:id>/scores", responses=common.listing("Score", views.ScoreRow))
 def list_scores(path: schemas.IdPath, query: ScoreQuery) -> Any:
     """List an experiment's scores, as in lab.scores."""
     return common.rows_of_experiment(views.ScoreRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/predictions", responses={200: PredictionPage})
+@routes.get("/experiments/<int:id>/predictions", responses=common.listing("Prediction", views.PredictionRow))
 def list_predictions(path: schemas.IdPath, query: PredictionQuery) -> Any:
     """List an experiment's predictions, as in lab.predictions."""
     return common.rows_of_experiment(views.PredictionRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/folds", responses={200: FoldPage})
+@routes.get("/experiments/<int:id>/folds", responses=common.listing("Fold", FoldRow))
 def list_folds(path: schemas.IdPath, query: FoldQuery) -> Any:
     """List where each example went, as in lab.folds."""
     return common.rows_of_experiment(FoldRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/curves", responses={200: CurvePage})
+@routes.get("/experiments/<int:id>/curves", responses=common.listing("Curve", CurveRow))
 def list_curves(path: schemas.IdPath, query: CurveQuery) -> Any:
     """List the points of the training curves, as in lab.curves."""
     return common.rows_of_experiment(CurveRow, path, query)
 
 
-@routes.get("/experiments/<int:id>/slices", responses={200: SlicePage})
+@routes.get("/experiments/<int:id>/slices", responses=common.listing("Slice", SliceLevel))
 def list_slices(path: schemas.IdPath, query: SliceQuery) -> Any:
     """List each system's metric by surface cue, length and column."""
     with db.transaction() as session:

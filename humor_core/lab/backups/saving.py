@@ -1,13 +1,13 @@
 """Writing a backup, while the lab works on."""
 
 import io
-import os
 import tarfile
 from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import select
 
+from humor_core.base.drafts import whole_file
 from humor_core.base.errors import NotFound
 from humor_core.base.progress import Progress
 from humor_core.lab.backups import archive, contents, dumps
@@ -21,18 +21,12 @@ def save(target: Path, programs: dumps.Programs, progress: Progress) -> list[str
     The checkpoints come before the dump, which so has all that a training logged up to its checkpoint. The other files
     are copied before it, in case they are deleted meanwhile. Those that are new by then are copied after it.
     """
-    draft = target.with_name(f".{target.name}.part")
-    try:
-        with scratch.folder() as folder, draft.open("wb") as file:
-            draft.chmod(0o600)
-            with tarfile.open(fileobj=file, mode="w") as tar:
-                lost = _write(archive.Writer(tar), folder / archive.DUMP, programs, progress)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    return lost
+    with (
+        scratch.folder() as folder,
+        whole_file(target, private=True) as file,
+        tarfile.open(fileobj=file, mode="w") as tar,
+    ):
+        return _write(archive.Writer(tar), folder / archive.DUMP, programs, progress)
 
 
 def _write(writer: archive.Writer, dump: Path, programs: dumps.Programs, progress: Progress) -> list[str]:
