@@ -57,7 +57,7 @@ def test_it_offers_what_the_dataset_has(form):
     [(["label"], ["label"]), (["rating"], ["rating"]), (["source"], ["extra.source"]), (["votes"], ["extra.votes"])],
 )
 def test_the_defaults_suit_a_tiny_dataset_of_any_kind(lab, columns, targets):
-    rows = [{key: row[key] for key in ("text", *columns)} for row in samples.rows(14, seed=9)]
+    rows = [{key: row[key] for key in ("text", *columns)} for row in samples.rows(14, seed=914)]
     _, pinned = queued(Form.open(lab, dataset=lab.upload(rows)))
     assert pinned["systems"][0]["targets"] == targets
     assert pinned["evaluation"]["folds"] <= 10
