@@ -151,9 +151,9 @@ def add_system(draft: Draft, name: str, offer: Offer) -> None:
     """
     if (method := catalog.methods().get(name)) is None:
         return
-    wanted = draft.targets or list(offer.targets)[:1] or ["label"]
-    able = [target for target in wanted if draft.takes(method, target, offer)]
-    able = able or [target for target in offer.targets if draft.takes(method, target, offer)][:1] or wanted
+    preferred = draft.targets or list(offer.targets)[:1] or ["label"]
+    able = [target for target in preferred if draft.takes(method, target, offer)]
+    able = able or [target for target in offer.targets if draft.takes(method, target, offer)][:1] or preferred
     entry: Unvalidated = {"name": _free_name(draft, name), "method": name}
     position = len(draft.systems)
     if issubclass(method.options, FeatureSystem):
