@@ -99,5 +99,5 @@ def test_mistakes_and_curves_mark_a_system_that_lacks_runs(lab, texts):
     mistakes = lab.request("GET", f"/experiments/{experiment}/errors").text
     assert "<caption>tfidf (1 of 2 runs)</caption>" in mistakes
     assert "tfidf (1 of 2 runs), AUC" in mistakes
-    (curve,) = re.findall(r"Chart: Training loss.*", lab.request("GET", f"/experiments/{experiment}").text)
+    (curve,) = re.findall(r"Chart: Training loss[^>]*", lab.request("GET", f"/experiments/{experiment}").text)
     assert "tfidf (1 of 2 runs)" in curve

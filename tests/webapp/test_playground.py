@@ -71,7 +71,7 @@ def test_every_finished_system_can_be_asked_however_old(lab, demo, trained):
 def test_blank_tokens_are_visible(lab):
     job = ask(lab, setup="Why?", punchline="So   it\tgoes\n\non")
     page = placed(lab, job, "")
-    for shown in (re.findall(r'class="token".*?>(.*?)<small>', page), re.findall(r"<tr><td><code>(.*?)</code>", page)):
+    for shown in (re.findall(r'class="token".*?>(.*?)<small>', page), re.findall(r"<td><code>(.*?)</code>", page)):
         assert {"␣", "⇥", "↵", " it"} <= set(shown)
     assert f'href="/playground?job={job}"' in lab.request("GET", f"/jobs/{job}").text
     assert [pages.visible(token) for token in ("", "\u200d", "\xa0", ".\n")] == ["·", "U+200D", "U+00A0", ".↵"]

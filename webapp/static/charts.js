@@ -3,7 +3,8 @@ let loading;
 
 function loadPlotly() {
   loading ??= new Promise((onload) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: document.body.dataset.plotly, onload }));
+    const script = Object.assign(document.createElement("script"), { src: document.body.dataset.plotly, onload });
+    document.head.append(script);
   });
   return loading;
 }

@@ -23,20 +23,24 @@ async function update(action = "preview") {
     const body = new URLSearchParams([...fields, ["action", action]]);
     const response = await fetch(location.pathname, { method: "POST", body, signal });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (!page.querySelector("[data-preview]")) return location.replace(response.redirected ? response.url : location.href);
+    if (!page.querySelector("[data-preview]")) {
+      return location.replace(response.redirected ? response.url : location.href);
+    }
     history.replaceState(null, "", response.url);
     swap(page);
     say("");
   } catch {
     if (signal.aborted) return;
-    say("The lab is out of reach, so the preview is out of date. Your settings are kept. Press Enter in a field to try again.");
+    say("The lab is out of reach, so the preview is out of date. " +
+      "Your settings are kept. Press Enter in a field to try again.");
   }
   form.ariaBusy = null;
 }
 
 function swap(page) {
   const focused = document.activeElement;
-  const values = (part) => [...part.querySelectorAll("input, select")].map((field) => field.checked || field.value).join("\n");
+  const fields = (part) => [...part.querySelectorAll("input, select")];
+  const values = (part) => fields(part).map((field) => field.checked || field.value).join("\n");
   for (const part of form.querySelectorAll("[data-part]")) {
     const fresh = page.getElementById(part.id);
     if (fresh.outerHTML !== part.outerHTML || values(fresh) !== values(part)) part.replaceWith(fresh);

@@ -24,7 +24,8 @@ async function send(action, body = new FormData(form)) {
   const fresh = page.getElementById(form.id);
   if (!fresh) {
     const cause = page.querySelector("[role=alert]")?.textContent ?? "The lab is out of reach.";
-    return Object.assign(document.getElementById("unreachable"), { hidden: false, textContent: `${cause} What you typed is still here.` });
+    const textContent = `${cause} What you typed is still here.`;
+    return Object.assign(document.getElementById("unreachable"), { hidden: false, textContent });
   }
   for (const fallback of fresh.querySelectorAll("noscript")) fallback.remove();
   // TOML that is being typed still stems from the earlier spec.
@@ -32,7 +33,9 @@ async function send(action, body = new FormData(form)) {
   // Picking a method to add sends nothing, so an answer that was on its way knows an older pick.
   const picked = form.elements.new_method?.value;
   morph(form, fresh);
-  if (form.elements.new_method?.querySelector(`[value="${CSS.escape(picked)}"]`)) form.elements.new_method.value = picked;
+  if (form.elements.new_method?.querySelector(`[value="${CSS.escape(picked)}"]`)) {
+    form.elements.new_method.value = picked;
+  }
   remember();
   const added = document.getElementById(document.getElementById("notes").dataset.added);
   (added ?? form.querySelector("[data-focus]"))?.focus();
@@ -42,16 +45,25 @@ async function send(action, body = new FormData(form)) {
 function signIn(body) {
   const plain = Object.assign(document.createElement("form"), { method: "post", action: address, hidden: true });
   body.set("action", "refresh");
-  for (const [name, value] of texts(body)) plain.append(Object.assign(document.createElement("textarea"), { name, value }));
+  for (const [name, value] of texts(body)) {
+    plain.append(Object.assign(document.createElement("textarea"), { name, value }));
+  }
   HTMLFormElement.prototype.submit.call(document.body.appendChild(plain));
 }
 
 // Makes `old` like `fresh` and keeps its elements, so that the focus, an open menu and a begun click all survive.
 function morph(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
   const { value, checked } = fresh;
-  for (const name of old.getAttributeNames()) if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  for (const name of old.getAttributeNames()) {
+    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
 
   const identity = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
   const unmatched = [...old.childNodes];
@@ -63,7 +75,9 @@ function morph(old, fresh) {
   let cursor = null; // from the end, so that a node which stays is never moved
   for (const [kept, child] of pairs.reverse()) {
     if (kept) morph(kept, child);
-    if (!kept || (cursor && kept.compareDocumentPosition(cursor) & Node.DOCUMENT_POSITION_PRECEDING)) old.insertBefore(kept ?? child, cursor);
+    if (!kept || (cursor && kept.compareDocumentPosition(cursor) & Node.DOCUMENT_POSITION_PRECEDING)) {
+      old.insertBefore(kept ?? child, cursor);
+    }
     cursor = kept ?? child;
   }
 
@@ -93,6 +107,8 @@ addEventListener("beforeunload", () => typing && remember());
 
 if (history.state?.fields) {
   const body = new FormData();
-  for (const [name, value] of [...history.state.fields, ["csrf_token", form.elements.csrf_token.value]]) body.append(name, value);
+  for (const [name, value] of [...history.state.fields, ["csrf_token", form.elements.csrf_token.value]]) {
+    body.append(name, value);
+  }
   send("refresh", body);
 }
