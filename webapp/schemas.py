@@ -30,7 +30,7 @@ class Form(BaseModel):
         return isinstance(parsed, str) or (parsed is None and optional)
 
 
-class Once(BaseModel):
+class IdempotencyKey(BaseModel):
     """The header that makes a request safe to repeat."""
 
     key: str | None = Field(

@@ -203,7 +203,7 @@ def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
 
 @experiments.command()
 @id_argument
-@click.option("--by", metavar="SLICE", help="One cue, `words` or extra.COLUMN. Default: all.")
+@click.option("--by", metavar="SLICE", help="A surface cue, `words` for the length, or extra.COLUMN. Default: all.")
 @click.option("--metric", help="Default: the main metric.")
 @output.as_json
 def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: bool) -> None:

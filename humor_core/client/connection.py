@@ -9,7 +9,6 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypedDict
 from urllib.parse import quote
@@ -112,16 +111,16 @@ class Connection:
         """The rows of one SELECT."""
         return frames.from_parquet(self.content("POST", "/sql", json={"query": query, "format": "parquet"}))
 
-    def change(self, method: str, path: str, **options: Any) -> Any:
+    def send_unrepeatable(self, method: str, path: str, **options: Any) -> Any:
         """Send a request that the lab would refuse the second time, such as a deletion.
 
         If an answer was lost and the next one is a refusal, the first request has done the work.
         """
-        lost: list[bool] = []
+        lost = threading.Event()
         try:
-            return self.json(method, path, on_loss=partial(lost.append, True), **options)
+            return self.json(method, path, on_loss=lost.set, **options)
         except HumorError as error:
-            if not lost or getattr(error, "status", None) not in (400, 404):
+            if not lost.is_set() or getattr(error, "status", None) not in (400, 404):
                 raise
             return None
 
@@ -137,11 +136,14 @@ class Connection:
         on_loss: Callable[[], None] = lambda: None,
         **options: Any,
     ) -> None:
-        """Write the answer into `target`. A lab that is away or busy is asked again, for `patience` seconds."""
+        """Write the answer into `target`. A lab that is away or busy is asked again, for `patience` seconds.
+
+        Setting `given_up` ends the waiting. `on_loss` is called if a request may have arrived, but its answer was lost.
+        """
         if self.http.is_closed:
             raise HumorError("This Lab is closed. Open another with `Lab()`.")
         patience = PATIENCE_SECONDS if patience is None else patience
-        # Only a new call starts a local lab that was stopped. One that waits does not undo `humor down`.
+        # A call with `progress` is part of a wait, and must not undo `humor down` by starting the local lab again.
         may_start, away_since = progress is None, None
         with Bar() as default_bar:
             progress = progress or default_bar
@@ -195,15 +197,16 @@ class Connection:
         wait: Callable[[Any], None],
         cancel: Callable[[Any], None],
         *,
-        once: bool = True,
+        keyed: bool = True,
         **options: Any,
     ) -> Any:
         """Ask for work, and call `wait` with the answer. After an interrupt at any moment, call `cancel` with it.
 
-        The request runs on another thread, so that an interrupt cannot leave it unknown whether the lab has it.
+        The request runs on another thread, so that an interrupt cannot leave it unknown whether the lab has it. If it
+        is `keyed`, it has an Idempotency-Key, so that sending it again queues nothing twice.
         """
         given_up = threading.Event()
-        headers = {"Idempotency-Key": uuid.uuid4().hex} if once else {}
+        headers = {"Idempotency-Key": uuid.uuid4().hex} if keyed else {}
         pool = ThreadPoolExecutor(1)
         sent = pool.submit(self.json, "POST", path, headers=headers, given_up=given_up, **options)
         try:
@@ -228,20 +231,21 @@ class Connection:
                 time.sleep(min(0.05 + (time.monotonic() - started) / 30, 1))
         return status["errors"]
 
-    def job(self, path: str, **options: Any) -> FinishedJob:
+    def run_job(self, path: str, **options: Any) -> FinishedJob:
         """Queue one job, and return it once it is done."""
-        asked = self.submit(path, self._finish, self._withdraw, **options)
+        asked = self.submit(path, self._wait_for_jobs, self._cancel_jobs, **options)
         return self.json("GET", f"/jobs/{asked['job']}")
 
-    def jobs(self, path: str, **options: Any) -> None:
-        """Call a route that answers with several jobs, or none, and wait until they are done."""
-        self.submit(path, self._finish, self._withdraw, once=False, **options)
+    def run_jobs(self, path: str, **options: Any) -> None:
+        """Queue several jobs, or none, and wait until they are done. Such a route is safe to repeat without a key."""
+        self.submit(path, self._wait_for_jobs, self._cancel_jobs, keyed=False, **options)
 
-    def _finish(self, answer: Any) -> None:
+    def _wait_for_jobs(self, answer: Any) -> None:
+        """Wait for the jobs that an answer names, and raise their errors."""
         if (job_ids := _job_ids(answer)) and (errors := self.wait("/progress", job=job_ids)):
             raise HumorError("\n".join(errors))
 
-    def _withdraw(self, answer: Any) -> None:
+    def _cancel_jobs(self, answer: Any) -> None:
         for job_id in _job_ids(answer):
             self.cancel(f"/jobs/{job_id}")
 

@@ -110,12 +110,12 @@ class Experiment:
     def wait(self) -> Self:
         """Wait until it has ended. An interrupt cancels it, and a failure raises."""
         try:
-            return self._finish()
+            return self._wait_for_jobs()
         except KeyboardInterrupt:
             self._interrupted()
             raise
 
-    def _finish(self) -> Self:
+    def _wait_for_jobs(self) -> Self:
         errors = self._connection.wait(f"{self._path}/progress")
         self._update(self._connection.json("GET", self._path))
         if self.state != "done":
@@ -137,19 +137,19 @@ class Experiment:
         """Run again what failed or was cancelled."""
         try:
             self._change("retry")
-            return self._finish() if wait else self
+            return self._wait_for_jobs() if wait else self
         except KeyboardInterrupt:
             self._interrupted()
             raise
 
     def _change(self, action: str) -> Self:
-        answer = self._connection.change("POST", f"{self._path}/{action}")
+        answer = self._connection.send_unrepeatable("POST", f"{self._path}/{action}")
         self._update(answer or self._connection.json("GET", self._path))
         return self
 
     def delete(self, *, cascade: bool = False) -> None:
         """Delete the experiment, and with `cascade` those that combine its systems too."""
-        self._connection.change("DELETE", self._path, params={"cascade": cascade})
+        self._connection.send_unrepeatable("DELETE", self._path, params={"cascade": cascade})
 
     def _title(self) -> str:
         return f"Experiment {self.id}: {self.name}, on {self.dataset}, {self.state}"

@@ -101,7 +101,7 @@ class Lab:
 
     def delete_dataset(self, name: str, *, cascade: bool = False) -> None:
         """Delete a dataset, and with `cascade` the experiments that use it too."""
-        self._connection.change("DELETE", f"/datasets/{segment(name)}", params={"cascade": cascade})
+        self._connection.send_unrepeatable("DELETE", f"/datasets/{segment(name)}", params={"cascade": cascade})
 
     def import_features(self, dataset: str, frame: pd.DataFrame | File) -> Report:
         """Take each column as a feature, joined on `id` or `example_id`. A column of lists or arrays is a vector."""
@@ -113,7 +113,7 @@ class Lab:
         """Compute the values that the dataset still lacks, into `lab.features`. An option is such as `model`."""
         names = [features] if isinstance(features, str) else list(features)
         body = self._with_vectors_uploaded({"features": names, "options": options})
-        self._connection.jobs(f"/datasets/{segment(dataset)}/features", json=body)
+        self._connection.run_jobs(f"/datasets/{segment(dataset)}/features", json=body)
 
     def run(self, spec: UserSpec | File, *, wait: bool = True) -> Experiment:
         """Run a spec: a dict, TOML text or a TOML file's path. An interrupt cancels it, and a failure raises."""
@@ -123,7 +123,7 @@ class Lab:
             nonlocal experiment
             experiment = Experiment(self._connection, answer)
             if wait:
-                experiment._finish()
+                experiment._wait_for_jobs()
 
         self._connection.submit(
             "/experiments",
@@ -181,7 +181,9 @@ class Lab:
             frame = pd.DataFrame({"text": [frame] if isinstance(frame, str) else frame})
         fields = _fields(system=system, output="jsonl", **options)
         with _opened(frame) as file:
-            job = self._connection.job(f"/experiments/{_id(experiment)}/predictions", data=fields, files={"file": file})
+            job = self._connection.run_job(
+                f"/experiments/{_id(experiment)}/predictions", data=fields, files={"file": file}
+            )
         for note in job["result"]["notes"]:
             warnings.warn(note, stacklevel=2)
         lines = self._connection.content("GET", f"/jobs/{job['job']}/file")
@@ -201,7 +203,7 @@ class Lab:
         return self._connection.sql(query)
 
     def _report(self, path: str, **options: Any) -> Report:
-        job = self._connection.job(path, **options)
+        job = self._connection.run_job(path, **options)
         return Report(job["result"], job["summary"])
 
     def _upload(self, path: str, content: pd.DataFrame | File, fields: dict[str, str]) -> Report:

@@ -21,6 +21,7 @@ class MatrixRow(Record):
     """For each dataset whose value rests on fewer than all runs, on how many."""
 
     def if_partial(self, dataset: str) -> str:
+        """The remark that follows a mean of fewer than all runs, as in " (3 of 5 runs)". Else it is empty."""
         return f" ({self.partial[dataset]} of {self.runs} runs)" if dataset in self.partial else ""
 
 

@@ -7,7 +7,9 @@ import numpy as np
 
 
 class Prediction(NamedTuple):
-    """For a number or a 0/1 target, each is (examples,). A decision value is above 0 for 1.
+    """A system's predictions of one target, with its decision values and probabilities if it has any.
+
+    For a number or a 0/1 target, each is (examples,). A positive decision value stands for the class 1.
 
     For classes and sets the decision values and probabilities are (examples, classes). `predicted` is then a class's
     position (examples,), or for sets a 0 or 1 for each class (examples, classes).

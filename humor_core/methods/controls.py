@@ -50,7 +50,7 @@ class Random(Model[System]):
     def predict(self, rows: Rows) -> Predictions:
         seed = [self.run.seed, self.run.fold]
         return {
-            target.name: Prediction(target.drawn(np.random.default_rng(seed), len(rows.texts)))
+            target.name: Prediction(target.random_predictions(np.random.default_rng(seed), len(rows.texts)))
             for target in self.run.targets
         }
 

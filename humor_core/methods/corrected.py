@@ -27,6 +27,7 @@ class Corrected(Model[methods.Corrected]):
         return {"label": Prediction(_correct(rows, **self.state))}
 
     def describe(self) -> str:
+        """The two thresholds on the rating. Between them, the first member's label stands."""
         return f"not humorous under {self.state['low']:.3g}, humorous over {self.state['high']:.3g}"
 
 

@@ -112,7 +112,7 @@ class Searched(Model[System]):
         gold = rows.targets[first.name]
         enough = round(ENOUGH_ROWS / first.known(gold).mean())  # only rows with a value tell candidates apart
         for mask in inner_folds.held_out(rows.units, first.strata(gold), self.run.seed, enough):
-            if not any(target.lack(rows.targets[target.name][~mask]) for target in self.run.targets):
+            if not any(target.why_unlearnable(rows.targets[target.name][~mask]) for target in self.run.targets):
                 yield mask
 
     def _run(self, done: int, fits: int, candidate: int) -> Run:

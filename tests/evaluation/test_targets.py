@@ -168,7 +168,9 @@ def test_a_prediction_comes_back_from_its_stored_rows(target):
 
 def test_balanced_weights_equal_scikit_learns():
     gold = np.array([0.0, 0, 0, 2, 3, 3])
-    assert KIND.balance(np.append(gold, np.nan))[:, 0] == pytest.approx([*compute_sample_weight("balanced", gold), 0])
+    assert KIND.class_weights(np.append(gold, np.nan))[:, 0] == pytest.approx(
+        [*compute_sample_weight("balanced", gold), 0]
+    )
 
 
 def test_one_threshold_serves_all_classes_of_a_set():

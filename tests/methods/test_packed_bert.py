@@ -27,7 +27,7 @@ def test_the_logits_and_every_gradient_are_transformers_own(family, training):
     ours, plain, batch = twins(family)
     for model in (ours, plain):
         without_dropout(model).train(training)
-    assert packed_bert.fits(ours)
+    assert packed_bert.supports(ours)
     found, expected = logits(ours, batch), plain(**batch).logits
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
     torch.testing.assert_close(

@@ -125,7 +125,9 @@ class ListedFigure(Record):
 
 
 class Shown(BaseModel):
-    system: list[str] = Field([], description="Once for each, up to six. Default: the last that are no controls")
+    system: list[str] = Field(
+        [], description="IdempotencyKey for each, up to six. Default: the last that are no controls"
+    )
 
 
 class FiguresQuery(Shown, schemas.Paging):
@@ -141,9 +143,11 @@ class FigurePath(schemas.IdPath):
 
 
 class TableQuery(BaseModel):
-    id: list[int] = Field(min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="Once for each experiment")
-    metric: list[str] = Field([], description="Once for each column. Default: the main metrics")
-    system: list[str] = Field([], description="Once for each row, in their order. Default: all")
+    id: list[int] = Field(
+        min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="IdempotencyKey for each experiment"
+    )
+    metric: list[str] = Field([], description="IdempotencyKey for each column. Default: the main metrics")
+    system: list[str] = Field([], description="IdempotencyKey for each row, in their order. Default: all")
     reference: str | None = Field(None, description="The system that the marks compare with")
     digits: int = Field(3, ge=1, le=6)
     spread: paper_table.Spread = "deviation"

@@ -126,12 +126,12 @@ def _why_queued(outlook: progress.Outlook) -> list[str]:
     return [*outlook.waiting, *(f"It needs a job that is still running: {title}" for title in outlook.running)]
 
 
-def queued(header: schemas.Once, queue_job: Callable[[Session], int]) -> Any:
+def queued(header: schemas.IdempotencyKey, queue_job: Callable[[Session], int]) -> Any:
     """The answer to a request for a job, which is queued unless this request has come before."""
     return job(queue_once(header, Job, queue_job)), 202
 
 
-def queue_once(header: schemas.Once, table: type[repeats.Work], queue_work: Callable[[Session], int]) -> int:
+def queue_once(header: schemas.IdempotencyKey, table: type[repeats.Work], queue_work: Callable[[Session], int]) -> int:
     """The id of the job or experiment that belongs to the request's Idempotency-Key."""
     this_request = repeats.Request(header.key, queueing.content_digest()) if header.key else None
     with db.transaction() as session:

@@ -30,7 +30,10 @@ routes = common.blueprint("datasets", "Importing, pairing, reading, exporting an
 
 
 class Files(ReadOptions, schemas.Form):
-    """A role, such as `text`, holds a column's name or its position from 1. One that is left out is guessed."""
+    """Files to read, and how to read them.
+
+    A field such as `text` or `label` holds a column's name, or its position from 1. One that is left out is guessed.
+    """
 
     file: list[FileStorage] = []
     jokes: list[FileStorage] = Field([], description="Files whose rows are all humorous")
@@ -53,7 +56,7 @@ class Files(ReadOptions, schemas.Form):
 class Import(Files):
     name: str = Field(description="The dataset: a new one, or one that gains a split")
     layout: Json[Layout] | None = Field(
-        None, description="For a data frame, its columns' types, as JSON. They are only kept"
+        None, description="For a data frame, its columns' types, as JSON. The client restores them on a download"
     )
 
 
@@ -79,9 +82,9 @@ class BenchmarkFiles(schemas.Form):
 
 
 class PairRequest(Options):
-    name: str = Field(description="The dataset of pairs to make")
-    rule: Literal["xie2021", "last-sentence", "last-clause"] = "xie2021"
-    balance: bool = True
+    name: str = Field(description="The new dataset, whose texts are cut into set-up and punchline")
+    rule: Literal["xie2021", "last-sentence", "last-clause"] = Field("xie2021", description="Where to cut each text")
+    balance: bool = Field(True, description="Under xie2021, keep as many jokes as non-jokes")
     seed: int = 0
     splits: list[Name] | None = Field(None, description="Default: all, each on its own")
 
@@ -124,7 +127,7 @@ def list_datasets(query: schemas.Paging) -> Any:
 
 
 @routes.post("/datasets", responses={202: schemas.Job})
-def import_dataset(form: Import, header: schemas.Once) -> Any:
+def import_dataset(form: Import, header: schemas.IdempotencyKey) -> Any:
     """Queue an import of one or more files. The job's result is the report."""
     datasets.check_name(form.name)
     wanted = importing.Import(dataset=form.name, options=form.options(), uploads=form.receive(), layout=form.layout)
@@ -146,7 +149,7 @@ def preview_files(form: Files) -> Any:
 
 
 @routes.post("/benchmarks/<name>", responses={202: schemas.Job})
-def fetch_benchmark(path: BenchmarkPath, form: BenchmarkFiles, header: schemas.Once) -> Any:
+def fetch_benchmark(path: BenchmarkPath, form: BenchmarkFiles, header: schemas.IdempotencyKey) -> Any:
     """Queue the download and import of a public benchmark."""
     if path.name not in BENCHMARKS:
         raise NotFound(f"There is no benchmark {path.name!r}. Choose from: {listed(BENCHMARKS)}.")
@@ -180,7 +183,7 @@ def delete_dataset(path: schemas.DatasetPath, query: DatasetDeletion) -> Any:
 
 @routes.get("/datasets/<name>/overview", responses={200: overview.Overview})
 def get_overview(path: schemas.DatasetPath) -> Any:
-    """Show a dataset with its shortcuts, and how each stored feature differs between its classes."""
+    """Show the surface cues that give a dataset's labels away, and how each feature differs between its classes."""
     with db.transaction() as session:
         return overview.of_dataset(session, path.name).as_json(for_api)
 
@@ -204,14 +207,14 @@ def export_dataset(path: schemas.DatasetPath, query: DatasetExport) -> Any:
 
 
 @routes.post("/datasets/<name>/pairs", responses={202: schemas.Job})
-def pair_dataset(path: schemas.DatasetPath, body: PairRequest, header: schemas.Once) -> Any:
+def pair_dataset(path: schemas.DatasetPath, body: PairRequest, header: schemas.IdempotencyKey) -> Any:
     """Queue the making of a dataset of pairs."""
     wanted = pairing.Pair(source=path.name, **body.model_dump())
     return common.queued(header, lambda session: pairing.request(session, wanted))
 
 
 @routes.post("/derivations", responses={202: schemas.Job})
-def derive_dataset(body: DeriveRequest, header: schemas.Once) -> Any:
+def derive_dataset(body: DeriveRequest, header: schemas.IdempotencyKey) -> Any:
     """Queue the making of a dataset from a query, whose columns are read as an import's are."""
     options = ReadOptions(**body.model_dump(include=set(ColumnOptions.model_fields)))
     choices = body.model_dump(include={"name", "deduplicate", "drop_conflicts", "dry_run"})
@@ -230,6 +233,6 @@ def list_near_duplicates(path: schemas.DatasetPath, query: ClusterQuery) -> Any:
 
 
 @routes.post("/datasets/<name>/near-duplicates", responses={202: schemas.Job})
-def find_near_duplicates(path: schemas.DatasetPath, header: schemas.Once) -> Any:
+def find_near_duplicates(path: schemas.DatasetPath, header: schemas.IdempotencyKey) -> Any:
     """Queue a search for near-duplicates. An import of up to 100,000 examples has done that already."""
     return common.queued(header, lambda session: duplicates.request(session, path.name))

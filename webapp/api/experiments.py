@@ -83,7 +83,7 @@ def list_experiments(query: ExperimentQuery) -> Any:
 
 
 @routes.post("/experiments", responses={202: Result})
-def submit_experiment(body: Spec, header: schemas.Once) -> Any:
+def submit_experiment(body: Spec, header: schemas.IdempotencyKey) -> Any:
     """Queue an experiment."""
     raw = body.model_dump(exclude_none=True)
     return _result(common.queue_once(header, Experiment, lambda session: submission.submit(session, raw).id)), 202
@@ -127,7 +127,7 @@ def retry_experiment(path: schemas.IdPath) -> Any:
 
 
 @routes.post("/experiments/<int:id>/rerun", responses={202: Result})
-def rerun_experiment(path: schemas.IdPath, header: schemas.Once) -> Any:
+def rerun_experiment(path: schemas.IdPath, header: schemas.IdempotencyKey) -> Any:
     """Queue a new experiment with this one's pinned spec."""
     return _result(common.queue_once(header, Experiment, lambda session: submission.rerun(session, path.id).id)), 202
 
@@ -151,7 +151,7 @@ def list_recipes(query: schemas.Paging) -> Any:
 
 
 @routes.post("/recipes/<name>", responses={202: schemas.Job})
-def run_recipe(path: RecipePath, form: RecipeRun, header: schemas.Once) -> Any:
+def run_recipe(path: RecipePath, form: RecipeRun, header: schemas.IdempotencyKey) -> Any:
     """Queue a recipe's data and then its spec. The job's result names the experiment."""
     raw = specs.read_toml(form.spec or recipes.toml_of(path.name))
     given = pages.receive(request.files.getlist("file"))

@@ -88,7 +88,7 @@ def list_token_scores(path: schemas.DatasetPath, query: ValueQuery) -> Any:
 
 
 @routes.post("/datasets/<name>/feature-files", responses={202: schemas.Job})
-def import_features(path: schemas.DatasetPath, form: OneFile, header: schemas.Once) -> Any:
+def import_features(path: schemas.DatasetPath, form: OneFile, header: schemas.IdempotencyKey) -> Any:
     """Queue the import of each column of a file as a feature, joined on `id` or `example_id`."""
     upload = pages.one_upload()
     return common.queued(header, lambda session: imported.request(session, path.name, upload))

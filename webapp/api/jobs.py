@@ -21,7 +21,7 @@ class JobQuery(schemas.Paging):
 
 
 class JobIds(BaseModel):
-    job: list[int] = Field(min_length=1, description="Once for each job")
+    job: list[int] = Field(min_length=1, description="IdempotencyKey for each job")
 
 
 @routes.get("/jobs", responses=common.listing("Job", schemas.ListedJob))

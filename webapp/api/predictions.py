@@ -74,7 +74,7 @@ class SqlView(Record):
 
 
 @routes.post("/experiments/<int:id>/predictions", responses={202: schemas.Job})
-def predict(path: schemas.IdPath, form: PredictionRequest, header: schemas.Once) -> Any:
+def predict(path: schemas.IdPath, form: PredictionRequest, header: schemas.IdempotencyKey) -> Any:
     """Queue a finished system's predictions for a file. When the job is done, its file has them."""
     if form.output not in OUTPUTS:
         raise HumorError(f"There is no output {form.output!r}. Choose from: {listed(OUTPUTS)}.")
@@ -109,7 +109,7 @@ def export_model(path: schemas.IdPath, query: SystemQuery) -> Any:
 
 
 @routes.post("/playground", responses={202: schemas.Job})
-def score_pair(body: Question, header: schemas.Once) -> Any:
+def score_pair(body: Question, header: schemas.IdempotencyKey) -> Any:
     """Queue the scoring of one pair, token by token. The job's result has the scores."""
     question = playground.Question(**body.model_dump(exclude={"experiment", "system"}))
     if body.experiment is not None:

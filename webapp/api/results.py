@@ -27,7 +27,7 @@ class FoldRow(views.ViewRow):
     example_id: int
     fold: int
     split: str
-    excluded: bool
+    excluded: bool = Field(description="Whether it was left out for all systems, since it lacks a feature's value")
 
 
 class CurveRow(views.ViewRow):
@@ -68,7 +68,7 @@ class ScoreQuery(TargetQuery):
 
 
 class SliceQuery(schemas.Paging):
-    by: str | None = Field(None, description="One cue, `words` or extra.COLUMN. Default: all")
+    by: str | None = Field(None, description="A surface cue, `words` for the length, or extra.COLUMN. Default: all")
     metric: str | None = Field(None, description="Default: the main metric")
 
 
@@ -97,7 +97,9 @@ class ExportQuery(BaseModel):
 
 
 class ComparisonQuery(BaseModel):
-    id: list[int] = Field(min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="Once for each experiment")
+    id: list[int] = Field(
+        min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="IdempotencyKey for each experiment"
+    )
     metric: str | None = Field(None, description="Default: the first experiment's main metric")
 
 
@@ -142,7 +144,7 @@ def list_slices(path: schemas.IdPath, query: SliceQuery) -> Any:
 
 @routes.get("/experiments/<int:id>/mistakes", responses={200: Mistakes})
 def list_mistakes(path: schemas.IdPath, query: MistakeQuery) -> Any:
-    """List a system's surest mistakes or largest errors on the test rows, under the first seed."""
+    """List a system's surest mistakes or largest errors, or where it differs from another, under the first seed."""
     with db.transaction() as session:
         experiment = experiments.get(session, path.id)
         plan = experiments.plan_of(experiment)
@@ -156,26 +158,13 @@ def list_mistakes(path: schemas.IdPath, query: MistakeQuery) -> Any:
             found = mistakes.disagreements(session, sides[0], sides[1], plan.target(name), query.page)
         else:
             found = mistakes.worst(session, sides[0], plan.target(name), query.page)
-        keys: list[dict[str, str | int]] = [
-            {
-                "experiment": compared.id,
-                "system": system_name,
-                "seed": experiments.plan_of(compared).seeds[0],
-                "target": name,
-            }
-            for compared, system_name in sides
-        ]
-
-        def rows(kind: type[views.Row], example_id: int, equal: Any) -> views.Row:
-            return views.rows(session, kind, example_id=example_id, **equal)[0]
-
-        items = [
-            Mistake(
-                example=rows(views.ExampleRow, row.example.id, {}),
-                predictions=[rows(views.PredictionRow, row.example.id, key) for key in keys],
-            )
-            for row in found.rows
-        ]
+        items = []
+        for example_id in (row.example.id for row in found.rows):
+            (example,), predictions = views.rows(session, views.ExampleRow, example_id=example_id), []
+            for compared, system_name in sides:
+                run = {"experiment": compared.id, "system": system_name, "seed": experiments.plan_of(compared).seeds[0]}
+                predictions += views.rows(session, views.PredictionRow, example_id=example_id, target=name, **run)
+            items.append(Mistake(example=example, predictions=predictions))
     return Mistakes(items=items, more=found.more).as_json(for_api)
 
 
@@ -187,7 +176,7 @@ def export_experiment(path: schemas.IdPath, query: ExportQuery) -> Any:
 
 @routes.get("/comparison/export", responses={200: common.FILE})
 def export_comparison(query: ComparisonExport) -> Any:
-    """Download every figure of several experiments, or as md and tex their table of one metric."""
+    """Download every score of several experiments, or as md and tex their table of one metric."""
     return downloads.comparison_table(query.id, query.metric, query.format)
 
 

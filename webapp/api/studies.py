@@ -24,7 +24,7 @@ def export_study(path: schemas.IdPath) -> Any:
 
 
 @routes.post("/studies", responses={202: schemas.Job})
-def import_study(form: StudyUpload, header: schemas.Once) -> Any:
+def import_study(form: StudyUpload, header: schemas.IdempotencyKey) -> Any:
     """Queue the import of a study. The job's result names the experiment."""
     study = pages.study_upload(form.name)
     return common.queued(header, lambda session: importing.request(session, study))

@@ -47,7 +47,7 @@ class _Stopped(HumorError):
 
 
 def _in_subprocess(work: Callable[[], Iterator[Answer]]) -> Iterator[Answer]:
-    """What `work` yields in a process of its own."""
+    """What `work` yields in a subprocess. Raises `_Stopped` if that ends before it has written the closing None."""
     with tempfile.TemporaryFile() as question, tempfile.TemporaryFile() as answers:
         pickle.dump(work, question)
         question.seek(0)

@@ -19,6 +19,8 @@ from humor_core.evaluation.targets.cells import as_list, is_annotated
 
 MAX_EXAMPLES = 10_000
 MAX_ANSWERS = 300_000
+MAX_RATERS = 3000
+"""A column with a larger count holds something else than raters, such as views."""
 MAX_GRADES = 200
 """A column with more distinct answers than this holds no grades."""
 TRIAL_EXAMPLES = 200
@@ -40,7 +42,7 @@ class AnswerColumns(NamedTuple):
 
     form: Literal["list", "counts", "each rater"]
     columns: Mapping[str, str]
-    """Each with the end of its name, which for a column of counts is the answer."""
+    """Each column's name, with its suffix. The suffix of a column of counts is the answer, as in `votes_no`."""
 
     def answers(self, row: Extra) -> Answers:
         cells = {end: row[name] for name, end in self.columns.items() if is_annotated(row.get(name))}
@@ -65,18 +67,21 @@ class Votes(NamedTuple):
 def agreement(
     target: Target, gold: np.ndarray, extras: Sequence[Extra], targets: Sequence[str] = ()
 ) -> Agreement | None:
-    """The raters' agreement, if the examples' other columns hold their answers. `targets` are the experiment's."""
+    """The raters' agreement on a target, if the examples' other columns hold their answers.
+
+    `targets` names all the experiment's targets, which the keys of the ceiling's metrics depend on.
+    """
     if gold.ndim > 1:
         return None
     known = np.random.default_rng(0).permutation(np.flatnonzero(target.known(gold)))[:MAX_EXAMPLES]
     gold, extras = gold[known], [extras[at] for at in known]
-    for reading in _candidate_columns(extras[:TRIAL_EXAMPLES], target.name.removeprefix("extra.")):
-        tried = _votes(target, reading, gold[:TRIAL_EXAMPLES], extras[:TRIAL_EXAMPLES])
-        if tried and (votes := _votes(target, reading, gold, extras)):
+    for candidate in _candidate_columns(extras[:TRIAL_EXAMPLES], target.name.removeprefix("extra.")):
+        tried = _votes(target, candidate, gold[:TRIAL_EXAMPLES], extras[:TRIAL_EXAMPLES])
+        if tried and (votes := _votes(target, candidate, gold, extras)):
             ceiling = _ceiling_of_classes(target, votes) if target.classes else _ceiling_of_number(votes)
             return Agreement(
                 target=target.name,
-                columns=list(reading.columns),
+                columns=list(candidate.columns),
                 examples=len(votes.gold),
                 answers=float(np.median(votes.counts.sum(axis=1))),
                 level="nominal" if target.classes else "interval",
@@ -108,7 +113,7 @@ def _ceiling_of_number(votes: Votes) -> dict[str, float]:
 
 
 def _ceiling_of_classes(target: Target, votes: Votes) -> dict[str, float]:
-    """The gold's scores against the majority of new panels that are drawn from each text's answers."""
+    """What a system that predicts the gold would score if new panels of raters, drawn from the answers, voted."""
     random, sizes = np.random.default_rng(0), votes.counts.sum(axis=1)
     panels = random.multinomial(sizes, votes.counts / sizes[:, None], size=(PANELS, len(sizes)))
     majorities = votes.values[(panels + random.random(panels.shape)).argmax(axis=2)]  # a tie falls either way
@@ -137,7 +142,7 @@ def _listed(cell: Any) -> list[str]:
 
 
 def _value(target: Target, answer: str) -> float | None:
-    """An answer coded as the gold is. None for "no" beside grades of 1 to 5. For a 0/1 target any grade means 1."""
+    """An answer coded as the gold is. None if it is no class or number. For a 0/1 target any grade means 1."""
     if isinstance(target, Named):
         return target.classes.index(answer) if answer in target.classes else None
     if target.classes:
@@ -145,16 +150,16 @@ def _value(target: Target, answer: str) -> float | None:
     return float(answer) if re.fullmatch(r"-?\d{1,9}(\.\d+)?", answer) else None
 
 
-def _votes(target: Target, reading: AnswerColumns, gold: np.ndarray, extras: Sequence[Extra]) -> Votes | None:
+def _votes(target: Target, candidate: AnswerColumns, gold: np.ndarray, extras: Sequence[Extra]) -> Votes | None:
     """The votes in these columns, if most examples have several answers and their gold follows from those."""
     try:
-        answers = [reading.answers(row) for row in extras]
+        answers = [candidate.answers(row) for row in extras]
     except (BadRow, ValueError):
         return None
     meaning = {answer: _value(target, answer) for answer in set().union(*answers)}
     values = sorted({value for value in meaning.values() if value is not None})
     if not 1 < len(values) <= MAX_GRADES or any(
-        not 0 <= count <= MAX_ANSWERS / 100 for of_example in answers for count in of_example.values()
+        not 0 <= count <= MAX_RATERS for of_example in answers for count in of_example.values()
     ):
         return None
     counts = np.zeros((len(gold), len(values)), dtype=int)
@@ -171,9 +176,10 @@ def _votes(target: Target, reading: AnswerColumns, gold: np.ndarray, extras: Seq
 
 
 def _explains_gold(target: Target, votes: Votes) -> bool:
-    """Whether a number is the answers' mean, or each class is a commonest answer of its examples."""
+    """Whether the gold is nearly always the answers' mean, or for a target with classes a commonest answer."""
     if not target.classes:
         means = votes.counts @ votes.values / votes.counts.sum(axis=1)
+        # On a narrow scale, the tolerance for rounding would let any answers pass.
         close = np.abs(means - votes.gold) <= min(ROUNDING, np.ptp(votes.gold) / 20)
         return bool(np.ptp(means) and close.mean() >= MATCHING)
     for_gold = (votes.counts * (votes.values == votes.gold[:, None])).sum(axis=1)

@@ -138,7 +138,7 @@ class Target(Record, ABC):
         """What each fold should have an even share of: (examples,)."""
         return None
 
-    def lack(self, gold: np.ndarray) -> str | None:
+    def why_unlearnable(self, gold: np.ndarray) -> str | None:
         """Say why nothing can be learned from these examples, in words such as "only one class", or return None."""
         return None if self.known(gold).any() else "no value"
 
@@ -166,7 +166,7 @@ class Target(Record, ABC):
         """What a network is to learn: (examples, columns), NaN where there is no value."""
         return gold[:, None]
 
-    def balance(self, gold: np.ndarray) -> np.ndarray:
+    def class_weights(self, gold: np.ndarray) -> np.ndarray:
         """Weights in the shape of `as_outputs`, with a mean of 1, under which each class weighs the same."""
         return np.ones((len(gold), 1))
 
@@ -182,7 +182,7 @@ class Target(Record, ABC):
     def average(self, predictions: Sequence[Prediction]) -> Prediction:
         """Combine several systems' predictions for the same examples by their mean."""
 
-    def drawn(self, random: np.random.Generator, size: int) -> np.ndarray:
+    def random_predictions(self, random: np.random.Generator, size: int) -> np.ndarray:
         """Draw `size` predictions at random, with each class as likely as any other. The target must have classes."""
         return random.integers(len(self.classes), size=size).astype(float)
 
@@ -253,7 +253,7 @@ def as_numbers(name: str, columns: Columns) -> np.ndarray | None:
         raise
 
 
-def balanced(values: np.ndarray) -> np.ndarray:
+def inverse_frequencies(values: np.ndarray) -> np.ndarray:
     """A weight for each example, inverse to how common its value is, as in scikit-learn: (examples,). 0 for NaN."""
     known = ~np.isnan(values)
     _, level_of, counts = np.unique(values[known], return_inverse=True, return_counts=True)

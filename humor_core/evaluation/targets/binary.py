@@ -8,7 +8,7 @@ import numpy as np
 from humor_core.base.errors import HumorError, listed
 from humor_core.evaluation.metrics import best_threshold, macro_averages, precision_recall_f1
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, Target, as_numbers, balanced
+from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, Target, as_numbers, inverse_frequencies
 from humor_core.specs import Evaluation
 from humor_core.specs.systems import Question
 
@@ -40,8 +40,8 @@ class Binary(Target):
     def strata(self, gold: np.ndarray) -> np.ndarray:
         return np.nan_to_num(gold)
 
-    def lack(self, gold: np.ndarray) -> str | None:
-        return "only one class" if len(np.unique(gold[self.known(gold)])) == 1 else super().lack(gold)
+    def why_unlearnable(self, gold: np.ndarray) -> str | None:
+        return "only one class" if len(np.unique(gold[self.known(gold)])) == 1 else super().why_unlearnable(gold)
 
     def main_metric(self, evaluation: Evaluation) -> str:
         return evaluation.metric if evaluation.metric in ("f1", "f1_macro") else "accuracy"
@@ -67,8 +67,8 @@ class Binary(Target):
     def apply(self, learner: Learner, learned: Any, x: Any) -> Prediction:
         return learner.classify(learned, x)
 
-    def balance(self, gold: np.ndarray) -> np.ndarray:
-        return balanced(gold)[:, None]
+    def class_weights(self, gold: np.ndarray) -> np.ndarray:
+        return inverse_frequencies(gold)[:, None]
 
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
         return Prediction.of_log_odds(outputs[:, 0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from humor_core.base.errors import HumorError
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, balanced
+from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, inverse_frequencies
 from humor_core.evaluation.targets.cells import as_list, is_annotated
 from humor_core.evaluation.targets.named import Classifiers, Named
 from humor_core.specs.systems import Question
@@ -48,8 +48,8 @@ class Classes(Named):
     def strata(self, gold: np.ndarray) -> np.ndarray:
         return np.nan_to_num(gold, nan=len(self.names))
 
-    def lack(self, gold: np.ndarray) -> str | None:
-        return "only one class" if len(np.unique(gold[self.known(gold)])) == 1 else super().lack(gold)
+    def why_unlearnable(self, gold: np.ndarray) -> str | None:
+        return "only one class" if len(np.unique(gold[self.known(gold)])) == 1 else super().why_unlearnable(gold)
 
     def apply(self, learner: Learner, learned: Classifiers, x: Any) -> Prediction:
         """Predict the class with the highest decision value, of those that were in the training rows."""
@@ -61,8 +61,8 @@ class Classes(Named):
             probability /= probability.sum(axis=1, keepdims=True)
         return Prediction(predicted, decisions, probability)
 
-    def balance(self, gold: np.ndarray) -> np.ndarray:
-        return np.repeat(balanced(gold)[:, None], len(self.names), axis=1)
+    def class_weights(self, gold: np.ndarray) -> np.ndarray:
+        return np.repeat(inverse_frequencies(gold)[:, None], len(self.names), axis=1)
 
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
         odds = np.exp(outputs - outputs.max(axis=1, keepdims=True))

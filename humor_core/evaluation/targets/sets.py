@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from humor_core.evaluation.predictions import Prediction
-from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, balanced
+from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, inverse_frequencies
 from humor_core.evaluation.targets.cells import as_list
 from humor_core.evaluation.targets.named import Classifiers, Named
 from humor_core.specs.systems import Question
@@ -28,6 +28,7 @@ class Sets(Named):
 
     @property
     def question(self) -> Question:
+        """A prompt asks the language model about each class, for a yes or a no."""
         return Question(yes_or_no=True, subjects=self.names)
 
     def of_names(self, rows: Sequence[Sequence[str] | None]) -> np.ndarray:
@@ -49,25 +50,26 @@ class Sets(Named):
         rarest = np.where(members, members.sum(axis=0), np.inf).argmin(axis=1)
         return np.where(members.any(axis=1), rarest, len(self.names) + ~self.known(gold))
 
-    def lack(self, gold: np.ndarray) -> str | None:
-        return super().lack(gold) or (None if self.members(gold).any() else "only empty sets")
+    def why_unlearnable(self, gold: np.ndarray) -> str | None:
+        return super().why_unlearnable(gold) or (None if self.members(gold).any() else "only empty sets")
 
     def apply(self, learner: Learner, learned: Classifiers, x: Any) -> Prediction:
         return self.each_against_the_rest(learner, learned, x)
 
-    def balance(self, gold: np.ndarray) -> np.ndarray:
-        return np.column_stack([balanced(column) for column in gold.T])
+    def class_weights(self, gold: np.ndarray) -> np.ndarray:
+        return np.column_stack([inverse_frequencies(column) for column in gold.T])
 
     def of_outputs(self, outputs: np.ndarray) -> Prediction:
         return Prediction.of_log_odds(outputs)
 
     def of_given(self, column: GivenColumn) -> Prediction:
+        """Read predictions that were made outside the lab: sets of classes, or each class's probability."""
         return Prediction(column.values) if column.holds_labels else Prediction.of_probability(column.probabilities())
 
     def average(self, predictions: Sequence[Prediction]) -> Prediction:
         return Prediction.of_probability(self.mean_probability(predictions))
 
-    def drawn(self, random: np.random.Generator, size: int) -> np.ndarray:
+    def random_predictions(self, random: np.random.Generator, size: int) -> np.ndarray:
         return random.integers(2, size=(size, len(self.names))).astype(float)
 
     def tuned_threshold(self, gold: np.ndarray, probability: np.ndarray | None) -> float | None:
@@ -81,6 +83,6 @@ class Sets(Named):
         return [name for name, has in zip(self.names, value, strict=True) if has]
 
     def confidence(self, prediction: Prediction) -> list[np.ndarray | None]:
-        """Return the distance from 0 of the class whose decision value is nearest to it, and no probability."""
+        """One decision value and one probability for each set: that of its least certain class, unsigned, and None."""
         decisions = prediction.decision_value
         return [None if decisions is None else np.abs(decisions).min(axis=1), None]

@@ -124,7 +124,7 @@ class Encoder:
         padded = torch.nn.utils.rnn.pad_sequence(rows, True, self.tokenizer.pad_token_id or 0)
         mask = torch.arange(padded.shape[1]) < torch.tensor(lengths)[:, None]
         batch = {"input_ids": padded.to(self.device), "attention_mask": mask.long().to(self.device)}
-        if packed_bert.fits(self.model):
+        if packed_bert.supports(self.model):
             depths = [layer % (self.model.config.num_hidden_layers + 1) for layer in layers or [-1]]
             reached = enumerate(islice(packed_bert.states(self.model, batch), max(depths) + 1))
             kept = {depth: states.split(lengths) for depth, states in reached if depth in depths}

@@ -92,7 +92,7 @@ class PackedGpt2:
         self.vocabulary = [Linear(chunk, None, dtype, self.device) for chunk in chunks]
 
     @staticmethod
-    def fits(config: Any) -> bool:
+    def supports(config: Any) -> bool:
         """Whether a model's config is that of a standard GPT-2, which this class can run."""
         return (
             config.model_type == "gpt2"

@@ -11,7 +11,7 @@ BERT_FAMILY = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
 """Encoders with BERT's layers, whose head reads the first token alone."""
 
 
-def fits(model: Any) -> bool:
+def supports(model: Any) -> bool:
     """Whether `states` can run this model, which must be an encoder of BERT's family on the CPU."""
     return model.device.type == "cpu" and model.config.model_type in BERT_FAMILY and not model.config.is_decoder
 

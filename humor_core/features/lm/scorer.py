@@ -63,7 +63,8 @@ class Scorer:
             raise HumorError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
         place = choose_device(device)
         folder = hub.fetch(model, revision)
-        dtype, packed = PRECISIONS[precision], PackedGpt2.fits(load_config(folder, model))
+        # GPT-2 has a faster forward pass here, which packs the texts together in place of padding them.
+        dtype, packed = PRECISIONS[precision], PackedGpt2.supports(load_config(folder, model))
         # A large model is read as it was saved, since float32 would double the host's memory for nothing.
         loaded = load_causal(folder, model, torch.float32 if packed or dtype == torch.float32 else "auto")
         self._encoder = Encoder(load_tokenizer(folder, model), position_limit(loaded) or UNSTATED_CONTEXT)
@@ -81,7 +82,8 @@ class Encoder:
         self.tokenizer = tokenizer
         self.context = context
         self.start = tokenizer.bos_token_id if tokenizer.bos_token_id is not None else tokenizer.eos_token_id
-        self.opening = [self.start] if tokenizer("a")["input_ids"][0] == self.start else []
+        self.automatic_start = [self.start] if tokenizer("a")["input_ids"][0] == self.start else []
+        """The start token if the tokenizer puts it before every text, as Llama's does and GPT-2's does not."""
         # A SentencePiece tokenizer puts a space before every text by itself.
         joined, first, second = self.ids(["so what", "so", "what"])
         self.space = "" if joined == first + second else " "
@@ -111,8 +113,9 @@ class Encoder:
         for setup, punchline in zip(setups, punchlines, strict=True):
             if len(punchline) >= self.context:
                 punchline.clear()
-            room = self.context - len(punchline) - len(self.opening)
-            prefixes.append(self.opening + setup[max(len(setup) - room, 0) :] or [self.start])
+            room = self.context - len(punchline) - len(self.automatic_start)
+            prefix = self.automatic_start + setup[max(len(setup) - room, 0) :]
+            prefixes.append(prefix or [self.start])
             cut.append(bool(punchline) and len(setup) > room)
         return prefixes, punchlines, cut
 
@@ -123,6 +126,7 @@ class Encoder:
             for end, piece in enumerate(pieces, 1):
                 if "\ufffd" in piece:
                     whole = self.tokenizer.decode(ids[start:end], clean_up_tokenization_spaces=False)
+                    # The character goes on in the next token. In UTF-8 it has at most four bytes, and so tokens.
                     if whole.endswith("\ufffd") and end - start < 4 and end < len(ids):
                         pieces[end - 1] = ""
                         continue
@@ -160,7 +164,7 @@ def score_pairs(
 
 
 def summed_surprisals(
-    scorer: Scorer, parts: Sequence[Pair], progress: Progress = no_progress, *, spaced: bool = False
+    scorer: Scorer, parts: Sequence[tuple[str, str]], progress: Progress = no_progress, *, spaced: bool = False
 ) -> list[float]:
     """For each (before, words), the surprisal of the words after the start token and what is before them.
 
@@ -173,7 +177,7 @@ def summed_surprisals(
     befores = encoder.ids([(space + before.lstrip()).rstrip() for before, _ in parts])
     wholes = encoder.ids([space + (before + words).strip() for before, words in parts])
     for before, whole in zip(befores, wholes, strict=True):
-        shared = sum(1 for _ in takewhile(bool, map(eq, before, whole)))
+        shared = len(list(takewhile(bool, map(eq, before, whole))))  # how many tokens both start with
         fits = len(whole) - shared < encoder.context
         prefixes.append([encoder.start, *whole[max(len(whole) + 1 - encoder.context, 0) : shared]])
         endings.append(whole[shared:] if fits else [])

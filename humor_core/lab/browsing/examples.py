@@ -73,7 +73,7 @@ def browse(session: Session, dataset: Dataset, features: dict[str, Variant], fil
     query = select(Example).where(Example.split_id.in_(splits))
     key: Any = Example.id
     if filters.sort in features:
-        values, joined = variants.values_of(features[filters.sort])
+        values, joined = variants.table_and_join(features[filters.sort])
         query, key = query.join(values, joined), values.value
     elif filters.sort == "rating":
         key = Example.rating
@@ -81,7 +81,7 @@ def browse(session: Session, dataset: Dataset, features: dict[str, Variant], fil
         query = query.where(key.is_not(None))
     if filters.least is not None or filters.most is not None:
         if filters.range_of in features and filters.range_of != filters.sort:
-            values, joined = variants.values_of(features[filters.range_of])
+            values, joined = variants.table_and_join(features[filters.range_of])
             within = select(values.value).where(joined, *_within(values.value, filters)).correlate(Example)
             query = query.where(within.exists())
         else:
@@ -95,7 +95,7 @@ def browse(session: Session, dataset: Dataset, features: dict[str, Variant], fil
     examples = session.scalars(query.limit(PAGE_ROWS + 1).offset((filters.page - 1) * PAGE_ROWS)).all()
     rows = {example.id: Listed(example, splits[example.split_id]) for example in examples[:PAGE_ROWS]}
     for name, variant in features.items():
-        values, joined = variants.values_of(variant)
+        values, joined = variants.table_and_join(variant)
         stored = select(Example.id, values.value).join(values, joined).where(Example.id.in_(rows))
         for example_id, value in session.execute(stored):
             rows[example_id].features[name] = value

@@ -78,7 +78,7 @@ def scalar_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     probes = ids[:: -(-len(ids) // PROBES)].tolist()
     by_label = {}
     for variant in variants.available(session, dataset):
-        with_value = select(Example.id).join(*variants.values_of(variant)).where(Example.id.in_(probes))
+        with_value = select(Example.id).join(*variants.table_and_join(variant)).where(Example.id.in_(probes))
         if not variants.is_vector(session, variant) and session.scalar(with_value.limit(1)):
             by_label[variants.label(variant)] = variant
     places = {name: place for place, name in enumerate(catalog.features())}

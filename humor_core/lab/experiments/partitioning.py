@@ -116,7 +116,7 @@ def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
         for side, rows in sides.items():
             # A small fold may test one class only. No model can be trained on one.
             tolerated = side == "test" and evaluation.folds and target.known(gold[rows]).any()
-            if (lack := target.lack(gold[rows])) and not tolerated:
+            if (lack := target.why_unlearnable(gold[rows])) and not tolerated:
                 where = f"the {side} rows of fold {fold}" if evaluation.folds else f"the {side} rows"
                 yield "evaluation", f"{where} have {lack} of {target.name}. Use other splits, fewer folds or more data"
 

@@ -29,7 +29,7 @@ def stored_variants(session: Session, dataset: Dataset) -> dict[str, Variant]:
     in_dataset = Example.split_id.in_([split.id for split in datasets.splits(session, dataset)])
     by_label = {}
     for variant in variants.available(session, dataset):
-        values, joined = variants.values_of(variant)
+        values, joined = variants.table_and_join(variant)
         with_value = select(Example.id).join(values, joined).where(in_dataset, values.value.is_not(None))
         if session.scalar(with_value.limit(1)):
             by_label[variants.label(variant)] = variant
@@ -41,8 +41,8 @@ def export(
 ) -> Iterator[bytes]:
     """A file that imports as the same dataset. It is read when it is iterated, outside the caller's transaction.
 
-    Only a dataset with marked words has their columns. `example_id` and the features come last, and features bring
-    the ids along.
+    `kind` is its format. Spans have columns only if there are any.
+    `example_id` and the features come last, and features bring the ids along.
     """
     split_ids = [split.id for split in datasets.splits(session, dataset)]
     columns = list(map(_Column, EXPORT_COLUMNS, EXPORT_CELLS, EXPORT_TYPES))

@@ -86,13 +86,13 @@ def run(attempt: Attempt, payload: FeatureFile) -> None:
         dataset = datasets.lock(session, payload.dataset_id)
         example_ids, order = _join(session, dataset, file)
         columns = {name: _in_order(numbers_of(name, cells), order) for name, cells in file.columns.items()}
-        unchanged = _as_stored(session, dataset, example_ids, columns) if file.is_export else []
+        unchanged = _unchanged_columns(session, dataset, example_ids, columns) if file.is_export else []
         columns = {name: values for name, values in columns.items() if name not in unchanged}
         if taken := [name for name in columns if name in catalog.features() or name.startswith("extra.")]:
             raise HumorError(f"A feature needs a name of its own. Not allowed: {listed(taken)}. Rename those columns.")
         if not columns:
             raise HumorError(
-                "It has no new column of numbers. Add one, with a name that an export does not have, as label has."
+                "It has no new column of numbers. Add one, and do not name it like an export's column, such as label."
             )
         imported = {name: _store(session, dataset, name, example_ids, values) for name, values in columns.items()}
         attempt.outcome = ImportedFeatures(
@@ -114,7 +114,7 @@ def _in_order(numbers: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 
 def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[list[int], np.ndarray]:
-    """The examples' ids in rising order, and the file's row for each. That is -1 in a split that it leaves out."""
+    """The examples' ids in rising order, and for each its row in the file, or -1 if the file lacks its whole split."""
     rows = db.sql(
         session,
         "select e.id, source_id, s.name || ':' || row_number as place, split_id, text from examples e"
@@ -129,7 +129,8 @@ def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[lis
             "example_id, as in lab.examples, or add your columns to the dataset's export."
         )
     ids, given = list(map(str, keys)), set(file.ids)
-    splits = {row.split_id for row, example_id in zip(rows, ids, strict=True) if example_id in given}
+    splits = {row.split_id for row, key in zip(rows, ids, strict=True) if key in given}
+    # If no id matches, all rows count as covered, so that the error lists what is missing.
     covered = [at for at, row in enumerate(rows) if row.split_id in splits or not splits]
     order = np.full(len(rows), -1)
     order[covered] = shared_tasks.align([ids[at] for at in covered], file.ids)
@@ -141,11 +142,14 @@ def _join(session: Session, dataset: Dataset, file: FeatureColumns) -> tuple[lis
     return [row.id for row in rows], order
 
 
-def _as_stored(session: Session, dataset: Dataset, example_ids: list[int], columns: dict[str, np.ndarray]) -> list[str]:
+def _unchanged_columns(
+    session: Session, dataset: Dataset, example_ids: list[int], columns: dict[str, np.ndarray]
+) -> list[str]:
     """The columns of an export that still equal their stored feature. A spreadsheet may have cost them digits."""
 
     def is_same(variant: Variant, values: np.ndarray) -> bool:
         stored = variants.load(session, variant, np.array(example_ids))[:, 0]
+        # A computed value may have come from another host, and so differ a little even near 0.
         return np.allclose(values, stored, rtol=1e-6, atol=0 if variant.dataset_id else 1e-6, equal_nan=True)
 
     known = exporting.stored_variants(session, dataset)

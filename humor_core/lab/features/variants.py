@@ -37,7 +37,10 @@ def available(session: Session, dataset: Dataset) -> Sequence[Variant]:
 
 
 def ensure(session: Session, use: FeatureUse) -> dict[str, int]:
-    """Create the variants of a pinned feature and its siblings if they are new. Returns their ids by feature."""
+    """The variants' ids, by name, of a feature and of those that are computed with it. New ones are created.
+
+    The feature must be pinned: its options name its model's commit and the hash of any file.
+    """
     chosen = {key: value for key, value in use.options.items() if key not in PINS}
     is_default = chosen == parse_feature(use.name).options
     ids = {}
@@ -57,7 +60,7 @@ def ensure(session: Session, use: FeatureUse) -> dict[str, int]:
 
 
 def reads_span(use: FeatureUse) -> bool:
-    """Whether a feature, under these options, stores its values under the span's key."""
+    """Whether a feature, under these options, reads the marked words. They are then part of its values' key."""
     feature = catalog.features()[use.name]
     return feature.reads_span(feature.options(**use.options))
 
@@ -67,7 +70,7 @@ def key_column(of_span: bool) -> str:
     return "coalesce(e.span_key, e.text_key)" if of_span else "e.text_key"
 
 
-def values_of(variant: Variant) -> tuple[Any, ColumnElement[bool]]:
+def table_and_join(variant: Variant) -> tuple[Any, ColumnElement[bool]]:
     """The table that holds a variant's values, and the condition that joins it to the examples."""
     if variant.dataset_id:
         return ImportedValue, and_(ImportedValue.variant_id == variant.id, ImportedValue.example_id == Example.id)
@@ -119,10 +122,10 @@ def is_vector(session: Session, variant: Variant) -> bool:
 
 
 def label(variant: Variant) -> str:
-    """The feature's name, with the options that are not the defaults."""
+    """The feature's name, with the options that are not the defaults. A switch or a list shows only its key."""
     defaults = parse_feature(variant.feature).options if variant.feature in catalog.features() else {}
     changed = [
-        str(value) if isinstance(value, str) else key
+        value if isinstance(value, str) else f"{key} {value}" if type(value) in (int, float) else key
         for key, value in variant.options.items()
         if key not in (*PINS, "version") and value != defaults.get(key)
     ]

@@ -1,4 +1,4 @@
-"""Checking a lab without starting or changing it."""
+"""Checking a lab without starting it. Nothing is changed, but for a test file that is written and removed."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -33,8 +33,8 @@ class Check(Record):
 def examine() -> Iterator[Check]:
     """Check the servers, the schema, the workers, the storage, the devices, the disk and the usual downloads."""
     config = settings()
-    running = bool(config.database_url or holds.running_processes())
-    if not running:
+    has_outside_servers = bool(config.database_url)
+    if not has_outside_servers and not holds.running_processes():
         yield _finding("servers", "note", "The lab is not running.", "Start it with `humor up`.")
     else:
         postgres = _attempt("postgres", _postgres, "Check HUMOR_DATABASE_URL, or see postgres.log in the lab's logs.")
@@ -67,7 +67,7 @@ def _attempt(check: str, probe: Callable[[], object], fix: str) -> Check:
     """Run a probe. What it returns is the detail of a passed check, and what it raises that of a problem."""
     try:
         return _finding(check, "ok", str(probe()))
-    except HumorError as error:
+    except HumorError as error:  # its message has the fix
         return _finding(check, "problem", str(error))
     except Exception as error:  # whatever a server or a driver raises is the finding
         return _finding(check, "problem", str(getattr(error, "orig", error)).strip().partition("\n")[0], fix)
@@ -84,10 +84,11 @@ def _redis() -> str:
 
 
 def _devices() -> Iterator[Check]:
-    survey = resolve_name("humor_core.base.devices:survey")()
+    survey = resolve_name("humor_core.base.devices:survey")()  # by name, since that module imports torch
     used = ", ".join(f"{name} ({make})" for name, make in survey.devices.items())
     if survey.faults:
-        causes, fixes = (" ".join(dict.fromkeys(part)) for part in zip(*survey.faults, strict=True))
+        causes = " ".join(dict.fromkeys(cause for cause, _ in survey.faults))
+        fixes = " ".join(dict.fromkeys(fix for _, fix in survey.faults))
         yield _finding("device", "problem", f"{causes} The lab runs on {used}.", fixes)
     else:
         yield _finding("device", "ok", used)

@@ -67,13 +67,14 @@ def run(
     abandoned: Callable[[], bool] = lambda: False,
     dataset_names: Mapping[int, str] | None = None,
 ) -> Iterator[Answer]:
-    """Run one SELECT under the login for `purpose`, and never commit.
+    """Run one SELECT, and never commit. `purpose` names the login: "console" for the web and jobs, or "reader".
 
-    `rows` is a cursor, or with `bounded` an iterator.
+    With `cell_length`, cells come as Postgres spells them, cut on the server to one character more than that. Else with
+    `bounded`, a row or an answer past the limits above is refused before it is sent, and the answer's rows are an
+    iterator in place of a cursor.
 
-    With `cell_length`, cells come as Postgres spells them, cut on the server to one character more than that. With
-    `bounded`, a row or an answer past the limits above is refused before it is sent. A query that has `seconds` is also
-    cancelled once it is `abandoned`. With `dataset_names`, the views show the datasets of those ids under those names.
+    A query that has `seconds` is also cancelled once it is `abandoned`. With `dataset_names`, the views show the
+    datasets of those ids under those names.
     """
     if not query.strip() or "\0" in query:
         raise QueryError("Give one SELECT query, such as: select * from lab.datasets")
@@ -93,7 +94,7 @@ def run(
         cursor = connection.cursor(CURSOR)
         cursor.itersize = 2000
         stack.callback(cursor.close)
-        stack.callback(connection.close)
+        stack.callback(connection.close)  # this runs first, so that closing the cursor need not wait for the server
         try:
             cursor.execute(query.encode())
             described = cursor.description or []
@@ -148,7 +149,8 @@ def _arrow_name(type_name: str) -> str:
 def _as_table(connection: psycopg.Connection[Any], query: str, width: int) -> str:
     """The query in brackets, with the columns c0, c1 and so on.
 
-    A closing semicolon cannot stand there. Postgres's error says where it is, as only a parser of SQL could.
+    A closing semicolon cannot stand there, and one in a string or a comment must stay. So the bracketed query is
+    tried, and cut at any semicolon that Postgres names in a syntax error.
     """
     opening = "select from ("
     while ";" in query:
@@ -173,7 +175,7 @@ def _as_text(table: str, type_names: Sequence[str], length: int) -> str:
 def _bounded(
     connection: psycopg.Connection[Any], table: str, type_names: Sequence[str]
 ) -> Generator[tuple[Any, ...], None, None]:
-    """Stream the table's rows within the size limits. The server sends nulls in place of a row that is too large."""
+    """Stream the table's rows, and raise at a size limit. Of a row that is too large, only its size is fetched."""
     sizes = [
         "8" if name in FIXED_SIZE else f"coalesce(octet_length(c{at}::text), 0)::bigint"
         for at, name in enumerate(type_names)

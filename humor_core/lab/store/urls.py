@@ -23,7 +23,7 @@ def postgres(url: str) -> str:
     from psycopg.conninfo import conninfo_to_dict
 
     address, mark, query = url.partition("://")[2].rpartition("?")
-    if mark and "@" not in query.partition("=")[0]:
+    if mark and "@" not in query.partition("=")[0]:  # else that "?" is in the password
         parts = (part.partition("=") for part in query.split("&"))
         query = "&".join(key + sign + value.replace(" ", "%20").replace("=", "%3D") for key, sign, value in parts)
     url = f"postgresql://{address}{mark}{query}"
@@ -33,6 +33,7 @@ def postgres(url: str) -> str:
         if unknown := re.search(r'invalid URI query parameter: ("\w+")', str(error)):
             raise ValueError(f"Postgres has no connection option {unknown[1]}") from None
         raise ValueError(f"It is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. {ESCAPE}") from None
+    # A host that starts with "@" is an abstract socket. Further on, it is the rest of a password.
     if not re.fullmatch(r"[\d,]*", str(login.get("port", ""))) or "@" in str(login.get("host", ""))[1:]:
         raise ValueError(f"Its host or port cannot be read. {ESCAPE}")
     return url

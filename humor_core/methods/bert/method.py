@@ -68,7 +68,9 @@ class Bert(Model[methods.Bert]):
             [(target.as_outputs(gold) - mean[at]) / spread[at] for at, (target, gold) in enumerate(golds)]
         )
         useful = np.flatnonzero(~np.isnan(targets).all(axis=1))
-        emphasis = np.hstack([target.balance(gold) for target, gold in golds])[useful] if options.class_weight else None
+        emphasis = (
+            np.hstack([target.class_weights(gold) for target, gold in golds])[useful] if options.class_weight else None
+        )
         schedule = Schedule(**{field.name: getattr(options, field.name) for field in fields(Schedule)})
         examples = self._tokens([train.texts[row] for row in useful.tolist()])
         trainer = Trainer(self.model, self.heads, examples, targets[useful], schedule, run.seed, emphasis)

@@ -178,7 +178,7 @@ def _first_tokens(_: Any, states: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 def logits(model: Any, batch: Batch) -> Tensor:
     """Run the quickest forward pass that the model has: (batch, outputs)."""
-    if not packed_bert.fits(model):
+    if not packed_bert.supports(model):
         return model(**batch).logits
     (firsts,) = deque(packed_bert.states(model.base_model, batch, firsts_only=True), maxlen=1)
     if model.config.model_type == "bert":  # the others have their pooler in the head

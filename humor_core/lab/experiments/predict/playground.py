@@ -36,25 +36,26 @@ class Question(Payload):
     punchline: str = ""
     model: str
     judge: Judge | None = None
+    """The trained system that is to predict the text."""
     span: str = ""
     """The words to mark."""
     span_start: int | None = None
     """Their place, if they are in the text more than once."""
     alternative: str = ""
+    """What the marked words stand in for, as "clause" is behind the pun "claws"."""
 
     def as_text(self) -> Text:
         """The typed text with its span.
 
-        With no set-up it is a whole text, which a system that was trained on pairs cuts as `predict` does.
+        With no set-up it is a whole text. A system that needs pairs will cut it, by the rule of its training data.
         """
         text = Text.of_pair(self.setup, self.punchline) if self.setup.strip() else Text(self.punchline)
         if not (words := self.span.strip()):
             return text
-        start = len(text.text) if self.span_start is None else max(self.span_start, 0)
+        start = max(self.span_start or 0, 0)
+        is_at_start = self.span_start is not None and text.text.startswith(words, start)
         try:
-            span = (
-                (start, start + len(words)) if text.text.startswith(words, start) else Marker().find(text.text, words)
-            )
+            span = (start, start + len(words)) if is_at_start else Marker().find(text.text, words)
         except BadRow as fault:
             raise HumorError(f"The marked words, {shortened(words, 40)!r}, are not in the text.") from fault
         return text._replace(span=span, alternative=self.alternative.strip() or None)
@@ -81,6 +82,7 @@ class Answer(Explanation, Outcome):
     verdict_error: Message | None = omitted()
 
     def summary(self) -> Summary:
+        """The job's page says nothing, and links to the playground, which shows the answer."""
         return Summary(in_playground=True)
 
 
@@ -93,7 +95,11 @@ class Judges(NamedTuple):
 
 
 def judges(session: Session) -> list[Judges]:
-    """The finished systems that are no controls, as `saved_models.find` accepts them, by experiment, newest first."""
+    """The systems that can predict a typed text, by experiment, newest first.
+
+    They have finished every fold under the first seed, where a refit's fold is -1 and does not count. Controls are left
+    out, and so are imported experiments, which have no models.
+    """
     rows = db.sql(
         session,
         "with plans as materialized (select id, name, (plan #>> '{seeds,0}')::int as seed,"
@@ -115,9 +121,10 @@ def request(session: Session, question: Question) -> int:
         raise HumorError(f"Type a punchline, of up to {MAX_CHARACTERS:,} characters with its set-up.")
     if len(question.span + question.alternative) > MAX_CHARACTERS:
         raise HumorError(f"The marked words and their alternative may have up to {MAX_CHARACTERS:,} characters.")
-    question.as_text()
+    question.as_text()  # refuses marked words that are not in the text
     check_hub_name(question.model)
     needs = saved_models.ensure_models(session, saved_models.find(session, *question.judge)) if question.judge else ()
+    # Tolerant of a refit that fails, since the pair can still be scored.
     return queue.ensure(session, PLAYGROUND, "Score a pair", question, needs=needs, tolerant=True)
 
 
@@ -149,6 +156,7 @@ def _verdict(judge: Judge, text: Text, attempt: Attempt) -> dict[str, Verdict]:
     verdicts = {}
     for name, prediction in system.predict([text], attempt).items():
         target = system.plan.target(name)
+        # As a row of `lab.predictions` has it. There is no gold, so the prediction stands in for that.
         (stored,) = target.stored(prediction.predicted, prediction)
         verdicts[name] = Verdict(
             predicted=stored.predicted,

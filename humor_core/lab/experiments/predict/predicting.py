@@ -28,7 +28,7 @@ Columns = dict[str, list[Plain | None]]
 
 
 class Predict(Payload):
-    """The payload of a job that predicts a file's texts. With no `system` it is the last that is no control."""
+    """The payload of a job that predicts a file's texts. `system` defaults to the last one that is no control."""
 
     system: str | None
     upload: Upload
@@ -68,7 +68,7 @@ def request(session: Session, experiment_id: int, payload: Predict) -> int:
 
 
 def task_of(session: Session, experiment_id: int) -> str:
-    """The shared task whose data an experiment was trained on."""
+    """The shared task for which a zip file is written if the user names none: that of the experiment's dataset."""
     dataset = datasets.by_id(session, experiments.get(session, experiment_id).dataset_id).name
     if dataset not in shared_tasks.COLUMNS:
         raise HumorError(
@@ -117,13 +117,13 @@ def run(attempt: Attempt, payload: Predict) -> None:
     attempt.finish(Predicted(file=f"{attempt.folder}/{name}", rows=len(ids), system=system.system.name, notes=notes))
 
 
-def _header(our_columns: Sequence[str], others: Iterable[str]) -> list[str]:
-    """Our columns, and then the file's other ones.
+def _header(predicted: Sequence[str], others: Iterable[str]) -> list[str]:
+    """The columns of the predictions, and then the input file's other ones.
 
-    One of those becomes `input.NAME` where a reader, or `humor evaluate`, could take it for one of our_columns.
+    An input column becomes `input.NAME` if a person, or `humor evaluate`, could take it for a prediction.
     """
-    reserved = {plain(name) for name in (*our_columns, *shared_tasks.SCORED_COLUMNS)}
-    return writing.distinct([*our_columns, *(f"input.{name}" if plain(name) in reserved else name for name in others)])
+    reserved = {plain(name) for name in (*predicted, *shared_tasks.SCORED_COLUMNS)}
+    return writing.distinct([*predicted, *(f"input.{name}" if plain(name) in reserved else name for name in others)])
 
 
 def _columns(plan: Plan, predictions: Predictions, has_text: np.ndarray) -> Columns:

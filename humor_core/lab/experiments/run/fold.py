@@ -118,10 +118,14 @@ class Fold:
                 f"It has no value for {lacking:,} examples on which the others were scored. Submit the spec again."
             )
         for target in self.targets:
-            if self.options.trains and target.lack(self._gold(target)[self.training]):
+            if self.options.trains and target.why_unlearnable(self._gold(target)[self.training]):
                 few = "Raise train_fraction." if self.options.train_fraction else "Those with no value are left out."
                 raise HumorError(f"Too few training examples are left to learn {target.name}. {few}")
-            if self.sees_dev and self.system.members and target.lack(self._gold(target)[self._known_on_dev(target)]):
+            if (
+                self.sees_dev
+                and self.system.members
+                and target.why_unlearnable(self._gold(target)[self._known_on_dev(target)])
+            ):
                 raise HumorError(
                     f"Its members have predictions for too few development rows to learn {target.name} from. "
                     "Supply those, or use an ensemble that is not fit on them."

@@ -126,7 +126,7 @@ def _target(sample: Frame, name: str) -> OfferedTarget | None:
         target = targets.infer(name, sample)
         gold = target.encode(sample)
         known = target.known(gold)
-        if not known.any() or target.lack(gold) or len(target.classes) > max(known.sum() / 2, 2):
+        if not known.any() or target.why_unlearnable(gold) or len(target.classes) > max(known.sum() / 2, 2):
             return None
         groups, splits = sample.groups[known], sample.column("split")
         strata = np.asarray(target.strata(gold[known])) if target.classes else np.zeros(len(groups))
