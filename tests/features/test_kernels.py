@@ -21,7 +21,7 @@ for logits in ("*fp32", "*fp16", "*bf16"):
 """
 INTERPRET = """
 import torch
-from humor_core.features import causal, kernels
+from humor_core.features.lm import causal, kernels
 
 torch.manual_seed(0)
 for dtype in (torch.float32, torch.float16):
