@@ -10,7 +10,6 @@ from tests.labs import ROOT, Client
 
 SECRETS = ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "HUMOR_TOKEN", "HUMOR_READER_PASSWORD")
 PROJECT = "humor-lab-test"
-RESTART = "tests/e2e/docker-compose.restart.yml"
 
 
 def new_secrets():
@@ -62,8 +61,6 @@ class Deployment(Client):
 
     def down(self, keep_volumes):
         self.compose("down", *([] if keep_volumes else ["--volumes"]))
-        files = ["docker-compose.yml", *([RESTART] if keep_volumes else [])]
-        self.values["COMPOSE_FILE"] = os.pathsep.join(files)
 
     def containers(self, service):
         """Each one's description, as `docker inspect` gives it."""
