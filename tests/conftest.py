@@ -41,9 +41,11 @@ def pytest_collection_modifyitems(items):
     shared lab go to one process, and the others go by file, so that no lab or model is set up twice.
     """
     for item in items:
-        if "new_lab" in item.fixturenames:
+        # The end-to-end tests ask for the shared lab only as they run.
+        fixtures = [*item.fixturenames, *(["new_lab", "shared_lab"] if item.path.parent.name == "e2e" else [])]
+        if "new_lab" in fixtures:
             item.add_marker("servers")
-        group = next((name for name in SHARED_LABS if name in item.fixturenames), item.path.stem)
+        group = next((name for name in SHARED_LABS if name in fixtures), item.module.__name__)
         item.add_marker(pytest.mark.xdist_group(group))
 
 

@@ -104,7 +104,7 @@ def invoke(*arguments, status=0):
 def _adopt(environment):
     os.environ.clear()
     os.environ.update(environment)
-    sys.path.append(environment["PYTHONPATH"])
+    sys.path.append(str(PLUGIN))
 
 
 def run_next_job():
@@ -231,13 +231,21 @@ class Lab(Client):
         return self.connect()
 
     def connect(self):
-        until(lambda: self._launcher_state().get("url"))  # far cheaper to poll than the command
-        status = until(lambda: (found := self.json("status"))["url"] and found)
-        self.url, self.token = status["url"], status["token"]
+        """It reads the lab's files, where `humor status` and `humor db url` would each start a Python."""
+        self.url = until(lambda: self._launcher_state().get("url"))
+        self._await_web_app()
         return self.connect_reader()
 
+    def _await_web_app(self):
+        until(lambda: requests.get(f"{self.url}/health", timeout=300).ok)
+        self.token = self.environment.get("HUMOR_TOKEN") or (self.home / "secrets" / "token").read_text()
+
     def connect_reader(self):
-        self.reader_url = self.json("db", "url")["url"]
+        if "HUMOR_DATABASE_URL" in self.environment:
+            self.reader_url = self.json("db", "url")["url"]
+        else:
+            ((role, password),) = self.private("select role, password from logins where purpose = 'reader'")
+            self.reader_url = f"postgresql://{role}:{password}@{self.server_url('postgres').rpartition('@')[2]}"
         return self
 
     @contextmanager
@@ -245,8 +253,8 @@ class Lab(Client):
         """The servers and the web app alone, so that queued jobs stay queued."""
         port = free_port()
         with self.background("web", "--port", port):
-            self.url, self.token = f"http://127.0.0.1:{port}", self.json("status")["token"]
-            until(lambda: self.request("GET", "/health").ok)
+            self.url = f"http://127.0.0.1:{port}"
+            self._await_web_app()
             yield
 
     def server_url(self, name, database="humor"):

@@ -5,15 +5,9 @@ from tests.labs import Client, Lab
 
 
 def pytest_generate_tests(metafunc):
-    if "client" not in metafunc.fixturenames:
-        return
-    if metafunc.config.getoption("compose"):
-        places = ["docker"]
-    else:
-        # `client` asks for the shared lab only as it runs, which is too late to sort these tests by their fixtures.
-        metafunc.fixturenames += ["new_lab", "shared_lab"]
-        places = ["embedded", "managed"]
-    metafunc.parametrize("client", places, indirect=True, scope="module")
+    if "client" in metafunc.fixturenames:
+        places = ["docker"] if metafunc.config.getoption("compose") else ["embedded", "managed"]
+        metafunc.parametrize("client", places, indirect=True, scope="module")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import pytest
 
@@ -55,7 +56,8 @@ def test_the_example_and_the_playground_show_the_span(lab, marked):
         lambda: 'id="surprisal"' in (page := lab.request("GET", asked.url.removeprefix(lab.url)).text) and page, 120
     )
     assert "<mark>kneaded</mark>" in answer
-    assert f"<dd>{first.span_contrast:.2f}"[:-1] in answer
+    shown = re.search(r"<dt>span_contrast</dt>\s*<dd>(.*?)</dd>", answer, re.DOTALL)[1]
+    assert float(shown) == pytest.approx(first.span_contrast, abs=0.01)
     assert "are not in the text" in lab.request("POST", "/playground", data={"punchline": TEXT, "span": "rye"}).text
 
 

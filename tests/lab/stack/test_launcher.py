@@ -12,7 +12,9 @@ def test_ctrl_c_leaves_no_process(new_lab):
     with new_lab() as lab, lab.background("up") as command:
         until(lambda: lab.pool("cpu"))
         lab.connect()
-        names = {process["name"] for process in lab.json("status")["processes"]}
+        status = lab.json("status")
+        names = {process["name"] for process in status["processes"]}
+        assert (status["url"], status["token"]) == (lab.url, lab.token)
         family = psutil.Process(command.pid).children(recursive=True)
         command.send_signal(signal.SIGINT)
         assert command.wait() == 0

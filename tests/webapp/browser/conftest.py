@@ -3,8 +3,9 @@ import pytest
 from tests import browsing
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
+    """One for the tests of this folder. No other may run meanwhile, since Playwright holds the event loop."""
     if not browsing.CHROMIUM:
         pytest.skip("there is no chromium on PATH")
     with browsing.browser() as browser:
