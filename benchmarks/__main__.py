@@ -19,6 +19,8 @@ NAMES = [
     "pages",
     "overhead",
     "submitting",
+    "reporting",
+    "verdicts",
     "scale",
 ]
 

@@ -29,6 +29,13 @@ def with_splits(found, test_share=0.25):
     return [row | {"split": "train" if at < cut else "test"} for at, row in enumerate(found)]
 
 
+def same_and_flipped(count):
+    """Two splits of so many rows each. In `flipped`, the words that mark a joke elsewhere mark a non-joke."""
+    found = rows(2 * count, seed=77, noise=0)
+    flipped = [row | {"split": "flipped", "label": 1 - row["label"]} for row in found[count:]]
+    return [*(row | {"split": "same"} for row in found[:count]), *flipped]
+
+
 def as_csv(found):
     text = io.StringIO()
     writer = csv.DictWriter(text, list(found[0]))

@@ -12,12 +12,13 @@ from sqlalchemy.exc import DBAPIError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from humor_core.base.errors import HumorError, NotFound, SpecError, shortened
+from humor_core.base.rounding import percent
 from humor_core.base.wording import for_api
 from humor_core.corpus.formats.table import MAX_BYTES
 from humor_core.lab.jobs.repeats import KeyReused
 from humor_core.lab.manage.deleting import InUse
 from humor_core.lab.store import db, room
-from humor_core.render import comparisons, dataset_charts, reports, tables
+from humor_core.render import comparisons, dataset_charts, phrases, reports, tables
 from webapp import access, api, pages, plotly, schemas
 from webapp.access import MAX_BODY_BYTES
 from webapp.api import common
@@ -58,7 +59,8 @@ def create_app() -> Flask:
         dataset_charts=dataset_charts,
         plot=plotly.plot,
         reports=reports,
-        p_value=reports.p_value,
+        phrases=phrases,
+        percent=percent,
         tables=tables,
         here=pages.here,
         new_key=lambda: uuid.uuid4().hex,

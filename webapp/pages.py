@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from flask import Response, abort, request
 from werkzeug.datastructures import FileStorage
 
+from humor_core.base.rounding import fixed
 from humor_core.base.wording import for_page
 from humor_core.lab.store import uploads
 from humor_core.lab.studies import importing
@@ -33,7 +34,7 @@ def here(**changes: Any) -> str:
 def number(value: Any, digits: int = 3) -> str:
     if value is None:
         return "–"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
+    return f"{value:,}" if isinstance(value, int) else fixed(value, digits)
 
 
 def worded(message: str) -> str:

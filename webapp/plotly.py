@@ -5,6 +5,7 @@ from math import isnan
 from typing import Any, TypedDict
 
 from humor_core.base.errors import shortened
+from humor_core.base.rounding import fixed
 from humor_core.render.charts import INDIGO, Chart, Series
 
 SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
@@ -91,12 +92,16 @@ def _median_line(series: Series, at: int) -> Any:
     return {"type": "line", "x0": series.median, "x1": series.median, "y0": 0, "y1": 1, "yref": "paper", "line": line}
 
 
+def _cell_text(value: float, remark: str) -> str:
+    return "" if isnan(value) else fixed(value) + remark
+
+
 def _heatmap(chart: Chart) -> Any:
     return {
         "type": "heatmap",
         "z": [[None if isnan(value) else value for value in row.y] for row in chart.series],
-        "text": [row.remarks for row in chart.series],
-        "texttemplate": "%{z:.3f}%{text}",
+        "text": [[_cell_text(*cell) for cell in zip(row.y, row.remarks, strict=True)] for row in chart.series],
+        "texttemplate": "%{text}",
         "colorscale": [[0, "#eef2ff"], [1, INDIGO]],
         "showscale": False,
         "hoverinfo": "z",

@@ -97,7 +97,7 @@ def benchmark_uploads(benchmark: str, folder: Path | None) -> list["Upload"]:
 
     if folder is None:
         return []
-    names = [name for name, _ in BENCHMARKS[benchmark].files.values()]
+    names = BENCHMARKS[benchmark].paths
     inner = BENCHMARKS[benchmark].folder
     folder = next(
         (candidate for candidate in (folder / benchmark / inner, folder / inner) if (candidate / names[0]).is_file()),
@@ -138,7 +138,9 @@ def import_(
 
 
 @datasets.command()
-@click.argument("benchmark", type=click.Choice(["semeval2021", "haha2019", "haha2021", "humicroedit"]))
+@click.argument(
+    "benchmark", type=click.Choice(["semeval2021", "haha2019", "haha2021", "humicroedit", "pun-unintended"])
+)
 @data_option
 @output.as_json
 def fetch(benchmark: str, data: Path | None, wants_json: bool) -> None:
@@ -148,9 +150,10 @@ def fetch(benchmark: str, data: Path | None, wants_json: bool) -> None:
 
     uploads = benchmark_uploads(benchmark, data)
     with waiting.lab("cpu") as lab:
-        for note in lab.job(recipes.RECIPE, lambda session: recipes.request_fetch(session, benchmark, uploads)).notes:
+        fetched = lab.job(recipes.RECIPE, lambda session: recipes.request_fetch(session, benchmark, uploads))
+        for note in fetched.notes:
             output.remark(note)
-        _show(lab, benchmark, wants_json)
+        _show(lab, fetched.dataset, wants_json)
 
 
 @datasets.command()

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from humor_core.lab.store.uploads import Upload
     from humor_core.specs.toml import Unvalidated
 
+RECIPES = ["xie2021", "mao2019", "haha2019-stack", "semeval2021", "humicroedit", "haha2021", "pun-unintended"]
+
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key, such as systems.*.epochs=1."
 )
@@ -59,9 +61,7 @@ def run(spec: Path, settings: Sequence[str], vectors: Path | None, no_wait: bool
 
 
 @click.command()
-@click.argument(
-    "recipe", type=click.Choice(["xie2021", "mao2019", "haha2019-stack", "semeval2021", "humicroedit", "haha2021"])
-)
+@click.argument("recipe", type=click.Choice(RECIPES))
 @data_option
 @vectors_option
 @set_option
@@ -205,27 +205,24 @@ def compare(ids: Sequence[int], metric: str | None, wants_json: bool) -> None:
 @id_argument
 @click.option("--by", metavar="SLICE", help="A surface cue, `words` for the length, or extra.COLUMN. Default: all.")
 @click.option("--metric", help="Default: the main metric.")
+@click.option("--on", "test_set", metavar="TEST_SET", help="NAME or NAME:SPLIT. Default: the first that has the slice.")
 @output.as_json
-def slices(experiment_id: int, by: str | None, metric: str | None, wants_json: bool) -> None:
+def slices(experiment_id: int, by: str | None, metric: str | None, test_set: str | None, wants_json: bool) -> None:
     """Show each system's metric by surface cue, length and column."""
-    from humor_core.cli import waiting
-    from humor_core.lab.results import results
+    from humor_core.cli import result_text, waiting
+    from humor_core.lab.results import results, slices
 
     with waiting.lab() as lab:
-        levels = lab.do(lambda session: results.slice_table(session, experiment_id, by, metric))
+        levels = lab.do(lambda session: slices.table(session, experiment_id, by, metric, test_set))
+        result = lab.do(lambda session: results.result(session, experiment_id))
     if not levels:
         raise HumorError(
             "There is no such slice or metric. Slices come when the experiment ends; leave out --by to see all."
         )
     if wants_json:
         output.print_json(levels)
-        return
-    rows = [
-        [level.slice, level.level, level.examples, name, None if value is None else f"{value:.4f}"]
-        for level in levels
-        for name, value in level.systems.items()
-    ]
-    output.print_table(["slice", "level", "examples", "system", levels[0].metric], rows)
+    else:
+        result_text.print_slices(levels, result)
 
 
 @experiments.command()

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from humor_core.base.rounding import fixed
 from humor_core.cli import output
 from humor_core.cli.datasets import upload
 
@@ -113,8 +114,8 @@ def score(setup: str, punchline: str, model: str, wants_json: bool) -> None:
         tokens = [dict(zip(("token", "entropy", "surprisal"), row, strict=True)) for row in rows]
         output.print_json({"uncertainty": pair.uncertainty, "surprisal": pair.surprisal, "tokens": tokens})
     else:
-        output.print_table(["token", "entropy", "surprisal"], [(repr(t), f"{e:.3f}", f"{s:.3f}") for t, e, s in rows])
-        output.say(f"\nuncertainty {pair.uncertainty:.5f}, surprisal {pair.surprisal:.5f} (means, in nats)")
+        output.print_table(["token", "entropy", "surprisal"], [(repr(t), fixed(e), fixed(s)) for t, e, s in rows])
+        output.say(f"\nuncertainty {fixed(pair.uncertainty, 5)}, surprisal {fixed(pair.surprisal, 5)} (means, in nats)")
 
 
 COMMANDS = [features, score]

@@ -15,7 +15,7 @@ from pydantic import JsonValue, ValidationError
 from humor_core.base.errors import HumorError
 from humor_core.client import frames
 from humor_core.client.connection import Connection
-from humor_core.evaluation.result import Result
+from humor_core.evaluation.result import ClaimRow, Result
 from humor_core.render import tables
 
 
@@ -33,6 +33,9 @@ class Experiment:
             raise HumorError("The lab runs another release. Install the same version of humor-lab here.") from error
         self.id, self.name, self.dataset, self.state = result.experiment, result.name, result.dataset, result.state
         self.summary, self.observations, self.notes = result.summary, result.observations, result.notes
+        self.summaries = {result.dataset: self.summary} | {
+            other.name: other.summary for other in result.other_test_sets
+        }
         self.spec = result.provenance.spec
         self._path = f"/experiments/{self.id}"
 
@@ -63,21 +66,35 @@ class Experiment:
 
     @property
     def comparisons(self) -> pd.DataFrame:
-        """A row for each test of a system against the reference."""
+        """A row for each test of a system against the reference, on each test set."""
         return frames.from_records([comparison.as_json() for comparison in self._result.comparisons])
 
     @property
     def claims(self) -> pd.DataFrame:
         """A row for each claim, with its verdict and the reason."""
-        rows = [(claim.claim, claim.verdict, claim.reason) for claim in self._result.claims]
-        return pd.DataFrame(rows, columns=["claim", "verdict", "reason"])
+        columns = [name for name in ClaimRow.model_fields if name != "comparisons"]
+        return pd.DataFrame([claim.model_dump() for claim in self._result.claims], columns=columns)
+
+    @property
+    def slices(self) -> pd.DataFrame:
+        """Its rows of `lab.test_set_slices`: each metric by cue, length and column, with its interval."""
+        return self._connection.sql(f"select s.* from lab.test_set_slices s where experiment = {self.id} order by s")
+
+    @property
+    def mistakes(self) -> pd.DataFrame:
+        """The `predictions` for test rows that are not the gold, on all test sets."""
+        return self._predictions("p.split = 'test' and (gold <> predicted or gold_classes <> predicted_classes)")
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """The rows of `lab.predictions`, each with its example's dataset, own id and text."""
+        """The rows of `lab.predictions`, each with its example's dataset, id in the file, text and split."""
+        return self._predictions("true")
+
+    def _predictions(self, condition: str) -> pd.DataFrame:
         return self._connection.sql(
-            "select p.*, e.dataset, e.source_id as id, e.text from lab.predictions p join lab.examples e"
-            f" using (example_id) where experiment = {self.id} order by system, seed, target, example_id"
+            "select p.*, e.dataset, e.source_id as id, e.text, e.split as source_split"
+            " from lab.predictions p join lab.examples e using (example_id)"
+            f" where experiment = {self.id} and {condition} order by system, seed, target, example_id"
         )
 
     @property
@@ -157,7 +174,10 @@ class Experiment:
     def _sentences(self) -> list[str]:
         failures = [f"{system.name} failed: {system.error}" for system in self._result.systems if system.error]
         claims = [f"{claim.verdict.capitalize()}: {claim.claim}. {claim.reason}" for claim in self._result.claims]
-        return [*failures, *self.summary, *self.observations, *claims, *self.notes]
+        elsewhere = [
+            f"On {other.title}: {' '.join(other.summary)}" for other in self._result.other_test_sets if other.summary
+        ]
+        return [*failures, *self.summary, *self.observations, *claims, *elsewhere, *self.notes]
 
     def __repr__(self) -> str:
         header, *rows = tables.as_cells(self._result)

@@ -31,8 +31,6 @@ class Reader:
 
     A bad row raises at the end of its file, so use what was read only then. With `keep_empty`, rows that have no text
     are yielded too.
-
-    With `keep_empty`, rows that have no text are yielded too.
     """
 
     def __init__(self, sources: Sequence[Source], options: ReadOptions, *, keep_empty: bool = False) -> None:

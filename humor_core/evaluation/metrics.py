@@ -23,6 +23,8 @@ DEFINITIONS = {
     "recall": Definition("R"),
     "f1": Definition("F1"),
     "accuracy": Definition("Accuracy"),
+    "roc_auc": Definition("ROC AUC"),
+    "mcc": Definition("MCC", bounds=(-1, 1)),
     "rmse": Definition("RMSE", -1, (0, np.inf)),
     "rmse_zero_filled": Definition("RMSE (non-jokes 0)", -1, (0, np.inf)),
     "pearson": Definition("Pearson", bounds=(-1, 1)),
@@ -57,6 +59,12 @@ class Metric(Record):
         """The metric in words, as in "F1 (macro), humor type"."""
         column = _suffix_of(self.target).replace("_", " ").strip()
         return ", ".join(filter(None, [DEFINITIONS[self.name].title, column, self.of_class]))
+
+    @property
+    def in_words(self) -> str:
+        """The metric as a sentence names it, as in "accuracy" or "F1 (macro) of humor type"."""
+        title, column = DEFINITIONS[self.name].title, _suffix_of(self.target).replace("_", " ").strip()
+        return (title.lower() if "accuracy" in self.name else title) + (f" of {column}" if column else "")
 
     def key(self, targets: Iterable[str]) -> str:
         """Its key in the result of an experiment with these targets, as in `rmse_share_votes_no` or `f1_kind:pun`."""
@@ -126,6 +134,19 @@ def macro_averages(hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) ->
     present = (predicted + true > 0).sum(axis=1)
     by_class = precision_recall_f1(hits, predicted, true)
     return {f"{name}_macro": np.nansum(values, axis=1) / present for name, values in by_class.items()}
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def matthews(hits: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Matthews's correlation (samples,), from counts (samples, classes), in Gorodkin's form for any number of classes.
+
+    It is 0 for a system that always names one class, as in scikit-learn, and NaN if the gold has only one.
+    """
+    size = true.sum(axis=1)
+    unanswered = size - predicted.sum(axis=1)
+    of_predicted, of_true = size**2 - (predicted**2).sum(axis=1) - unanswered**2, size**2 - (true**2).sum(axis=1)
+    value = (hits.sum(axis=1) * size - (predicted * true).sum(axis=1)) / np.sqrt(of_predicted * of_true)
+    return np.where(of_true > 0, np.where(of_predicted > 0, value, 0.0), np.nan)
 
 
 def zero_filled(ratings: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -4,11 +4,12 @@ Fits, retries, predictions and results read the plan, and not today's dataset or
 reads back without its plugins, and a split that is added later changes nothing.
 """
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 
-from humor_core.base.errors import SpecError, listed
+from humor_core.base.errors import HumorError, NotFound, SpecError, listed
 from humor_core.base.records import Record
 from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.targets import AnyTarget, Target
@@ -26,6 +27,30 @@ class FitKey(NamedTuple):
     fold: int
 
 
+class TestSet(NamedTuple):
+    """Test rows that are scored together: those of one dataset, or of one of its splits."""
+
+    dataset_id: int
+    split: str = ""
+    """Empty for all the dataset's test rows."""
+
+    def name(self, dataset_names: Mapping[int, str]) -> str:
+        """NAME or NAME:SPLIT, under the dataset's name of today."""
+        return dataset_names[self.dataset_id] + (f":{self.split}" if self.split else "")
+
+
+def test_sets_of(splits: Iterable[TestSet]) -> list[TestSet]:
+    """The test sets that the splits of `test_on` make: each dataset, followed by its splits if it has several."""
+    by_dataset: dict[int, list[TestSet]] = {}
+    for split in splits:
+        by_dataset.setdefault(split.dataset_id, []).append(split)
+    return [
+        test_set
+        for dataset_id, parts in by_dataset.items()
+        for test_set in (TestSet(dataset_id), *(parts if len(parts) > 1 else ()))
+    ]
+
+
 class PlannedFeature(Record):
     """A feature or a column that a system reads, pinned."""
 
@@ -34,6 +59,15 @@ class PlannedFeature(Record):
     """That of the code that computes it. None for an imported feature or a column."""
     variant: int | None = None
     """Under which its values are stored. None for a column, and while its model cannot be had."""
+
+
+class PlannedClaim(Claim):
+    """A claim without `on`, which holds a name."""
+
+    test_set: int = 0
+    """The position of its test set among the plan's."""
+    planned_feature: PlannedFeature | None = None
+    """Its feature, unless it takes that from a system."""
 
 
 class PlannedSystem(Record):
@@ -63,6 +97,11 @@ class PlannedSystem(Record):
     def inputs(self) -> list[PlannedFeature]:
         """All features and columns that it reads."""
         return [*self.features, *self.outside]
+
+    @property
+    def ignores_texts(self) -> bool:
+        """Whether it is a control that reads nothing of an example."""
+        return any(method.name == self.method and control.ignores_texts for method, control in catalog.controls())
 
     @property
     def published_by(self) -> str:
@@ -102,12 +141,12 @@ class PlannedSystem(Record):
 
 class Plan(Record):
     dataset_id: int
-    other_dataset_ids: list[int]
-    """The datasets of `test_on`."""
+    other_test_sets: list[TestSet]
+    """Those of `test_on`."""
     seeds: list[int]
     evaluation: Evaluation
     """Without `test_on`, which holds names."""
-    claims: list[Claim]
+    claims: list[PlannedClaim]
     targets: list[AnyTarget]
     systems: list[PlannedSystem]
     pairing_rule: str | None
@@ -133,6 +172,38 @@ class Plan(Record):
 
     def targets_of(self, system: PlannedSystem) -> list[Target]:
         return [self.target(name) for name in system.targets]
+
+    def shared_target(self, system: str, other: str) -> str | None:
+        """The first target that two systems both predict, on which a claim compares them."""
+        targets = [set(planned.targets) for planned in self.systems if planned.name in (system, other)]
+        return next((target.name for target in self.targets if all(target.name in names for names in targets)), None)
+
+    def learns(self, name: str) -> bool:
+        """Whether a system's predictions depend on its training rows. In doubt they do."""
+        system = self.system(name)
+        if system.ignores_texts:
+            return False
+        try:
+            options = system.options()
+        except (HumorError, ValidationError):  # its plugin has gone, or has changed
+            return True
+        of_members = any(member.experiment or self.learns(member.system) for member in system.members)
+        return options.trains or bool(options.search) or system.fits_on_dev or of_members
+
+    def feature_of(self, claim: PlannedClaim) -> PlannedFeature | None:
+        """The feature that a claim is about: its own, or else that of the first system that uses it."""
+        used = (feature for system in self.systems for feature in system.features if feature.use.name == claim.feature)
+        return claim.planned_feature or next(used, None)
+
+    @property
+    def claimed_features(self) -> list[PlannedFeature]:
+        """The features that claims do not take from a system."""
+        return [claim.planned_feature for claim in self.claims if claim.planned_feature]
+
+    @property
+    def inputs(self) -> list[PlannedFeature]:
+        """All features and columns that its systems and claims read."""
+        return [*(feature for system in self.systems for feature in system.inputs), *self.claimed_features]
 
     def main_metric(self, target: Target) -> Metric:
         """The metric by which systems are compared on a target."""
@@ -164,7 +235,28 @@ class Plan(Record):
     @property
     def test_dataset_ids(self) -> list[int]:
         """All datasets that it is tested on, the main one first."""
-        return [self.dataset_id, *self.other_dataset_ids]
+        return list(dict.fromkeys(test_set.dataset_id for test_set in self.test_sets))
+
+    @property
+    def test_sets(self) -> list[TestSet]:
+        """All its test sets, the main one first. Reports, slices and claims refer to one by its position here."""
+        return [TestSet(self.dataset_id), *self.other_test_sets]
+
+    def pooled_splits(self, position: int) -> list[str]:
+        """The splits that the test set at this position joins. Empty if it is just one."""
+        dataset_id, split = self.test_sets[position]
+        return [
+            other.split
+            for other in self.other_test_sets
+            if other.dataset_id == dataset_id and other.split and not split
+        ]
+
+    def test_set_position(self, name: str | None, dataset_names: Mapping[int, str]) -> int:
+        """The position of the test set of that name, or by default of the main one."""
+        names = [test_set.name(dataset_names) for test_set in self.test_sets]
+        if name and name not in names:
+            raise NotFound(f"There is no test set {name!r}. Choose from: {listed(names, 40)}.")
+        return names.index(name) if name else 0
 
     def seed_for(self, seed: int | None) -> int:
         """The seed under which its systems join an ensemble that runs under `seed`: that one, or else its first."""

@@ -1,7 +1,7 @@
 """What a system says about examples."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,20 @@ class Prediction(NamedTuple):
     @classmethod
     def of_probability(cls, probability: np.ndarray, threshold: float = 0.5) -> "Prediction":
         return cls((probability > threshold).astype(float), probability - threshold, probability)
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["Prediction"]) -> "Prediction":
+        """The predictions of several batches of examples. Scores that only some of them have are NaN in the others."""
+
+        def joined(batches: Sequence[np.ndarray | None]) -> Any:
+            if (known := next((values for values in batches if values is not None), None)) is None:
+                return None
+            blanks = (np.full((len(part.predicted), *known.shape[1:]), np.nan) for part in parts)
+            return np.concatenate(
+                [blank if values is None else values for values, blank in zip(batches, blanks, strict=True)]
+            )
+
+        return cls(*map(joined, zip(*parts, strict=True)))
 
     @property
     def given(self) -> np.ndarray:

@@ -2,12 +2,10 @@
 
 from humor_core.base.records import Record
 from humor_core.evaluation.result import Agreement
-from humor_core.evaluation.summaries import FeatureSummary
+from humor_core.evaluation.summaries import FeatureSummary, Separation
 
-VERSION = 2
+VERSION = 3
 """A stored report of an earlier version is made again, from its predictions, when the lab is upgraded."""
-VOID = 0
-"""The version that marks a report, with its slices, as made from the wrong rows."""
 
 
 class Difference(Record):
@@ -17,6 +15,8 @@ class Difference(Record):
     low: float | None
     high: float | None
     p: float
+    standard_error: float | None
+    freedom: float
     differing_groups: int
     """The test groups on which the two do not score the same."""
     runs: int
@@ -30,11 +30,12 @@ class Difference(Record):
 class TargetEvidence(Record):
     """One target's main metric, for each system that has finished."""
 
-    metric: str
     groups: int
     means: dict[str, float]
-    differences: dict[str, dict[str, Difference]]
+    differences: dict[str, dict[str, Difference]] = {}
     """Each pair of systems is here once."""
+    untrained: list[str] = []
+    """The systems that learn nothing from the training rows."""
     constant: dict[str, str | None] = {}
     """The systems that give all test rows one answer, with that answer. It is None if it differs between runs."""
 
@@ -44,15 +45,33 @@ class TargetEvidence(Record):
         return self.differences.get(system, {}).get(reference)
 
 
+class Estimates(Record):
+    """What was computed on one test set."""
+
+    intervals: dict[str, dict[str, tuple[float, float]]] = {}
+    """By system and metric."""
+    without_near_copies: dict[str, dict[str, float]] = {}
+    """The means on the test rows that have no near copy in training, by system and metric."""
+    evidence: dict[str, TargetEvidence] = {}
+    """By target."""
+
+
+class FeatureTest(Record):
+    """The test of a claim that a feature is higher in jokes."""
+
+    name: str
+    """The feature's, with the options that are not the defaults."""
+    separation: Separation
+
+
 class Report(Record):
     """All that was computed from an experiment's predictions once its systems had finished."""
 
     version: int = VERSION
-    intervals: dict[str, dict[int, dict[str, tuple[float, float]]]] = {}
-    """By system, the test dataset's id, and metric."""
-    without_near_copies: dict[str, dict[int, dict[str, float]]] = {}
-    """The means on the test rows that have no near copy in training, keyed as the intervals are."""
-    evidence: dict[str, TargetEvidence] = {}
+    test_sets: dict[int, Estimates] = {}
+    """By the test set's position among the plan's."""
+    feature_tests: dict[int, FeatureTest] = {}
+    """By the claim's position."""
     descriptions: dict[str, str | None] = {}
     features: list[FeatureSummary] = []
     raters: list[Agreement] = []

@@ -21,7 +21,7 @@ Support = Literal["supported", "not supported", "contradicted", "not tested"]
 
 
 class Figures(Record):
-    """A system's figures on one test dataset, by metric."""
+    """A system's figures on one test set, by metric."""
 
     metrics: dict[str, float | None] = Field({}, description="Means over folds and seeds; null where undefined")
     spread: dict[str, float | None] = Field({}, description="Standard deviations over folds and seeds")
@@ -29,6 +29,7 @@ class Figures(Record):
     without_near_copies: dict[str, float] = Field(
         {}, description="The means on those test rows that have no near copy in training, where they are defined"
     )
+    best_in: list[str] = Field([], description="The main metrics in which no system or control has a better mean")
     runs: int = Field(description="One for each seed and fold")
     partial: dict[str, int] = Field({}, description="For each metric that rests on fewer than all runs, on how many")
 
@@ -41,7 +42,7 @@ class SystemRow(Figures):
     control: bool
     published: dict[str, float]
     published_by: str = Field(description="The source of the published figures")
-    other_datasets: dict[str, Figures]
+    other_datasets: dict[str, Figures] = Field(description="By the test set's name, which is NAME or NAME:SPLIT")
     description: str | None = Field(description="What it learned, where a few words can say it")
     choices: list[Choice] = Field([], description="What each run's search chose")
     trained_elsewhere: bool = Field(False, description="Whether its predictions were given, and not made here")
@@ -52,17 +53,20 @@ class SystemRow(Figures):
 
 
 class Comparison(Record):
-    """A system's metric less the reference's, with its 95% interval and Holm-adjusted p-value."""
+    """A system's metric less the reference's, with its 95% interval. It is the same wherever it is shown."""
 
     system: str
     reference: str
+    test_dataset: str = Field(description="The test set's name, which is NAME or NAME:SPLIT")
     target: str
     metric: str
     difference: float
     low: float | None = Field(description="Null where the data sets no limit")
     high: float | None
-    p: float
+    p: float = Field(description="Corrected for several tests. It decides the verdict")
+    p_unadjusted: float
     verdict: Verdict
+    detectable: float | None = Field(description="The true difference that these data would show four times in five")
     differing_groups: int = Field(description="The test groups on which the two do not score the same")
     runs: int = Field(description="Those in which the metric is defined for both")
     planned_runs: int
@@ -72,7 +76,36 @@ class ClaimRow(Record):
     claim: str
     verdict: Support
     reason: str
+    test_dataset: str
+    p: float | None = Field(description="Corrected for several tests; for a system, that of its weakest comparison")
+    p_unadjusted: float | None
+    paired: bool | None = Field(description="For a feature, whether jokes were compared with their groups' non-jokes")
     comparisons: list[Comparison]
+
+
+class SliceLevel(Record):
+    """Each system's metric on one part of a test set."""
+
+    test_dataset: str
+    slice: str
+    level: str
+    examples: int
+    only_class: str | None = Field(description="The gold, if it is the same for all these examples")
+    metric: str = Field(description="Where there is only one class, recall stands in for a metric that needs more")
+    systems: dict[str, float | None]
+    intervals: dict[str, tuple[float, float]] = Field(description="95% intervals, by system")
+
+
+class OtherTestSet(Record):
+    """One test set of `test_on`, with what it shows."""
+
+    name: str
+    pooled_splits: list[str] = Field(description="Its splits, if it has several. Each is then a test set too")
+    summary: list[str]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({len(self.pooled_splits)} splits together)" if self.pooled_splits else self.name
 
 
 class Agreement(Record):
@@ -125,22 +158,22 @@ class Result(Record):
     main_metrics: list[str]
     metrics_by_key: dict[str, Metric] = Field({}, description="What each key in a system's figures stands for")
     systems: list[SystemRow]
-    summary: list[str]
-    comparisons: list[Comparison]
-    claims: list[ClaimRow]
-    observations: list[str]
+    summary: list[str] = []
+    other_test_sets: list[OtherTestSet] = []
+    comparisons: list[Comparison] = Field([], description="Each system against the reference, on every test set")
+    claims: list[ClaimRow] = []
+    breakdowns: list[SliceLevel] = Field([], description="The slices of `break_down_by`, on every test set")
+    observations: list[str] = []
     notes: list[Message]
     leaks: Leaks | None = Field(description="Over all test datasets. Null until the examples have been chosen")
     leaks_by_dataset: dict[str, Leaks]
     raters: list[Agreement] = []
     provenance: Provenance
 
+    def figures_on(self, test_set: str) -> list[tuple[SystemRow, Figures]]:
+        """Each system with its figures on the test set of that name."""
+        return [(system, system.other_datasets.get(test_set, system)) for system in self.systems]
 
-class SliceLevel(Record):
-    """Each system's metric on one part of the test rows."""
-
-    slice: str
-    level: str
-    examples: int
-    metric: str
-    systems: dict[str, float | None]
+    def comparisons_of(self, system: str, test_set: str) -> list[Comparison]:
+        """A system's comparisons with the reference on the test set of that name, one for each target."""
+        return [test for test in self.comparisons if (test.system, test.test_dataset) == (system, test_set)]

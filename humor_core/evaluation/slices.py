@@ -27,7 +27,7 @@ def levels(cues: np.ndarray, columns: Mapping[str, Sequence[Any]]) -> Iterator[L
     """The levels of each surface cue, of length, and of each column: its values, quartiles or commonest values."""
     for at, name in enumerate(surface.NAMES):
         yield from _by(name, np.where(cues[:, at], "yes", "no") if at < surface.FLAGS else _quartiles(cues[:, at]))
-    for name, cells in list(columns.items())[:MAX_COLUMNS]:
+    for name, cells in columns.items():
         texts = ["(empty)" if cell is None else shortened(str(cell), 80) for cell in cells]
         counts = Counter(texts)
         if len(counts) > MAX_LEVELS:

@@ -41,11 +41,27 @@ class Histogram(Record):
     classes: dict[str, ClassCounts]
 
 
+class Twins(Record):
+    """The groups that hold both a joke and a non-joke."""
+
+    groups: int
+    joke_higher: int
+    """In so many, the jokes' mean is above the non-jokes'."""
+    others: int
+    """The groups of one class that the test also counts."""
+
+
 class Separation(Record):
-    """How well a feature tells jokes from non-jokes: its ROC AUC, and the p-value of a Mann-Whitney test on groups."""
+    """How well a feature tells jokes from non-jokes: its ROC AUC, and a test in which each group counts once."""
 
     auc: float
     p: float
+    higher_in_jokes: bool
+    """The direction that the test found. Within twins it can be another than the ROC AUC's."""
+    standard_error: float
+    """That of the ROC AUC, or with twins of the share in which the joke is higher, if the classes do not differ."""
+    twins: Twins | None = None
+    """None unless the test is paired."""
 
     def vanishes_in(self, subset: "Separation") -> bool:
         """Whether this separation is significant, but in a subset gives way to a weaker one in the other direction."""
@@ -75,6 +91,8 @@ class RatingRelation(Record):
     spearman: Correlation
     p: float
     """Of Spearman's correlation, Holm-adjusted for the features that are shown together."""
+    corrected: bool = False
+    """Whether that adjustment has changed it."""
     length_fixed: Correlation | None
     points: tuple[list[float], list[float]]
     """A sample of the feature's values, and their ratings."""

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from humor_core.base.errors import HumorError
+from humor_core.base.rounding import fixed
 from humor_core.evaluation.metrics import best_threshold
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
@@ -36,7 +37,7 @@ class Average(Model[methods.Average]):
         return means
 
     def describe(self) -> str | None:
-        return "; ".join(f"{name} above a probability of {cut:.3f}" for name, cut in self.state.items()) or None
+        return "; ".join(f"{name} above a probability of {fixed(cut)}" for name, cut in self.state.items()) or None
 
     def _mean(self, target: Target, rows: Rows) -> Prediction:
         """Average the members that predict this target, on the rows for which they all have a prediction."""
@@ -66,7 +67,7 @@ class Stack(LinearModel[methods.Stack]):
 
     def describe(self) -> str | None:
         log_odds = self.state.get("label", {}).get("threshold")
-        return None if log_odds is None else f"humorous above a probability of {1 / (1 + np.exp(-log_odds)):.3f}"
+        return None if log_odds is None else f"humorous above a probability of {fixed(1 / (1 + np.exp(-log_odds)))}"
 
 
 def require_dev(dev: Rows | None) -> Rows:

@@ -57,7 +57,7 @@ class Searched(Model[System]):
         target, on_dev = self.run.targets[0], searching.on_dev(self.options, dev is not None)
         # Whether non-jokes count as rated 0 is already in the gold that the system is given.
         metric = target.main_metric(self.run.evaluation).removesuffix("_zero_filled")
-        rounds = list(self._rounds(train, dev, on_dev))
+        scorer, rounds = target.scorer_of(metric), list(self._rounds(train, dev, on_dev))
         if not rounds:
             raise HumorError("There are too few rows, or groups, to hold some out for the search. Use more data.")
         needs_refit = rounds[0].held_out is not dev
@@ -70,9 +70,10 @@ class Searched(Model[System]):
             for number, (fit_rows, fit_dev, held_out) in enumerate(rounds):
                 run = self._run(at * len(rounds) + number, len(self.candidates) * len(rounds) + needs_refit, at)
                 model = self._fitted(at, replace(run, log=curve.log), fit_rows, fit_dev)
-                predicted.append(model.predict(replace(held_out, targets={}, truths={}))[target.name].predicted)
+                prediction = model.predict(replace(held_out, targets={}, truths={}))[target.name]
+                predicted.append(scorer.scored_values(prediction))
                 answered |= bool(target.known(predicted[-1]).any())
-            values.append(target.measure(truth, np.concatenate(predicted))[metric])
+            values.append(scorer.measure(truth, np.concatenate(predicted))[metric])
             if _best(values, metric) == at and not needs_refit:
                 self.best, best_curve = model, curve
             del model  # so that a third network need not fit in memory

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from humor_core.base.records import digest
 from humor_core.evaluation.result import Result, SystemRow
 from humor_core.render import tables
-from humor_core.render.findings import UNANSWERED
+from humor_core.render.notes import UNANSWERED
+from humor_core.render.phrases import joined
 from humor_core.specs import Evaluation
 
 
@@ -14,7 +15,7 @@ def by_protocol(results: Sequence[Result]) -> list[list[Result]]:
     """The results in groups that were trained and tested on the same rows, and so may share a column."""
     families = defaultdict(list)
     for result in results:
-        rules = _evaluation(result).model_dump(exclude={"reference", "controls", "metric"})
+        rules = _evaluation(result).model_dump(exclude={"reference", "controls", "metric", "break_down_by"})
         key = result.dataset, result.provenance.files, result.provenance.seeds, rules
         families[digest(*key, result.leaks and result.leaks.test_rows)].append(result)
     return list(families.values())
@@ -46,7 +47,7 @@ def of_protocol(family: Sequence[Result]) -> str:
 def of_tests(results: Sequence[Result], metrics: Collection[str]) -> str | None:
     """Whom the marks compare with, as "in F1 than Majority". None if no test was on any of these metrics."""
     tests = dict.fromkeys(
-        (result.experiment, f"in {tables.title(test.metric, result)} than {test.reference}")
+        (result.experiment, f"in {tables.title(test.metric, result)} than {_references(result, test.metric)}")
         for result in results
         for test in result.comparisons
         if test.metric in metrics
@@ -56,6 +57,17 @@ def of_tests(results: Sequence[Result], metrics: Collection[str]) -> str | None:
         return ", and ".join(phrases) or None
     names = {result.experiment: result.name for result in results}
     return ", and ".join(f"{phrase} for the systems of “{names[number]}”" for number, phrase in tests)
+
+
+def _references(result: Result, metric: str) -> str:
+    """The reference of a metric's tests. If the test sets have different ones, each is named with its test sets."""
+    test_sets: dict[str, dict[str, None]] = defaultdict(dict)
+    for test in result.comparisons:
+        if test.metric == metric:
+            test_sets[test.reference][test.test_dataset] = None
+    if len(test_sets) == 1:
+        return next(iter(test_sets))
+    return ", and than ".join(f"{name} on {joined(list(places), len(places))}" for name, places in test_sets.items())
 
 
 def of_caveats(rows: Mapping[str, SystemRow]) -> Iterator[str]:

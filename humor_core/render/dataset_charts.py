@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from humor_core.base.rounding import fixed
 from humor_core.evaluation.summaries import Histogram, RatingRelation
 from humor_core.render.charts import GREY, INDIGO, ORANGE, Chart, Series
 
@@ -16,7 +17,7 @@ def histogram(feature: str, counts: Histogram, pointer: float | None = None) -> 
     """A feature's distribution in each class. `pointer` is the value of a text that the user has typed."""
     centres = [(low + high) / 2 for low, high in pairwise(counts.edges)]
     series = [
-        Series(f"{name}, median {bins.median:.2f}", centres, bins.counts, colour=colour, median=bins.median)
+        Series(f"{name}, median {fixed(bins.median, 2)}", centres, bins.counts, colour=colour, median=bins.median)
         for name, colour in CLASS_COLOURS.items()
         if (bins := counts.classes.get(name))
     ]

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from humor_core.base.errors import HumorError, listed
+from humor_core.base.rounding import fixed
 from humor_core.evaluation.metrics import gain
 from humor_core.evaluation.result import Figures, Result, SystemRow
 from humor_core.render import captions, comparisons, latex, tables
@@ -76,7 +77,8 @@ class Block:
     @property
     def heading(self) -> str:
         trained_on = self.results[0].dataset
-        return trained_on if self.tested_on == trained_on else f"{trained_on} → {self.tested_on}"
+        titles = {test_set.name: test_set.title for result in self.results for test_set in result.other_test_sets}
+        return f"{trained_on} → {titles[self.tested_on]}" if self.tested_on in titles else trained_on
 
 
 def table(results: Sequence[Result], layout: Layout) -> str:
@@ -149,9 +151,9 @@ def _blocks(family: list[Result], rows: dict[str, SystemRow], layout: Layout) ->
             repeated = names.count(system.name) > 1 and not system.control
             name = f"{system.name} ({result.experiment})" if repeated else system.name
             rows.setdefault(name, system)
-            tests = [test for test in result.comparisons if test.system == system.name and test.verdict in MARKS]
             for dataset, figures in {result.dataset: system, **system.other_datasets}.items():
-                marks = {test.metric: MARKS[test.verdict] for test in tests if figures is system}
+                tests = result.comparisons_of(system.name, dataset)
+                marks = {test.metric: MARKS[test.verdict] for test in tests if test.verdict in MARKS}
                 blocks.setdefault(dataset, Block(family, dataset)).cells.setdefault(name, Cell(figures, marks))
     for block in blocks.values():
         block.metrics = list(
@@ -192,7 +194,7 @@ def _body(blocks: Sequence[Block], rows: dict[str, SystemRow], layout: Layout) -
 def _column(block: Block, metric: str, layout: Layout) -> dict[str, str]:
     """One column's cells, by system. Means that print the same are equally the best, and one that lacks runs is not."""
     means = {
-        name: round(mean, layout.digits)
+        name: float(fixed(mean, layout.digits))
         for name, cell in block.cells.items()
         if (mean := cell.figures.metrics.get(metric)) is not None
     }
@@ -200,16 +202,16 @@ def _column(block: Block, metric: str, layout: Layout) -> dict[str, str]:
     best = (max if block.gain(metric) > 0 else min)((means[name] for name in complete), default=None)
     column = {}
     for name, mean in means.items():
-        cell, text = block.cells[name], _number(mean, layout.digits)
+        cell, text = block.cells[name], fixed(mean, layout.digits)
         if len(means) > 1 and name in complete and mean == best:
             text = rf"\mathbf{{{text}}}"
         if mark := cell.marks.get(metric):
             text += f"^{{{mark}}}"
         spread, ends = cell.figures.spread.get(metric), cell.figures.intervals.get(metric)
         if layout.spread == "deviation" and spread is not None:
-            text += rf" {{\scriptstyle\,\pm\,{_number(spread, layout.digits)}}}"
+            text += rf" {{\scriptstyle\,\pm\,{fixed(spread, layout.digits)}}}"
         elif layout.spread == "interval" and ends:
-            text += rf" {{\scriptstyle\;[{', '.join(_number(end, layout.digits) for end in ends)}]}}"
+            text += rf" {{\scriptstyle\;[{', '.join(fixed(end, layout.digits) for end in ends)}]}}"
         column[name] = f"${text}${tables.if_partial(cell.figures, metric)}"
     return column
 
@@ -228,9 +230,5 @@ def _caption(
     metrics = {metric for _, metric in cells}
     if tests := captions.of_tests([result for family in families for result in family], metrics):
         yield rf"${MARKS['better']}$ and ${MARKS['worse']}$: significantly better and worse {escape(tests)}"
-        yield "($p < 0.05$ in paired tests, with Holm's correction)."
+        yield "($p < 0.05$ in paired tests, with Holm's correction within each test set)."
     yield from map(escape, captions.of_caveats(rows))
-
-
-def _number(value: float, digits: int) -> str:
-    return f"{value:z.{digits}f}"

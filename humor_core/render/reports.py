@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from humor_core.base.errors import listed
+from humor_core.base.rounding import fixed, percent
 from humor_core.corpus.duplicates.deduplication import Deduplication
 from humor_core.corpus.lineage import Derivation, FileHash, Origin, Step
 from humor_core.corpus.reports import DatasetSummary, FileReport, NearDuplicates, SplitSummary
 from humor_core.evaluation.result import LEVEL
 from humor_core.evaluation.summaries import Correlation, FeatureSummary, RatingRelation, Shortcut
+from humor_core.render.phrases import p_value
 
 
 def of_file(file: FileReport) -> Iterator[str]:
@@ -147,44 +149,41 @@ def of_mixed_pairs(with_setup: int, examples: int) -> Iterator[str]:
 
 
 def of_shortcut(shortcut: Shortcut) -> str:
-    return (
-        f"“{shortcut.rule}” alone is right for {shortcut.accuracy:.1%}; the commoner class is {shortcut.majority:.1%}."
-    )
+    right, commoner = percent(shortcut.accuracy, 1), percent(shortcut.majority, 1)
+    return f"“{shortcut.rule}” alone is right for {right}; the commoner class is {commoner}."
 
 
 def of_feature(feature: FeatureSummary) -> str:
-    parts = ["medians " + ", ".join(f"{name} {bins.median:.2f}" for name, bins in feature.classes.items())]
+    parts = ["medians " + ", ".join(f"{name} {fixed(bins.median, 2)}" for name, bins in feature.classes.items())]
     if feature.separation:
-        parts.append(f"ROC AUC {feature.separation.auc:.2f}")
+        parts.append(f"ROC AUC {fixed(feature.separation.auc, 2)}")
+        if twins := feature.separation.twins:
+            parts.append(f"the joke is higher in {twins.joke_higher:,} of {twins.groups:,} groups with both classes")
     if feature.without_value:
         parts.append(f"{feature.without_value:,} of {feature.examples:,} have no value")
     return f"{feature.name}: {'; '.join(parts)}."
 
 
 def of_rating(name: str, relation: RatingRelation) -> str:
-    spearman, fixed = relation.spearman, relation.length_fixed
+    spearman, partial = relation.spearman, relation.length_fixed
+    corrected = "corrected " if relation.corrected else ""
     if relation.p >= LEVEL:
         direction = "shows no clear relation to"
     else:
         direction = "rises with" if spearman.value > 0 else "falls with"
     return (
         f"The rating {direction} {name} on {relation.examples:,} rated examples: Spearman {_figure(spearman)}, "
-        f"{p_value(relation.p)}, Pearson {relation.pearson:+z.2f}; with length held fixed, "
-        f"{_figure(fixed) if fixed else 'nothing is left'}."
+        f"{corrected}{p_value(relation.p)}, Pearson {fixed(relation.pearson, 2, signed=True)}; with length held fixed, "
+        f"{_figure(partial) if partial else 'nothing is left'}."
     )
 
 
-def p_value(p: float) -> str:
-    if p < 0.001:
-        return "p < 0.001"
-    return f"p = {p:.4g}" if float(f"{p:.2g}") == LEVEL else f"p = {p:.2g}"
-
-
 def _figure(correlation: Correlation) -> str:
-    return f"{correlation.value:+z.2f} (95% interval {correlation.low:+z.2f} to {correlation.high:+z.2f})"
+    value, low, high = (fixed(end, 2, signed=True) for end in (correlation.value, correlation.low, correlation.high))
+    return f"{value} (95% interval {low} to {high})"
 
 
 def duration(seconds: float) -> str:
     if seconds < 90:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+        return f"{fixed(seconds, 1 if seconds < 10 else 0)} s"
+    return f"{fixed(seconds / 60, 0)} min" if seconds < 5400 else f"{fixed(seconds / 3600, 1)} h"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import nan
 from typing import TypeVar
 
+from humor_core.base.rounding import fixed
 from humor_core.evaluation.analyses import Analyses, Calibration, Importance, LearningPoint, RocCurve, StrongTerm
 from humor_core.evaluation.comparing import Matrix
 from humor_core.evaluation.metrics import Metric, gain
@@ -68,10 +69,10 @@ def roc_charts(all_curves: Sequence[RocCurve]) -> Iterator[Chart]:
         target, share = curves[0].target, curves[0].share_positive
         roc, precision = [], []
         for curve in curves:
-            name = f"{curve.system}, AUC {curve.roc_auc:.3f}"
+            name = f"{curve.system}, AUC {fixed(curve.roc_auc)}"
             roc.append(Series(name, [0, *curve.false_positive_rates], [0, *curve.recalls]))
             precision.append(
-                Series(f"{curve.system}, AP {curve.average_precision:.3f}", curve.recalls, curve.precisions)
+                Series(f"{curve.system}, AP {fixed(curve.average_precision)}", curve.recalls, curve.precisions)
             )
         caption = "All test rows together, under the first seed."
         yield Chart(
@@ -163,7 +164,9 @@ def _learning(result: Result, points: Sequence[LearningPoint]) -> Iterator[Chart
 
 
 def _calibration(curves: list[Calibration]) -> Chart:
-    series = [Series(f"{curve.system}, ECE {curve.error:.3f}", curve.probabilities, curve.shares) for curve in curves]
+    series = [
+        Series(f"{curve.system}, ECE {fixed(curve.error)}", curve.probabilities, curve.shares) for curve in curves
+    ]
     return Chart(
         f"Calibration{_target_suffix(curves[0].target)}",
         "points",

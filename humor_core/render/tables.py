@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
+from humor_core.base.rounding import fixed
 from humor_core.evaluation.metrics import DEFINITIONS
-from humor_core.evaluation.result import Figures, Result, SystemRow
+from humor_core.evaluation.result import Comparison, Figures, Result, SliceLevel, SystemRow
+from humor_core.render import phrases
 
 USUAL_METRICS = [
-    *("precision_macro", "recall_macro", "f1_macro", "precision", "recall", "f1", "accuracy"),
+    *("precision_macro", "recall_macro", "f1_macro", "precision", "recall", "f1", "accuracy", "roc_auc", "mcc"),
     *("rmse", "rmse_zero_filled", "pearson", "spearman", "pair_accuracy"),
 ]
 """Those of the label and the rating that a table shows, in its order."""
@@ -45,6 +48,7 @@ def shown_metrics(result: Result) -> list[str]:
     """The keys of a table's columns: macro or joke-class metrics, as the main one suggests, and the published ones."""
     of_jokes = ["precision", "recall", "f1"]
     skipped = [f"{name}_macro" for name in of_jokes] if "f1" in result.main_metrics else of_jokes
+    skipped += [name for name in ("roc_auc", "mcc") if name not in result.main_metrics]
     scored = {key for system in result.systems for key in system.metrics}
     published = [key for system in result.systems for key in system.published if key in scored or key in USUAL_METRICS]
     usual = [key for key in USUAL_METRICS if key in published or (key in scored and key not in skipped)]
@@ -67,14 +71,14 @@ def ceiling(result: Result) -> dict[str, float]:
     return {key: value for agreement in result.raters for key, value in agreement.ceiling.items()}
 
 
-def number(value: float | None) -> str:
-    return "–" if value is None else f"{value:.4f}"
+def number(value: float | None, digits: int = 4) -> str:
+    return "–" if value is None else fixed(value, digits)
 
 
 def cell(figures: Figures, metric: str) -> str:
     """A metric's mean and standard deviation, as in "0.7950 ± 0.021"."""
     mean, spread = figures.metrics.get(metric), figures.spread.get(metric)
-    text = number(mean) if mean is None or spread is None else f"{number(mean)} ± {spread:.3f}"
+    text = number(mean) if mean is None or spread is None else f"{number(mean)} ± {fixed(spread)}"
     return text + if_partial(figures, metric)
 
 
@@ -83,23 +87,69 @@ def if_partial(figures: Figures, metric: str) -> str:
     return f" ({figures.partial[metric]} of {figures.runs} runs)" if metric in figures.partial else ""
 
 
+def marked_cell(figures: Figures, metric: str) -> str:
+    """A `cell` that says if it is the best in a main metric."""
+    return cell(figures, metric) + (" (best)" if metric in figures.best_in else "")
+
+
+def interval(ends: tuple[float, float] | None) -> str:
+    return f"[{fixed(ends[0])}, {fixed(ends[1])}]" if ends else ""
+
+
+def verdict(test: Comparison, result: Result) -> str:
+    """A comparison in a cell, as in "worse than Majority: -0.250 [-0.390, -0.110], corrected p = 0.003"."""
+    metric = f" in {result.metrics_by_key[test.metric].in_words}" if len(result.main_metrics) > 1 else ""
+    against = f"{test.verdict} {'from' if test.verdict == 'no clear difference' else 'than'} {test.reference}{metric}"
+    return f"{against}: {phrases.difference_of(test)}, {phrases.p_of(test.p, test.p_unadjusted)}"
+
+
+def slice_cells(levels: Sequence[SliceLevel], result: Result) -> list[list[str]]:
+    """The header, then a row for each level of one slice, with a column for each system."""
+    systems = list(dict.fromkeys(system for level in levels for system in level.systems))
+    rows = [[levels[0].slice, "Examples", "Metric", *systems]]
+    for level in levels:
+        cells = (f"{number(level.systems.get(name), 3)} {interval(level.intervals.get(name))}" for name in systems)
+        rows.append([level.level, f"{level.examples:,}", slice_metric(level, result), *map(str.strip, cells)])
+    return rows
+
+
+def slice_metric(level: SliceLevel, result: Result) -> str:
+    """The title of a level's metric."""
+    return (
+        f"Recall of {level.only_class}"
+        if level.only_class and level.metric == "recall"
+        else title(level.metric, result)
+    )
+
+
+def by_slice(levels: Sequence[SliceLevel]) -> list[list[SliceLevel]]:
+    """The levels of each test set and slice."""
+    return [list(group) for _, group in groupby(levels, lambda level: (level.test_dataset, level.slice))]
+
+
 def as_cells(result: Result) -> list[list[str]]:
-    """The header, then a row for each system and test dataset. A metric is followed by its published figures."""
-    others = dict.fromkeys(dataset for system in result.systems for dataset in system.other_datasets)
-    tested: list[tuple[SystemRow, str, Figures]] = [
-        *((system, result.dataset, system) for system in result.systems),
-        *((system, dataset, system.other_datasets[dataset]) for dataset in others for system in result.systems),
+    """The header, then a row for each system and test set. A metric is followed by its published figures."""
+    others = {test_set.name: test_set.title for test_set in result.other_test_sets}
+    tested = [
+        (system, name, figures) for name in (result.dataset, *others) for system, figures in result.figures_on(name)
     ]
     columns = [["System", *(f"{system.name} (control)" if system.control else system.name for system, _, _ in tested)]]
     if others:
-        columns.append(["Tested on", *(dataset for _, dataset, _ in tested)])
+        columns.append(["Tested on", *(others.get(name, name) for _, name, _ in tested)])
     blanks = [number(None)] * (len(tested) - len(result.systems))
     for metric in shown_metrics(result):
-        columns.append([title(metric, result), *(cell(figures, metric) for _, _, figures in tested)])
+        columns.append([title(metric, result), *(marked_cell(figures, metric) for _, _, figures in tested)])
         if any(metric in system.published for system in result.systems):
             columns.append([*_published(result.systems, metric), *blanks])
-    seconds = ["–" if system.seconds is None else f"{system.seconds:.1f}" for system in result.systems]
+    seconds = ["–" if system.seconds is None else fixed(system.seconds, 1) for system in result.systems]
     columns.append(["Seconds", *seconds, *blanks])
+    for metric in result.main_metrics:
+        if any(metric in figures.intervals for _, _, figures in tested):
+            ends = (interval(figures.intervals.get(metric)) for _, _, figures in tested)
+            columns.append([f"{title(metric, result)}, 95% interval", *ends])
+    if result.comparisons:
+        tests = (result.comparisons_of(system.name, name) for system, name, _ in tested)
+        columns.append(["Verdict", *("; ".join(verdict(test, result) for test in of_row) for of_row in tests)])
     return [list(row) for row in zip(*columns, strict=True)]
 
 

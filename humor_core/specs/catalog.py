@@ -75,6 +75,8 @@ class Control:
     """The label metrics under which `controls = true` adds it. By default it is always added."""
     reads_one_cue: bool = False
     """Whether it shows how far a single surface property of the texts goes."""
+    ignores_texts: bool = False
+    """Whether it reads nothing of an example, and so shows what chance gives."""
 
     def is_wanted(self, metric: str) -> bool:
         """Whether `controls = true` adds this control under a label metric."""
@@ -232,10 +234,22 @@ BUILT_IN_METHODS = [
     _method(
         "corrected", "Labels corrected by a funniness score", "corrected:Corrected", options=m.Corrected, kinds=_BINARY
     ),
-    _method("random", "A class at random", "controls:Random", kinds=_CLASSES, control=Control("Random")),
-    _method("majority", "The commonest class", "controls:Majority", kinds=_CLASSES, control=Control("Majority")),
     _method(
-        "always", "Always humorous", "controls:Always", kinds=_BINARY, control=Control("Always", added_for=("f1",))
+        "random", "A class at random", "controls:Random", kinds=_CLASSES, control=Control("Random", ignores_texts=True)
+    ),
+    _method(
+        "majority",
+        "The commonest class",
+        "controls:Majority",
+        kinds=_CLASSES,
+        control=Control("Majority", ignores_texts=True),
+    ),
+    _method(
+        "always",
+        "Always humorous",
+        "controls:Always",
+        kinds=_BINARY,
+        control=Control("Always", added_for=("f1",), ignores_texts=True),
     ),
     _method(
         "best_cue",
@@ -244,7 +258,7 @@ BUILT_IN_METHODS = [
         kinds=_CLASSES,
         control=Control("Best cue", reads_one_cue=True),
     ),
-    _method("mean", "The training mean", "controls:Mean", kinds=_NUMBER, control=Control("Mean")),
+    _method("mean", "The training mean", "controls:Mean", kinds=_NUMBER, control=Control("Mean", ignores_texts=True)),
     _method(
         "length",
         "A linear model on word counts",

@@ -242,11 +242,28 @@ def _conflicts(
         names += [control.title for _, control in catalog.controls()]
     if spec.evaluation.reference not in (None, *names):
         yield "evaluation.reference", f"must be one of the systems: {listed(names)}"
-    used = {use.name for system in spec.systems for use in system.used_features}
     for number, claim in claims.items():
-        if claim is None:
-            continue
-        if unknown := [name for name in (claim.system, *claim.beats) if name and name not in names]:
-            yield f"claims.{number}", f"{listed(unknown)} is not a system. Choose another, or remove the claim"
-        if claim.feature and claim.feature not in used and not unread:
-            yield f"claims.{number}", f"no system uses the feature {claim.feature!r}"
+        if claim:
+            yield from ((f"claims.{number}", problem) for problem in islice(_claim_problems(spec, claim, names), 1))
+
+
+def _claim_problems(spec: Spec, claim: Claim, systems: list[str]) -> Iterator[str]:
+    """Yield each reason why a claim could never be tested, whatever the data."""
+    if unknown := [name for name in (claim.system, *claim.beats) if name and name not in systems]:
+        yield f"{listed(unknown)} is not a system. Choose another, or remove the claim"
+    if claim.system in claim.beats:
+        yield f"{claim.system!r} cannot beat itself. Take it out of the systems that it beats"
+    targets = {system.name: set(system.targets) for system in spec.systems}
+    for other in (name for name in claim.beats if name in targets and claim.system in targets):
+        if targets[other].isdisjoint(targets[str(claim.system)]):
+            yield f"{claim.system!r} and {other!r} predict no target in common. Compare systems that do"
+    tested = [spec.dataset, *(entry.partition(":")[0] for entry in spec.evaluation.test_on)]
+    if claim.on and claim.on.partition(":")[0] not in tested:
+        yield f"{claim.on!r} is no test set. Add it to ‹spec.test_on›, or choose from: {listed(dict.fromkeys(tested))}"
+    if claim.feature in catalog.features() and catalog.features()[claim.feature].vector:
+        yield f"{claim.feature!r} is a vector, which cannot be higher in jokes. Choose a feature of one number"
+    elif claim.feature:
+        try:
+            parse_feature(claim.feature_use, "options")
+        except SpecError as error:
+            yield from (f"{key.rpartition('.')[2]} {problem}" for key, problem in error.problems.items())

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
+from pydantic import ConfigDict, Field, JsonValue, SerializeAsAny, field_validator, model_validator
 
-from humor_core.specs.options import LINE, Name, Options
+from humor_core.specs.options import LINE, FeatureUse, Name, Options
 from humor_core.specs.systems import System
 from humor_core.specs.targets import KindName, TargetName
 from humor_core.specs.toml import Unvalidated, write_toml
@@ -25,13 +25,16 @@ class Evaluation(Options):
     test: Name | None = Field(None, description="The split to test on")
     test_fraction: Fraction | None = Field(None, description="Or this share of train")
     test_on: list[Name] = Field([], description="Other datasets to test on")
-    metric: Literal["accuracy", "f1", "f1_macro", "f1_micro", "pair_accuracy"] = Field(
+    metric: Literal["accuracy", "f1", "f1_macro", "f1_micro", "roc_auc", "mcc", "pair_accuracy"] = Field(
         "accuracy", description="Compares systems. On a number it is RMSE, or else pair_accuracy"
     )
     kinds: dict[TargetName, KindName] | None = Field(
         None, description='Where the values mislead, such as { "extra.code" = "classes" }'
     )
     compare_within: Name | None = Field(None, description="group_id or extra.COLUMN, for pair_accuracy")
+    break_down_by: list[Name] | None = Field(
+        None, max_length=10, description="Columns, as extra.COLUMN, whose slices the result shows"
+    )
     reference: Name | None = Field(None, description="The system to test against. Default: a control")
     grouped: bool | Literal["similar"] = Field(
         True, description="Keep each group and each text on one side; with similar, its near-duplicates too"
@@ -91,12 +94,23 @@ class Claim(Options):
     system: Name | None = None
     beats: list[Name] = Field([], max_length=200)
     feature: Name | None = None
+    options: dict[Name, JsonValue] | None = Field(
+        None, description="The feature's options. Default: those under which a system uses it"
+    )
+    on: Name | None = Field(None, description="A test set of test_on, as NAME or NAME:SPLIT. Default: the main one")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if bool(self.feature) == bool(self.system) or bool(self.system) != bool(self.beats):
             raise ValueError("a claim names either a system and those that it beats, or a feature")
+        if self.options is not None and (not self.feature or "name" in self.options):
+            raise ValueError("its options must be those of its feature")
         return self
+
+    @property
+    def feature_use(self) -> FeatureUse:
+        """The feature with the claim's options."""
+        return FeatureUse.model_validate({"name": self.feature, **(self.options or {})})
 
 
 class Spec(Options):
@@ -117,6 +131,11 @@ class Spec(Options):
     def zero_fills(self) -> bool:
         """Whether any system is trained with non-jokes rated 0."""
         return any(system.zero_fills(self.evaluation.zero_fill) for system in self.systems)
+
+    def needs_feature(self, claim: Claim) -> bool:
+        """Whether a claim is about a feature that it cannot take from a system."""
+        used = {use.name for system in self.systems for use in system.used_features}
+        return bool(claim.feature) and (claim.options is not None or claim.feature not in used)
 
     def as_raw(self) -> Unvalidated:
         """Return the spec as plain JSON values, which `parse` reads back."""

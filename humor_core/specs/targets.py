@@ -35,7 +35,12 @@ class TargetKind:
 _CLASS_METRICS = ("accuracy", "f1_macro", "f1_micro")
 _ENTRIES = [
     TargetKind(
-        "binary", "yes or no", "binary:Binary", "classification", column="label", metrics=("accuracy", "f1", "f1_macro")
+        "binary",
+        "yes or no",
+        "binary:Binary",
+        "classification",
+        column="label",
+        metrics=("accuracy", "f1", "f1_macro", "roc_auc", "mcc"),
     ),
     TargetKind("number", "a number", "number:Number", "regression", column="rating"),
     TargetKind(
@@ -43,7 +48,7 @@ _ENTRIES = [
         "one of some classes",
         "classes:Classes",
         "classification",
-        metrics=_CLASS_METRICS,
+        metrics=(*_CLASS_METRICS, "mcc"),
         counted_label="one of {} classes",
     ),
     TargetKind(

@@ -6,6 +6,7 @@ from sklearn import metrics as sk
 from humor_core.base.errors import SpecError
 from humor_core.evaluation import folds, leaks, metrics
 from humor_core.evaluation.metrics import DEFINITIONS, Metric
+from humor_core.evaluation.predictions import Prediction
 from humor_core.evaluation.stats import associations
 from humor_core.evaluation.summaries import Examples
 from humor_core.evaluation.targets import Binary, Number
@@ -17,11 +18,28 @@ LABEL, RATING = Binary(name="label"), Number(name="rating")
 
 def test_label_metrics_equal_scikit_learns():
     gold, predicted = np.random.default_rng(0).integers(2, size=(2, 200)).astype(float)
-    expected = {"accuracy": sk.accuracy_score(gold, predicted)}
+    expected = {"accuracy": sk.accuracy_score(gold, predicted), "mcc": sk.matthews_corrcoef(gold, predicted)}
     for suffix, average in (("", "binary"), ("_macro", "macro")):
         values = sk.precision_recall_fscore_support(gold, predicted, average=average)
         expected |= {name + suffix: value for name, value in zip(("precision", "recall", "f1"), values, strict=False)}
     assert LABEL.measure(gold, predicted) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("has_scores", [True, False])
+def test_roc_auc_equals_scikit_learns_with_ties_and_on_labels_alone(has_scores):
+    random = np.random.default_rng(0)
+    gold = (random.random(200) < 0.3) * 1.0
+    prediction = Prediction.of_log_odds((gold + random.normal(size=200)).round(1))
+    prediction = prediction if has_scores else Prediction(prediction.predicted)
+    expected = sk.roc_auc_score(gold, prediction.decision_value if has_scores else prediction.predicted)
+    assert LABEL.score(gold, prediction)["roc_auc"] == pytest.approx(expected)
+
+
+def test_roc_auc_and_mcc_at_their_edges():
+    gold = np.array([1.0, 1, 0, 0])
+    assert [LABEL.score(gold, Prediction(np.ones(4)))[name] for name in ("roc_auc", "mcc")] == [0.5, 0]
+    assert [LABEL.score(np.ones(4), Prediction(gold))[name] for name in ("roc_auc", "mcc")] == [None, None]
+    assert LABEL.score(gold, Prediction(np.array([np.nan, 1, 0, 0])))["roc_auc"] == 0.5  # no answer counts as wrong
 
 
 def test_rating_metrics_equal_scipys_on_the_rated_rows():

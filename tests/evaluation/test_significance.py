@@ -4,55 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from humor_core.evaluation import folds
-from humor_core.evaluation.stats.resampling import Resampler
-from humor_core.evaluation.stats.significance import holm
-from humor_core.evaluation.targets import Binary, Number
+from humor_core.evaluation.stats.resampling import BLOCKS
+from humor_core.evaluation.stats.significance import detectable, holm
+from humor_core.evaluation.targets import Number
+from tests.simulations import Study, Trial, feature_share_found, most_false, share_found
 
-TRIALS = 300
-MOST_FALSE = 0.05 + 2.6 * np.sqrt(0.05 * 0.95 / TRIALS)
-"""The level, with the simulations' own error: an exact test stays under it in all fifteen, 19 times in 20."""
-LABEL, RATING = Binary(name="label"), Number(name="rating")
-
-
-class Trial:
-    """Two systems' predictions under each seed. `parts` has each seed's folds."""
-
-    def __init__(self, gold, first, second, *, groups=None, parts=None, metric="accuracy", target=LABEL):
-        predictions = {"first": first, "second": second}
-        parts = parts or [np.zeros(len(gold), dtype=int)] * len(first)
-        self.contest = Resampler(target, gold, np.arange(len(gold)) if groups is None else groups, predictions)
-        self.metric, self.runs = metric, {}
-        for name, by_seed in predictions.items():
-            scores = [
-                target.weighted(gold, predicted, part == np.unique(part)[:, None])[metric]
-                for predicted, part in zip(by_seed, parts, strict=True)
-            ]
-            self.runs[name] = np.array(scores)
-
-    @property
-    def difference(self):
-        return self.contest.difference("first", "second", self.metric, self.runs)
-
-    @property
-    def estimate(self):
-        return self.contest.evidence("first", self.metric, self.runs["first"]).estimate()
-
-
-def nearest_mean(x, y, parts):
-    predicted = np.empty(len(y))
-    for fold in range(parts.max() + 1):
-        train, test = parts != fold, parts == fold
-        means = [x[train & (y == value)].mean(axis=0) for value in (0, 1)]
-        predicted[test] = (x[test] - np.mean(means, axis=0)) @ (means[1] - means[0]) > 0
-    return predicted
-
-
-def cross_validated(trial, signals, *, seeds=1, rows=300, count=10):
-    random, y = np.random.default_rng(trial), np.arange(rows) % 2.0
-    parts = [folds.deal(np.arange(rows), y, [1] * count, seed) for seed in range(seeds)]
-    inputs = [random.normal(size=(rows, 3)) + signal * y[:, None] for signal in signals]
-    return Trial(y, *([nearest_mean(x, y, folds) for folds in parts] for x in inputs), parts=parts)
+TRIALS = 200
+MOST_FALSE = most_false(TRIALS)
+RATING = Number(name="rating")
 
 
 def on_test_split(trial, rates, *, groups=500, size=1, seeds=1, luck=0.0, metric="f1"):
@@ -67,18 +26,70 @@ def on_test_split(trial, rates, *, groups=500, size=1, seeds=1, luck=0.0, metric
     return Trial(gold, *([run(rate) for _ in range(seeds)] for rate in rates), groups=group_of, metric=metric)
 
 
-def share_found(trials):
-    return np.mean([bool(found := trial.difference) and found.p < 0.05 for trial in trials])
+EQUAL_SYSTEMS = [
+    Study(rows=8, folds=2),
+    Study(rows=12, folds=2, seeds=5),
+    Study(rows=60, folds=3),
+    Study(folds=10),
+    Study(seeds=3),
+    Study((0.5, 0.5)),
+    Study((0.5, 0.5), learn=(True, False)),
+    Study(learn=(False, False)),
+    Study(twins=True, folds=3),
+    Study(twins=True, folds=None),
+    Study((0.8, 0.8), failing=0.2),
+    Study((0.8, 0.8), failing=0.2, folds=None, seeds=3),
+    Study(metric="roc_auc", folds=None),
+]
 
 
-@pytest.mark.parametrize(("rows", "count", "seeds"), [(8, 2, 1), (12, 2, 5), (60, 3, 1), (200, 10, 1), (200, 10, 3)])
-def test_folds_find_a_difference_between_equal_systems_no_more_often_than_the_level(rows, count, seeds):
-    trials = (cross_validated(trial, (0.6, 0.6), rows=rows, count=count, seeds=seeds) for trial in range(TRIALS))
-    assert share_found(trials) <= MOST_FALSE
+@pytest.mark.parametrize("study", EQUAL_SYSTEMS, ids=str)
+def test_equal_systems_are_found_to_differ_no_more_often_than_the_level(study):
+    assert study.share_found(TRIALS) <= MOST_FALSE
 
 
-def test_folds_find_a_planted_gain():
-    assert share_found(cross_validated(trial, (1.3, 0.5)) for trial in range(50)) > 0.85
+@pytest.mark.parametrize(
+    ("study", "least"),
+    [(Study((0.8, 0.55)), 0.9), (Study((0.8, 0.7), rows=1000), 0.85), (Study((0.8, 0.55), folds=2), 0.7)],
+    ids=str,
+)
+def test_folds_find_a_planted_gain(study, least):
+    assert study.share_found(100) >= least
+
+
+def test_systems_that_learn_nothing_pay_nothing_for_folds():
+    gold, random = np.arange(200) % 2.0, np.random.default_rng(0)
+    given = [[np.where(random.random(200) < rate, gold, 1 - gold)] for rate in (0.8, 0.65)]
+    folds = [np.arange(200) // 2 % 5]
+    on_split, untrained = (Trial(gold, *given, parts=parts, learn=(False, False)) for parts in (None, folds))
+    assert untrained.difference.p == pytest.approx(on_split.difference.p)
+    assert untrained.estimate.low == pytest.approx(on_split.estimate.low)
+    one_learns, both_learn = (Trial(gold, *given, parts=folds, learn=(True, learns)) for learns in (False, True))
+    assert untrained.difference.high < one_learns.difference.high < both_learn.difference.high
+
+
+def test_the_difference_that_is_called_detectable_is_found_four_times_in_five():
+    tests = [on_test_split(trial, (0.7, 0.7), metric="accuracy").difference for trial in range(10)]
+    size = np.mean([detectable(test.standard_error, test.freedom, tests=1) for test in tests])
+    trials = (on_test_split(trial, (0.7 + size / 2, 0.7 - size / 2), metric="accuracy") for trial in range(TRIALS))
+    assert share_found(trials) == pytest.approx(0.8, abs=0.09)
+
+
+def test_groups_that_are_dealt_into_blocks_keep_their_variance_and_their_count():
+    trial = on_test_split(0, (0.8, 0.78), groups=5 * BLOCKS, metric="accuracy")
+    share = trial.estimate.mean
+    assert trial.estimate.standard_error == pytest.approx(np.sqrt(share * (1 - share) / 5 / BLOCKS), rel=0.08)
+    assert trial.difference.differing_groups > BLOCKS / 2
+
+
+@pytest.mark.parametrize(("twins", "singles"), [(100, 0), (50, 100), (3, 100)])
+def test_a_feature_is_found_to_differ_no_more_often_than_the_level(twins, singles):
+    assert feature_share_found(TRIALS, twins=twins, singles=singles) <= MOST_FALSE
+
+
+def test_twins_show_an_effect_that_as_many_single_rows_do_not():
+    assert feature_share_found(50, twins=100, effect=0.2) > 0.9
+    assert feature_share_found(50, twins=0, singles=200, effect=0.2) < 0.5
 
 
 @pytest.mark.parametrize("groups", [2, 5, 10, 30, 100, 1000])
@@ -139,7 +150,7 @@ def test_a_perfect_score_on_eight_rows_has_the_exact_interval():
 
 
 def test_labels_that_owe_nothing_to_the_inputs_give_chance():
-    estimates = [cross_validated(trial, (0, 0), rows=200).estimate for trial in range(TRIALS)]
+    estimates = [Study((0.5, 0.5), folds=10).trial(trial).estimate for trial in range(TRIALS)]
     assert np.mean([estimate.mean for estimate in estimates]) == pytest.approx(0.5, abs=0.01)
     assert np.mean([estimate.low < 0.5 < estimate.high for estimate in estimates]) > 0.9
 

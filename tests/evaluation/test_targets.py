@@ -75,7 +75,9 @@ def test_a_labels_macro_averages_equal_scikit_learns(columns):
 @given(rows_of(st.integers(0, 3), st.integers(0, 3)))
 def test_the_metrics_of_classes_equal_scikit_learns(columns):
     gold, predicted = columns
-    assert KIND.measure(np.append(gold, np.nan), np.append(predicted, 0)) == scikit_learns(gold, predicted, None)
+    mcc = pytest.approx(sk.matthews_corrcoef(gold, predicted)) if len(set(gold)) > 1 else None
+    expected = scikit_learns(gold, predicted, None) | {"mcc": mcc}
+    assert KIND.measure(np.append(gold, np.nan), np.append(predicted, 0)) == expected
 
 
 @often

@@ -4,6 +4,7 @@ import json
 import lzma
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from tests.releases.comparing import differences
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob(f"*/{freeze.RECORD}"))
 STATISTICS_AND_PROSE = {"summary", "observations", "notes", "intervals", "comparisons", "p", "reason", "error"}
 """A later release may correct or reword these, so only their shape must stay."""
+LATER_METRICS = ("roc_auc", "mcc")
+SLICE_KEY = itemgetter("experiment", "slice", "level", "target")
 OF_THIS_RUN = {"seconds", "devices", "device", "worker", "started_at", "finished_at"}
 STORED = {"tolerance": 1e-9, "shape_only": STATISTICS_AND_PROSE}
 COMPUTED = {"tolerance": 1e-4, "shape_only": STATISTICS_AND_PROSE | OF_THIS_RUN | {"description"}}
@@ -67,18 +70,30 @@ def losses(old, new, rules):
     return "\n".join(line for name in old for line in differences(old[name], new[name], path=f"{name}: ", **rules))
 
 
-def without_macro_slices(answers):
-    """The first release averaged over a class that a slice does not have, so new work must not repeat those."""
-    return {
-        question: [row for row in answer if not row["metric"].endswith("_macro")]
-        if "lab.slices" in question
-        else answer
-        for question, answer in answers.items()
-    }
+def comparable(old, new):
+    """Both sets of answers, without the rows that today's code rightly gives otherwise.
+
+    Those are the scores of metrics that the release did not have, and the slices of one class, on which it computed
+    metrics that mean nothing there.
+    """
+    old, new = dict(old), dict(new)
+    for question in old:
+        if "lab.scores" in question or "lab.slices" in question:
+            new[question] = [row for row in new[question] if row["metric"] not in LATER_METRICS]
+        if "lab.slices" in question:
+            one_class = {SLICE_KEY(row) for row in new[question] if row["only_class"]}
+            for answers in (old, new):
+                answers[question] = [row for row in answers[question] if SLICE_KEY(row) not in one_class]
+    return old, new
 
 
 def test_commands_routes_and_views_answer_as_in_the_release(opened):
-    assert losses(opened.record["stored"], opened.stored, STORED) == ""
+    assert losses(*comparable(opened.record["stored"], opened.stored), STORED) == ""
+
+
+def test_the_upgrade_adds_no_score(opened):
+    (question,) = (question for question in opened.stored if "lab.scores" in question)
+    assert len(opened.stored[question]) == len(opened.record["stored"][question])
 
 
 def test_every_page_opens(opened):
@@ -89,7 +104,7 @@ def test_failed_and_queued_work_ends_as_in_the_release(opened):
     freeze.finish(opened.lab, opened.run, opened.record["retried"])
     assert opened.lab.sql("select title, error from lab.jobs where state <> 'done'") == []
     found = {question: freeze.ask(opened.lab, opened.run, question) for question in opened.record["finished"]}
-    assert losses(*map(without_macro_slices, (opened.record["finished"], found)), COMPUTED) == ""
+    assert losses(*comparable(opened.record["finished"], found), COMPUTED) == ""
 
 
 def test_a_study_opens_and_reruns_as_in_the_release(opened):
@@ -99,6 +114,7 @@ def test_a_study_opens_and_reruns_as_in_the_release(opened):
     recorded = opened.record["study"]
     assert losses(recorded, freeze.study_answers(opened.run, imported), STORED) == ""
     again = freeze.study_answers(opened.run, opened.run("experiments", "rerun", imported)["experiment"])
+    again["scores"] = [row for row in again["scores"] if row["score"]["metric"] not in LATER_METRICS]
     assert losses({"scores": recorded["scores"]}, again, COMPUTED) == ""
 
 

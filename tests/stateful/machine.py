@@ -15,8 +15,10 @@ NAMES = st.sampled_from(["a", "b", "c", "d", "it's", "web"])
 """So few that they are often taken, and pass from one dataset to another."""
 SPLITS = st.sampled_from(["train", "test", "extra"])
 SYSTEM = samples.svm("letters")
-SCORES = """select experiment, test_dataset, system, seed, fold, split, target, metric, value from lab.scores
-    where experiment = any(%s)"""
+CLAIM = {"text": "Jokes are longer", "feature": "letters", "options": {"tag": "of no system"}}
+SCORES = """select experiment, split_part(test_dataset, ':', 1), split_part(test_dataset, ':', 2) as test_split, system,
+        seed, fold, split, target, metric, value
+    from lab.scores where experiment = any(%s)"""
 
 
 def with_datasets(machine):
@@ -149,18 +151,20 @@ class LabMachine(RuleBasedStateMachine):
             self.lab.api("POST", f"/experiments/{experiment}/cancel")
 
     def submit(self, ids):
-        """Under folds on one dataset, and else with the second as `test_on`."""
+        """Under folds on one dataset, and else with all splits of the second as `test_on`, and a claim on its last."""
         used = [self.model.datasets[key].splits for key in ids]
-        used = used if len(ids) == 1 else [splits[:1] for splits in used]
+        used = used if len(ids) == 1 else [used[0][:1], used[1]]
 
         def spec(names):
-            evaluation = {"folds": 2}
+            evaluation, claim = {"folds": 2}, CLAIM
             if len(ids) == 2:
-                evaluation = {"train": used[0][0], "test_fraction": 0.4, "test_on": [f"{names[1]}:{used[1][0]}"]}
-            return samples.spec(names[0], SYSTEM, seeds=(0, 1), controls=False, **evaluation)
+                test_on = [f"{names[1]}:{split}" for split in used[1]]
+                evaluation = {"train": used[0][0], "test_fraction": 0.4, "test_on": test_on}
+                claim = CLAIM | {"on": test_on[-1]}
+            return samples.spec(names[0], SYSTEM, seeds=(0, 1), controls=False, **evaluation) | {"claims": [claim]}
 
         names = list(map(self.name_of, ids))
-        splits = {(key, split) for key, own_splits in zip(ids, used, strict=True) for split in own_splits}
+        splits = {(key, split) for key, its_splits in zip(ids, used, strict=True) for split in its_splits}
         experiment = self.lab.submit(spec(names))
         self.model.experiments[experiment] = Experiment("test", ids, splits, self.undisturbed_scores(names, spec))
         return experiment
@@ -298,7 +302,10 @@ class LabMachine(RuleBasedStateMachine):
             result = self.lab.api("GET", f"/experiments/{key}")
             (system,) = result["systems"]
             figures = {result["dataset"]: system, **system["other_datasets"]}
-            assert list(figures) == list(result["leaks_by_dataset"]) == names
+            assert [name for name in figures if ":" not in name] == list(result["leaks_by_dataset"]) == names
+            (claim,) = result["claims"]
+            assert (claim["test_dataset"], claim["p"] is None) == (list(figures)[-1], False)
+            assert result["provenance"]["spec"]["claims"][0].get("on", names[0]) == claim["test_dataset"]
             assert all(shown["metrics"] and shown["intervals"] for shown in figures.values())
             self.tally["finished experiments checked"] += 1
 

@@ -9,9 +9,9 @@ from humor_core.base.records import Record
 from humor_core.base.wording import for_api
 from humor_core.evaluation import comparing
 from humor_core.evaluation.result import SliceLevel
-from humor_core.lab import experiments
+from humor_core.lab import datasets, experiments
 from humor_core.lab.browsing import views
-from humor_core.lab.results import comparison, mistakes, results
+from humor_core.lab.results import comparison, mistakes, slices
 from humor_core.lab.store import db
 from webapp import downloads, schemas
 from webapp.api import common
@@ -70,11 +70,13 @@ class ScoreQuery(TargetQuery):
 class SliceQuery(schemas.Paging):
     by: str | None = Field(None, description="A surface cue, `words` for the length, or extra.COLUMN. Default: all")
     metric: str | None = Field(None, description="Default: the main metric")
+    on: str | None = Field(None, description="A test set, as NAME or NAME:SPLIT. Default: the first that has the slice")
 
 
 class MistakeQuery(BaseModel):
     system: str | None = Field(None, description="Default: the last system that is no control")
     target: str | None = Field(None, description="Default: the system's first")
+    on: str | None = Field(None, description="A test set, as NAME or NAME:SPLIT. Default: the main one")
     versus: str | None = Field(None, description="Another system. The list is then of where the two differ")
     versus_experiment: int | None = Field(None, description="The other system's experiment. Default: this one")
     page: int = Field(1, ge=1, le=10**7)
@@ -97,9 +99,7 @@ class ExportQuery(BaseModel):
 
 
 class ComparisonQuery(BaseModel):
-    id: list[int] = Field(
-        min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="IdempotencyKey for each experiment"
-    )
+    id: list[int] = Field(min_length=1, max_length=comparison.MAX_EXPERIMENTS, description="One for each experiment")
     metric: str | None = Field(None, description="Default: the first experiment's main metric")
 
 
@@ -139,7 +139,7 @@ def list_curves(path: schemas.IdPath, query: CurveQuery) -> Any:
 def list_slices(path: schemas.IdPath, query: SliceQuery) -> Any:
     """List each system's metric by surface cue, length and column."""
     with db.transaction() as session:
-        return common.page(results.slice_table(session, path.id, query.by, query.metric)[query.offset :], query)
+        return common.page(slices.table(session, path.id, query.by, query.metric, query.on)[query.offset :], query)
 
 
 @routes.get("/experiments/<int:id>/mistakes", responses={200: Mistakes})
@@ -151,19 +151,27 @@ def list_mistakes(path: schemas.IdPath, query: MistakeQuery) -> Any:
         system = plan.system(query.system)
         if (name := query.target or system.targets[0]) not in system.targets:
             raise NotFound(f"{system.name!r} has no target {name!r}. Choose from: {listed(system.targets)}.")
-        sides = [mistakes.Side(experiment, system.name)]
+        test_set = plan.test_sets[plan.test_set_position(query.on, datasets.names_by_id(session))]
+        sides = [mistakes.Side(experiment, system.name, test_set)]
         if query.versus:
             other = experiments.get(session, query.versus_experiment or path.id)
-            sides.append(mistakes.Side(other, experiments.plan_of(other).system(query.versus).name))
+            sides.append(mistakes.Side(other, experiments.plan_of(other).system(query.versus).name, test_set))
             found = mistakes.disagreements(session, sides[0], sides[1], plan.target(name), query.page)
         else:
             found = mistakes.worst(session, sides[0], plan.target(name), query.page)
         items = []
         for example_id in (row.example.id for row in found.rows):
             (example,), predictions = views.rows(session, views.ExampleRow, example_id=example_id), []
-            for compared, system_name in sides:
-                run = {"experiment": compared.id, "system": system_name, "seed": experiments.plan_of(compared).seeds[0]}
-                predictions += views.rows(session, views.PredictionRow, example_id=example_id, target=name, **run)
+            for compared, system_name, _ in sides:
+                predictions += views.rows(
+                    session,
+                    views.PredictionRow,
+                    experiment=compared.id,
+                    system=system_name,
+                    seed=experiments.plan_of(compared).seeds[0],
+                    example_id=example_id,
+                    target=name,
+                )
             items.append(Mistake(example=example, predictions=predictions))
     return Mistakes(items=items, more=found.more).as_json(for_api)
 

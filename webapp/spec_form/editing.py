@@ -13,6 +13,7 @@ from humor_core.specs.spec import DEFAULT_FOLDS
 from humor_core.specs.systems import Ensemble, FeatureSystem
 from humor_core.specs.toml import Unvalidated
 from webapp.spec_form import labels
+from webapp.spec_form.available import Available
 from webapp.spec_form.draft import Draft, default_targets, feature_name, method_of, options_of, targets_of
 from webapp.spec_form.widgets import as_list
 
@@ -195,12 +196,12 @@ def _ensure_development_rows(draft: Draft, system: str, offer: Offer) -> None:
     draft.notes.append(f"“{system}” learns from rows that are held out of training, so the test now has {change}.")
 
 
-def add_claim(draft: Draft, kind: str, offer: Offer) -> None:
+def add_claim(draft: Draft, kind: str, available: Available) -> None:
     """Add a claim about the first feature if `kind` is "feature", and else about the last system."""
     if kind == "feature":
-        claim: Unvalidated = {"feature": next(iter(claimable_features(draft)), "")}
+        claim: Unvalidated = {"feature": next(iter(claimable_features(draft, available)), "")}
     else:
-        rivals = draft.rows[:-1] or list(draft.controls(offer))
+        rivals = draft.rows[:-1] or list(draft.controls(available.offer))
         claim = {"system": next(reversed(draft.rows), ""), "beats": rivals[:1]}
     draft.raw["claims"] = [*draft.claims, {"text": _sentence(claim), **claim}]
     draft.added = f"claims.{len(draft.claims) - 1}"
@@ -212,10 +213,12 @@ def remove_claim(draft: Draft, position: int) -> None:
         del draft.raw["claims"]
 
 
-def claimable_features(draft: Draft) -> list[str]:
-    """Return the features that a claim can be about. A vector cannot be higher or lower in jokes."""
-    known = catalog.features()
-    return [name for name in draft.features if name not in known or not known[name].vector]
+def claimable_features(draft: Draft, available: Available) -> list[str]:
+    """Return the features that a claim can be about, the systems' first. A vector cannot be higher in jokes."""
+    known, offer = catalog.features(), available.offer
+    computed = [feature.name for feature in known.values() if available.suits(feature)]
+    names = dict.fromkeys([*draft.features, *computed, *offer.imported, *offer.numbers])
+    return [name for name in names if name not in known or not known[name].vector]
 
 
 def _sentence(claim: Unvalidated) -> str:
@@ -234,6 +237,8 @@ def follow_changes(draft: Draft, before: Draft) -> None:
                 _drop_stale_revision(old_use, use)
     _follow_names(draft, before)
     for old, claim in zip(before.claims, draft.claims, strict=True):
+        if claim.get("feature") != old.get("feature"):
+            claim.pop("options", None)
         if claim.get("text") == old.get("text") == _sentence(old) or (old.get("text") and not claim.get("text")):
             claim["text"] = _sentence(claim)
 

@@ -9,6 +9,7 @@ LABELS = {
     "C": "Cost of an error, C",
     "aggregate": "Word pairs",
     "alpha": "Penalty, alpha",
+    "break_down_by": "Break down by",
     "chat": "Chat template",
     "class_weight": "Class weights",
     "column": "Predictions",
@@ -27,6 +28,8 @@ LABELS = {
     "min_leaf_rows": "Fewest rows in a leaf",
     "naive_bayes": "Naive Bayes weights",
     "of": "Parts to encode",
+    "on": "Tested on",
+    "options": "The feature's options",
     "published": "Published figures",
     "published_by": "Published by",
     "reference": "Test against",
@@ -74,7 +77,14 @@ VALUES: dict[tuple[str, object], str] = {
     ("search_on", "folds"): "Folds of the training rows",
 }
 
-METRICS = {"accuracy": "Accuracy", "f1": "F1", "f1_macro": "Macro F1", "f1_micro": "Micro F1"}
+METRICS = {
+    "accuracy": "Accuracy",
+    "f1": "F1",
+    "f1_macro": "Macro F1",
+    "f1_micro": "Micro F1",
+    "roc_auc": "ROC AUC",
+    "mcc": "Matthews correlation",
+}
 
 FIXES = {
     "choose_kind": "choose that kind under “What to predict”",

@@ -71,7 +71,7 @@ def build(draft: Draft, available: Available) -> Layout:
     """Make a field for every key, even one that does not apply now, since it may have when the page was drawn."""
     by_key = fields.of_options(specs.Evaluation, draft.evaluation, "evaluation.", ["evaluation"])
     entries = [systems.group(draft, position, available) for position in range(len(draft.systems))]
-    claims = [_claim(draft, position, available.offer) for position in range(len(draft.claims))]
+    claims = [_claim(draft, position, available) for position in range(len(draft.claims))]
     name = fields.of_key(draft.raw, "name", "", widgets.Text(), label="Name of the experiment", places=["name"])
     return Layout(
         Group("data", "Which data?", [_dataset(draft, available)]),
@@ -192,7 +192,10 @@ def _test(draft: Draft, available: Available, by_key: dict[str, Field]) -> Group
     seeds = fields.of_key(draft.raw, "seeds", "", widgets.Values(), default=[0], places=["seeds"])
     seeds.help = "Each repeats the whole test, as in 0, 1, 2"
     first = ("folds", "splits", "train", "test", "test_fraction", "dev", "dev_fraction", "metric")
-    more = [by_key["reference"], seeds, by_key["grouped"], by_key["test_on"]]
+    by_key["break_down_by"].widget = widgets.Picks(labels.column_choices(offer.columns), "column")
+    by_key["break_down_by"].help = "The result shows the main metric for each value of these columns"
+    by_key["break_down_by"].applies = bool(offer.columns)
+    more = [by_key["reference"], seeds, by_key["grouped"], by_key["test_on"], by_key["break_down_by"]]
     return Group("test", "How to test?", [protocol, *(by_key[key] for key in first)], more, places=["evaluation"])
 
 
@@ -227,8 +230,8 @@ def _controls(draft: Draft, offer: Offer, by_key: dict[str, Field]) -> Field:
     return by_key["controls"]
 
 
-def _claim(draft: Draft, position: int, offer: Offer) -> Group:
-    claim, place = draft.claims[position], f"claims.{position + 1}"
+def _claim(draft: Draft, position: int, available: Available) -> Group:
+    claim, place, offer = draft.claims[position], f"claims.{position + 1}", available.offer
     by_key = fields.of_options(specs.Claim, claim, f"claims.{position}.", [place])
     rows = [Choice(name, name) for name in dict.fromkeys([*draft.rows, *draft.controls(offer)])]
     by_key["text"].label = "In your words"
@@ -237,8 +240,11 @@ def _claim(draft: Draft, position: int, offer: Offer) -> Group:
         [row for row in rows if row.value != claim.get("system") or row.text in by_key["beats"].texts]
     )
     by_key["beats"].label = "Beats each of"
-    by_key["feature"].widget = Select(labels.column_choices(editing.claimable_features(draft)))
+    by_key["feature"].widget = Select(labels.column_choices(editing.claimable_features(draft, available)))
     by_key["feature"].label = "Higher in jokes"
     by_key["feature"].applies = "feature" in claim
     by_key["system"].applies = by_key["beats"].applies = "feature" not in claim
+    tested_on = [Choice(str(entry), str(entry)) for entry in widgets.as_list(draft.evaluation.get("test_on"))]
+    by_key["on"].widget, by_key["on"].help = Select([Choice(None, draft.dataset), *tested_on]), ""
+    by_key["on"].applies, by_key["options"].applies = bool(tested_on), False
     return Group(f"claims.{position}", f"Claim {position + 1}", list(by_key.values()), places=[place])

@@ -12,7 +12,6 @@ from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError
 from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments.submit import estimating, form_choices, recipes, spec_text, submission, validation
-from humor_core.lab.experiments.submit.form_choices import Offer
 from humor_core.lab.features import pins
 from humor_core.lab.jobs import repeats
 from humor_core.lab.manage import deleting, renaming
@@ -62,7 +61,7 @@ def edit() -> Any:
     action, _, argument = request.form.get("action", "queue").partition(":")
     with db.transaction() as session:
         draft = reading.read(request.form, partial(Available.load, session))
-        _press(draft, action, argument, form_choices.of(session, draft.dataset))
+        _press(draft, action, argument, Available.load(session, draft.dataset))
     upload_problem = _take_vectors(draft)
     if action == "download" and not draft.rejected:
         return pages.download("spec.toml", iter([draft.toml.encode()]))
@@ -83,18 +82,18 @@ def edit() -> Any:
     )
 
 
-def _press(draft: Draft, action: str, argument: str, offer: Offer) -> None:
+def _press(draft: Draft, action: str, argument: str, available: Available) -> None:
     """Apply a button that changes the draft. `argument` is a position, a kind of claim or a recipe's name."""
     listed = draft.claims if action == "unclaim" else draft.systems
     position = int(argument) if argument in map(str, range(len(listed))) else None
     if action == "add" and len(draft.systems) < parsing.MAX_SYSTEMS:
-        editing.add_system(draft, request.form.get("new_method", ""), offer)
+        editing.add_system(draft, request.form.get("new_method", ""), available.offer)
     elif action == "copy" and position is not None:
         editing.copy_system(draft, position)
     elif action == "remove" and position is not None:
         del draft.systems[position]
     elif action == "claim" and len(draft.claims) < MAX_CLAIMS:
-        editing.add_claim(draft, argument, offer)
+        editing.add_claim(draft, argument, available)
     elif action == "unclaim" and position is not None:
         editing.remove_claim(draft, position)
     elif action == "preset":
@@ -127,6 +126,10 @@ def _queue(draft: Draft, *, anyway: bool) -> Any:
             return queueing.to_job(
                 repeats.once(session, this_request, Job, lambda: recipes.request(session, recipe, raw))
             )
+        if validation.is_large(session, raw):
+            return queueing.to_job(
+                repeats.once(session, this_request, Job, lambda: recipes.request_submission(session, raw))
+            )
         submitted = repeats.once(session, this_request, Experiment, lambda: submission.submit(session, raw).id)
     return redirect(url_for("results.show", experiment_id=submitted))
 
@@ -141,11 +144,15 @@ def _form(
 ) -> Any:
     """Draw the form, with the spec's problems or else those for which it was `refused`.
 
-    A `thorough` check also asks the hub and divides the data. It is repeated with each change until all is well.
+    A `thorough` check also asks the hub, and divides any data that is not large. It is repeated with each change
+    until all is well.
     """
     with db.transaction() as session:
         available = Available.load(session, draft.dataset)
-        checked = validation.check(session, draft.raw) if thorough else validation.check_syntax(draft.raw)
+        if thorough:
+            checked = validation.check(session, draft.raw, against_data=not validation.is_large(session, draft.raw))
+        else:
+            checked = validation.check_syntax(draft.raw)
         form, controls = layout.build(draft, available), list(draft.controls(available.offer).values())
         problems = checked.problems or refused
         return render_template(
@@ -162,7 +169,7 @@ def _form(
             methods=systems.method_choices(draft, available),
             takes_vectors=systems.uses_vectors(draft),
             upload_problem=upload_problem,
-            can_claim_feature=editing.claimable_features(draft) and "label" in available.offer.targets,
+            can_claim_feature="label" in available.offer.targets,
             recipes=recipes.RECIPES,
             aside=specs.write_toml(draft.aside),
             key=request.form.get("key") or uuid.uuid4().hex,

@@ -8,9 +8,9 @@ from flask import Blueprint, render_template, request
 
 from humor_core.evaluation import comparing
 from humor_core.evaluation.result import Result
-from humor_core.lab import experiments
+from humor_core.lab import datasets, experiments
 from humor_core.lab.jobs import progress
-from humor_core.lab.results import analyses, comparison, exports, mistakes, results, training_curves
+from humor_core.lab.results import analyses, comparison, exports, mistakes, results, slices, training_curves
 from humor_core.lab.store import db
 from humor_core.render import comparisons, result_charts, tables
 from humor_core.render.charts import Chart
@@ -66,7 +66,8 @@ def errors(experiment_id: int) -> Any:
         plan = experiments.plan_of(experiment)
         system, target_name = plan.system(request.args.get("system")), request.args.get("target", "")
         target = plan.target(target_name if target_name in system.targets else system.targets[0])
-        chosen = mistakes.Side(experiment, system.name)
+        test_set = plan.test_sets[plan.test_set_position(request.args.get("on"), datasets.names_by_id(session))]
+        chosen = mistakes.Side(experiment, system.name, test_set)
         rivals = {f"{side.experiment.id}:{side.system}": side for side in mistakes.rivals(session, chosen, target)}
         places = [request.args.get(key, type=int) for key in ("truth", "said")]
         cell = None if places == [None, None] else mistakes.Cell(*places)
@@ -81,7 +82,8 @@ def errors(experiment_id: int) -> Any:
         roc_curves = [
             replace(curve, system=name)
             for name, side in tested.items()
-            for curve in analyses.roc_curves(session, side.experiment.id, [side.system])
+            if not test_set.split  # the curves of `lab.roc_curves` are of whole datasets
+            for curve in analyses.roc_curves(session, side.experiment.id, [side.system], test_set.dataset_id)
             if curve.target == target.name
         ]
     return render_template(
@@ -99,16 +101,20 @@ def errors(experiment_id: int) -> Any:
     )
 
 
-@views.get("/experiments/<int:experiment_id>/slices")
-def slices(experiment_id: int) -> Any:
+@views.get("/experiments/<int:experiment_id>/slices", endpoint="slices")
+def show_slices(experiment_id: int) -> Any:
     with db.transaction() as session:
         result = results.result(session, experiment_id)
-        levels = results.slice_table(session, experiment_id, metric=request.args.get("metric") or None)
+        metric = request.args.get("metric") or result.main_metrics[0]
+        levels = slices.table(session, experiment_id, None, metric, request.args.get("on") or result.dataset)
     names = list(dict.fromkeys(level.slice for level in levels))
     by = by if (by := request.args.get("by")) in names else next(iter(names), None)
-    metrics = [(key, tables.title(key, result)) for key in tables.shown_metrics(result) if key != "spearman"]
+    offered = [*tables.shown_metrics(result), *(key for key in ("roc_auc", "mcc") if key in result.metrics_by_key)]
+    metrics = [(key, tables.title(key, result)) for key in dict.fromkeys(offered) if key != "spearman"]
     shown = [level for level in levels if level.slice == by]
-    return render_template("slices.html", result=result, names=names, by=by, metrics=metrics, levels=shown)
+    return render_template(
+        "slices.html", result=result, names=names, by=by, metric=metric, metrics=metrics, levels=shown
+    )
 
 
 @views.route("/experiments/<int:experiment_id>/predict", methods=["GET", "POST"])

@@ -1,11 +1,14 @@
 """The public benchmarks: where their files are, and their checksums."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from humor_core.corpus.benchmarks import task_files
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.rows import Source
+
+Files = dict[str, tuple[str, str]]
+"""Each split's file, as its path under the benchmark's address, and its SHA-256."""
 
 
 @dataclass(frozen=True)
@@ -14,11 +17,25 @@ class Benchmark:
 
     credit: str
     url: str
-    files: dict[str, tuple[str, str]]
-    """Each split's file name and SHA-256."""
+    files: Files
     folder: str = ""
     """Where the files are in the benchmark's own folder, with a slash at its end."""
     reader: Callable[[Source, str], Reader] = task_files.Usual
+    dataset: str | None = None
+    """The name of the dataset that `files` make. By default it is the benchmark's."""
+    challenge_sets: dict[str, Files] = field(default_factory=dict)
+    """Further datasets to test on, by name."""
+
+    @property
+    def paths(self) -> list[str]:
+        """All its files, the training file first."""
+        return [path for files in (self.files, *self.challenge_sets.values()) for path, _ in files.values()]
+
+
+def datasets_of(name: str) -> dict[str, Files]:
+    """The files of each dataset that a benchmark makes, the one to train on first."""
+    benchmark = BENCHMARKS[name]
+    return {benchmark.dataset or name: benchmark.files, **benchmark.challenge_sets}
 
 
 BENCHMARKS = {
@@ -63,5 +80,40 @@ BENCHMARKS = {
         },
         folder="task-1/",
         reader=task_files.Humicroedit,
+    ),
+    "pun-unintended": Benchmark(
+        "Pun Unintended (2025), labelled by its authors",
+        "https://raw.githubusercontent.com/alezanga/punintended/26f1a74d3e356681dac38cc19cceac2790e3f4f8/data/public/",
+        {
+            "train": ("puneval/train.json", "9426522f76a064a7a019c3716fbec3f0a638e3c897f0297187d8bcd323cceaa4"),
+            "dev": ("puneval/val.json", "63d48213860390bff58fb9f525db222c96e28fe60e43484d4a320465700f34d4"),
+            "test": ("puneval/test.json", "61ff0814309e646ecf9f5744d8fde316981877f672e61037c6eb19b8f1c04f68"),
+        },
+        dataset="PunEval",
+        challenge_sets={
+            "NAP": {
+                "test": ("nap.json", "a443d40624d48b15d7dde5bab01c05457822980601113cd692006498c6ffc5ee"),
+            },
+            "PunBreak": {
+                "test": ("pun_break.json", "c4b564859d0c27e0f516992aba3127d5e96a1e01a2287a76318d10a78cfce6f9"),
+            },
+            "PunnyPattern": {
+                "daughter": (
+                    "punny_pattern/daughter.json",
+                    "9d68591eadbf11069b65d4dfa295093797869766395d1b8e1d2241092d667329",
+                ),
+                "doctor": (
+                    "punny_pattern/doctor.json",
+                    "4c2cc616b32f38376bfccb3e922ed69d3bbfe77f70baed46e523c55eee99a46b",
+                ),
+                "never_die": (
+                    "punny_pattern/never_die.json",
+                    "47a2a728f2150adab4c8475a13095a95469d3a2df974299b980e6c439e1a92ac",
+                ),
+                "tom": ("punny_pattern/tom.json", "6e7183dd4e1c7f8d9ca4a67498b9f0ec59f0d87e1b679b2224e102e73aeafc19"),
+                "used": ("punny_pattern/used.json", "19633d25af03d73e9fb2e58ebc9e58e4fcd7f958753e1f399975a271601364b4"),
+                "when": ("punny_pattern/when.json", "de926bfa0fcc0776f181039760bdb1e400bd94e10d4c4712dd912492d7dc2739"),
+            },
+        },
     ),
 }

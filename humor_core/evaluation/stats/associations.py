@@ -1,12 +1,14 @@
 """What a dataset's surface gives away, and how one feature relates to labels and ratings."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from humor_core.evaluation.cue_rules import best_cut
 from humor_core.evaluation.metrics import correlation
+from humor_core.evaluation.result import FEWEST_GROUPS
 from humor_core.evaluation.stats.significance import holm
 from humor_core.evaluation.summaries import (
     ClassCounts,
@@ -18,6 +20,7 @@ from humor_core.evaluation.summaries import (
     Separation,
     SeparationWithout,
     Shortcut,
+    Twins,
 )
 from humor_core.features import surface
 
@@ -26,6 +29,13 @@ POINTS = 600
 MIN_GROUPS = 10
 """With fewer, the normal approximations of ranks do not hold."""
 SHUFFLES = 2000
+
+
+class RankTest(NamedTuple):
+    p: float
+    higher_in_jokes: bool
+    size: float
+    """n₁n₀ / (n₁ + n₀), from the numbers of groups of each class. It weighs two tests against each other."""
 
 
 def shortcuts(cues: np.ndarray, labels: np.ndarray, count: int = 3) -> list[Shortcut]:
@@ -88,30 +98,66 @@ def as_one_family(features: Iterable[FeatureSummary]) -> list[FeatureSummary]:
     features = list(features)
     relations = [feature.rating for feature in features if feature.rating]
     for relation, p in zip(relations, holm([relation.p for relation in relations]), strict=True):
-        relation.p = p
+        relation.p, relation.corrected = p, p != relation.p
     return features
 
 
 def separation(values: np.ndarray, examples: Examples) -> Separation | None:
-    """A feature's ROC AUC and Mann-Whitney test. In the test a group counts once, with its mean rank."""
-    labelled = ~np.isnan(examples.labels)
-    ranks, is_joke, groups = stats.rankdata(values[labelled]), examples.labels[labelled] == 1, examples.groups[labelled]
+    """A feature's ROC AUC, and the test of whether it differs between jokes and non-jokes.
+
+    Groups that hold both classes are twins, and get Wilcoxon's signed-rank test. The others get Mann and Whitney's
+    test, each with its mean rank. Where there are both, the two tests are joined by Stouffer's weighted sum.
+    """
+    labelled = ~np.isnan(examples.labels) & ~np.isnan(values)
+    values, is_joke = values[labelled], examples.labels[labelled] == 1
     if min(is_joke.sum(), (~is_joke).sum()) < 2:
         return None
+    ranks, groups = stats.rankdata(values), np.unique(examples.groups[labelled], return_inverse=True)[1]
     auc = float(ranks[is_joke].mean() - (is_joke.sum() + 1) / 2) / int((~is_joke).sum())
-    jokes, others = (_group_means(ranks[rows], groups[rows]) for rows in (is_joke, ~is_joke))
+    differences = np.subtract(*_group_means(values, groups, is_joke))
+    mixed, mean_ranks = ~np.isnan(differences), _group_means(ranks, groups, is_joke)
+    unpaired = _mann_whitney(*mean_ranks[:, ~mixed])
+    if not mixed.any() or (unpaired and mixed.sum() < FEWEST_GROUPS):  # a few conflicting labels make no twins
+        test = _mann_whitney(*mean_ranks) or RankTest(1, False, 0.5)
+        p = test.p if auc != 0.5 and test.higher_in_jokes == (auc > 0.5) else 1
+        return Separation(auc=auc, p=p, higher_in_jokes=auc > 0.5, standard_error=(12 * test.size) ** -0.5)
+    test = _wilcoxon(differences[mixed])
+    test = _joined(test, unpaired) if unpaired else test
+    twins = Twins(groups=mixed.sum(), joke_higher=(differences > 0).sum(), others=(~mixed).sum() if unpaired else 0)
+    error = (8 * test.size) ** -0.5
+    return Separation(auc=auc, p=test.p, higher_in_jokes=test.higher_in_jokes, standard_error=error, twins=twins)
+
+
+@np.errstate(invalid="ignore")
+def _group_means(values: np.ndarray, groups: np.ndarray, is_joke: np.ndarray) -> np.ndarray:
+    """The mean of each group's jokes, and of its non-jokes: (2, groups), NaN where it has none."""
+    return np.array([np.bincount(groups, values * rows) / np.bincount(groups, rows) for rows in (is_joke, ~is_joke)])
+
+
+def _mann_whitney(jokes: np.ndarray, others: np.ndarray) -> RankTest | None:
+    jokes, others = jokes[~np.isnan(jokes)], others[~np.isnan(others)]
     if min(len(jokes), len(others)) < 2:
-        return Separation(auc=auc, p=1)
-    few = min(len(jokes), len(others)) < MIN_GROUPS and len(jokes) + len(others) <= SHUFFLES
+        return None
+    pairs, total = len(jokes) * len(others), len(jokes) + len(others)
+    few = min(len(jokes), len(others)) < MIN_GROUPS and total <= SHUFFLES
     method = stats.PermutationMethod(n_resamples=SHUFFLES, rng=0) if few else "asymptotic"
     test = stats.mannwhitneyu(jokes, others, method=method)
-    agrees = (test.statistic / len(jokes) / len(others) - 0.5) * (auc - 0.5) > 0
-    return Separation(auc=auc, p=float(np.nan_to_num(test.pvalue, nan=1)) if agrees else 1)
+    return RankTest(float(np.nan_to_num(test.pvalue, nan=1)), bool(test.statistic > pairs / 2), pairs / total)
 
 
-def _group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    return np.bincount(group_of, values) / sizes
+def _wilcoxon(differences: np.ndarray) -> RankTest:
+    untied = differences[differences != 0]
+    p = float(stats.wilcoxon(untied).pvalue) if len(untied) > 1 else 1
+    return RankTest(p, bool(stats.rankdata(np.abs(untied)) @ np.sign(untied) > 0), len(differences) / 2)
+
+
+def _joined(*tests: RankTest) -> RankTest:
+    size = sum(test.size for test in tests)
+    z = sum(
+        (1 if test.higher_in_jokes else -1) * stats.norm.isf(max(test.p, 1e-300) / 2) * (test.size / size) ** 0.5
+        for test in tests
+    )
+    return RankTest(float(2 * stats.norm.sf(abs(z))), bool(z > 0), size)
 
 
 def _without_shortcut(values: np.ndarray, examples: Examples) -> SeparationWithout | None:

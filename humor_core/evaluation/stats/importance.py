@@ -17,7 +17,7 @@ ENOUGH_ROWS = 20_000
 
 
 class Scoring(NamedTuple):
-    """A target with the test rows' truth, and the metric that a loss is measured in."""
+    """The metric that a loss is measured in, with the target's scorer of it and the test rows' truth."""
 
     target: Target
     truth: np.ndarray
@@ -55,9 +55,9 @@ def losses(
         """For each target, (groups, sums)."""
         predictions = predict(values)
         tallies = [
-            scoring.target.tallies(scoring.truth, predictions[scoring.target.name].predicted) for scoring in scorings
+            target.tallies(truth, target.scored_values(predictions[target.name])) for target, truth, _ in scorings
         ]
-        return [np.add.reduceat(tally[by_group], starts) for tally in tallies]
+        return [np.add.reduceat(tally[by_group], starts, dtype=float) for tally in tallies]
 
     def shuffled(feature_columns: slice) -> np.ndarray:
         values = inputs.copy()

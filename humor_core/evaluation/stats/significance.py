@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from humor_core.evaluation.result import LEVEL
+
+POWER = 0.8
+"""A difference counts as detectable if a test would find it in this share of studies."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,25 @@ class Estimate:
     low: float = -np.inf
     high: float = np.inf
     p: float = 1.0
+    standard_error: float | None = None
+    freedom: float = 1.0
+
+    def interval(self, least: float, most: float) -> tuple[float, float] | None:
+        """The interval, cut to the values that are possible. None if the data sets no limit."""
+        return (max(self.low, least), min(self.high, most)) if np.isfinite(self.low) else None
+
+
+class Variance(NamedTuple):
+    value: float
+    freedom: float
+    """Its degrees of freedom."""
+
+    def plus(self, other: "Variance") -> "Variance":
+        """The sum of two independent variances, with Satterthwaite's degrees of freedom."""
+        if other.value < 1e-20:
+            return self
+        total = self.value + other.value
+        return Variance(total, total**2 / (self.value**2 / self.freedom + other.value**2 / other.freedom))
 
 
 @dataclass(frozen=True)
@@ -30,9 +53,12 @@ class Evidence:
     groups: int
     bounded: bool
     """Whether the metric is a share or a correlation."""
+    untrained: np.ndarray | float = 0.0
+    """The part of `resamples` that comes from systems that learn nothing, and so pay nothing for folds."""
 
     def __sub__(self, other: "Evidence") -> "Evidence":
-        return Evidence(self.runs - other.runs, self.resamples - other.resamples, self.groups, self.bounded)
+        resamples, untrained = self.resamples - other.resamples, self.untrained - other.untrained
+        return Evidence(self.runs - other.runs, resamples, self.groups, self.bounded, untrained)
 
     @property
     def defined_runs(self) -> np.ndarray:
@@ -40,48 +66,49 @@ class Evidence:
 
     def estimate(self) -> Estimate | None:
         """The mean with its interval, which is endless on too little data. None if the metric is never defined."""
-        if not len(self.defined_runs):
+        if not len(runs := self.defined_runs):
             return None
-        mean = float(self.defined_runs.mean())
-        spread = self._variance_of_folds() if self.runs.shape[1] > 1 else self._variance_of_split()
-        if spread is None:
+        mean = float(runs.mean())
+        if (variance := self._variance()) is None:
             return Estimate(mean)
-        variance, freedom = spread
-        critical = float(stdtrit(freedom, 1 - LEVEL / 2))
+        critical = float(stdtrit(variance.freedom, 1 - LEVEL / 2))
         # Groups that all agree have no variance, yet others may differ in a share as large as Clopper and Pearson's.
         unseen = 1 - (LEVEL / 2) ** (1 / self.groups) if self.bounded else 0.0
-        reach = max(critical * float(np.sqrt(variance)), unseen, 1e-12)
-        return Estimate(mean, mean - reach, mean + reach, float(2 * stdtr(freedom, -abs(mean) * critical / reach)))
+        reach = max(critical * variance.value**0.5, unseen, 1e-12)
+        p = float(2 * stdtr(variance.freedom, -abs(mean) * critical / reach))
+        return Estimate(mean, mean - reach, mean + reach, p, reach / critical, variance.freedom)
 
-    def _variance_of_groups(self) -> float | None:
-        """The variance that comes from the choice of test groups."""
-        resamples = self.resamples[np.isfinite(self.resamples)]
-        if self.groups < 2 or len(resamples) <= len(self.resamples) / 2:
+    def _variance(self) -> Variance | None:
+        defined = np.isfinite(self.resamples)
+        if self.groups < 2 or defined.sum() <= len(defined) / 2:
             return None
-        return float(resamples.var(ddof=1)) * self.groups / (self.groups - 1)
+        scale = self.groups / (self.groups - 1)
+        of_groups = float(self.resamples[defined].var(ddof=1)) * scale
+        if self.runs.shape[1] > 1 and (trained := (self.resamples - self.untrained)[defined]).any():
+            return self._variance_under_folds(of_groups, float(trained.var(ddof=1)) * scale)
+        by_seed = [folds[np.isfinite(folds)].mean() for folds in self.runs if np.isfinite(folds).any()]
+        of_seeds = float(np.var(by_seed, ddof=1)) / len(by_seed) if len(by_seed) > 1 else 0.0
+        return Variance(of_groups, self.groups - 1).plus(Variance(of_seeds, len(by_seed) - 1))
 
-    def _variance_of_folds(self) -> tuple[float, float] | None:
-        """Variance and degrees of freedom by Nadeau and Bengio's corrected t-test.
+    def _variance_under_folds(self, of_groups: float, of_trained: float) -> Variance | None:
+        """Nadeau and Bengio's corrected variance, from the test groups as far as they explain it.
 
-        Training sets overlap, so to the usual 1/n it adds test size over training size, which more repetitions do not
-        shrink. A few folds can agree by luck, so the variance is at least that of the test groups.
+        Training sets overlap, so to the usual 1/k they add test size over training size. Taken from the k folds alone,
+        that variance would have k - 1 degrees of freedom, and little power. The groups give it far more exactly, and
+        the folds add only what they vary beyond that, as they do when a training fails.
         """
-        runs, of_groups = self.defined_runs, self._variance_of_groups()
-        if len(runs) < 2 or of_groups is None:
+        if len(runs := self.defined_runs) < 2:
             return None
-        corrected = float(runs.var(ddof=1)) * (1 / len(runs) + 1 / (self.runs.shape[1] - 1))
-        return max(corrected, of_groups), min(len(runs), self.groups) - 1
+        folds = self.runs.shape[1]
+        overlap = 1 / (folds - 1)
+        explained = of_groups + folds * overlap * min(of_groups, of_trained)
+        beyond = max(0.0, float(runs.var(ddof=1)) - folds * of_groups) * (1 / len(runs) + overlap)
+        return Variance(explained, max(self.groups - folds, 1)).plus(Variance(beyond, len(runs) - 1))
 
-    def _variance_of_split(self) -> tuple[float, float] | None:
-        """The test groups' variance plus that of the mean over seeds, with Satterthwaite's degrees of freedom."""
-        runs, of_groups = self.defined_runs, self._variance_of_groups()
-        if of_groups is None:
-            return None
-        of_seeds = float(runs.var(ddof=1)) / len(runs) if len(runs) > 1 else 0.0
-        if of_seeds < 1e-20:
-            return of_groups, self.groups - 1
-        variance = of_groups + of_seeds
-        return variance, variance**2 / (of_groups**2 / (self.groups - 1) + of_seeds**2 / (len(runs) - 1))
+
+def detectable(standard_error: float, freedom: float, tests: int) -> float:
+    """The true difference that a t-test would find with `POWER`, if it is one of so many tests."""
+    return standard_error * float(stdtrit(freedom, 1 - LEVEL / tests / 2) + stdtrit(freedom, POWER))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

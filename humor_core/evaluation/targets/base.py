@@ -68,7 +68,7 @@ class Target(Record, ABC):
     """A column to predict. Its true values, the gold, are an array with a row for each example, NaN where missing.
 
     Every metric is a function of sums over examples. So one product with a matrix of weights gives it for a thousand
-    resamples, or for every slice, at once.
+    resamples at once.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -82,6 +82,8 @@ class Target(Record, ABC):
     """Whether a prediction comes from one score for each example, which means 1 above a threshold."""
     multi_label: ClassVar[bool] = False
     """Whether an example can have several classes at once."""
+    ranks_all: ClassVar[bool] = False
+    """Whether an example's tally depends on all the others, so that a slice must be tallied by itself."""
     stored_as: ClassVar[tuple[str, str]] = ("gold", "predicted")
     """The fields of `Stored`, and so the columns of `lab.predictions`, that hold its gold and its predictions."""
 
@@ -94,6 +96,10 @@ class Target(Record, ABC):
     @abstractmethod
     def of_column(cls, name: str, columns: Columns, within: str | None) -> Self:
         """Make the target for a column, or raise a `HumorError`. `within` is the evaluation's `compare_within`."""
+
+    def misfit(self, home: Columns, other: Columns) -> str | None:
+        """Say why the column of another dataset is not what a system learns from `home`, or return None."""
+        return None
 
     @property
     def question(self) -> Question:
@@ -145,6 +151,19 @@ class Target(Record, ABC):
     @abstractmethod
     def main_metric(self, evaluation: Evaluation) -> str:
         """The metric by which systems are compared."""
+
+    @property
+    def scorers(self) -> list["Target"]:
+        """What computes its metrics: itself, and a variant of it for each metric that reads other values."""
+        return [self]
+
+    def scorer_of(self, metric: str) -> "Target":
+        """The one of its `scorers` that computes a metric."""
+        return self
+
+    def scored_values(self, prediction: Prediction) -> np.ndarray:
+        """The part of a prediction that `tally` sets against the gold."""
+        return prediction.predicted
 
     @abstractmethod
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -229,18 +248,19 @@ class Target(Record, ABC):
         """
         known = self.known(gold) if self.classes else self.known(gold) & self.known(predicted)
         known_tallies = self.tally(gold[known], predicted[known])
-        tallies = np.zeros((len(gold), known_tallies.shape[1]))
+        tallies = np.zeros((len(gold), known_tallies.shape[1]), known_tallies.dtype)
         tallies[known] = known_tallies
         return tallies
 
-    def weighted(self, gold: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """Compute each metric under each row of `weights`, which is (samples, examples): each (samples,)."""
-        return self.metrics_of(weights @ self.tallies(gold, predicted))
-
     def measure(self, gold: np.ndarray, predicted: np.ndarray) -> dict[str, float | None]:
         """Compute each metric on the examples that have a value. An undefined metric is None."""
-        values = self.weighted(gold, predicted, np.ones((1, len(gold))))
+        values = self.metrics_of(self.tallies(gold, predicted).sum(axis=0, keepdims=True, dtype=float))
         return {name: float(value[0]) if np.isfinite(value[0]) else None for name, value in values.items()}
+
+    def score(self, gold: np.ndarray, prediction: Prediction) -> dict[str, float | None]:
+        """Compute the metrics of all its `scorers`."""
+        by_scorer = (scorer.measure(gold, scorer.scored_values(prediction)) for scorer in self.scorers)
+        return {name: value for metrics in by_scorer for name, value in metrics.items()}
 
 
 def as_numbers(name: str, columns: Columns) -> np.ndarray | None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from humor_core.base.errors import HumorError, listed
-from humor_core.evaluation.metrics import best_threshold, macro_averages, precision_recall_f1
+from humor_core.evaluation.metrics import best_threshold, macro_averages, matthews, precision_recall_f1, ranks
 from humor_core.evaluation.predictions import Prediction
 from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, Target, as_numbers, inverse_frequencies
 from humor_core.specs import Evaluation
@@ -44,7 +44,14 @@ class Binary(Target):
         return "only one class" if len(np.unique(gold[self.known(gold)])) == 1 else super().why_unlearnable(gold)
 
     def main_metric(self, evaluation: Evaluation) -> str:
-        return evaluation.metric if evaluation.metric in ("f1", "f1_macro") else "accuracy"
+        return evaluation.metric if evaluation.metric in ("f1", "f1_macro", "mcc", "roc_auc") else "accuracy"
+
+    @property
+    def scorers(self) -> list[Target]:
+        return [self, RocAuc(name=self.name)]
+
+    def scorer_of(self, metric: str) -> Target:
+        return self.scorers[metric == "roc_auc"]
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Mark each example as a true negative, a false positive, a false negative or a true positive."""
@@ -59,6 +66,7 @@ class Binary(Target):
             "accuracy": (tp + tn) / (tn + fp + fn + tp),
             **macro_averages(*counts),
             **precision_recall_f1(tp, tp + fp, tp + fn),
+            "mcc": matthews(*counts),
         }
 
     def learn(self, learner: Learner, x: Any, gold: np.ndarray) -> Any:
@@ -98,3 +106,40 @@ class Binary(Target):
 
     def show(self, value: float) -> str:
         return self.classes[int(value)]
+
+
+class RocAuc(Binary):
+    """The scorer of `roc_auc`: the chance that a random 1 is scored above a random 0, where a tie counts a half."""
+
+    ranks_all = True
+
+    def scored_values(self, prediction: Prediction) -> np.ndarray:
+        """The decision values, or where there are none the probabilities or the labels, about 0: (examples,)."""
+        scores = prediction.predicted - 0.5
+        if prediction.probability is not None:
+            scores = np.where(np.isnan(prediction.probability), scores, prediction.probability - 0.5)
+        if prediction.decision_value is not None:
+            scores = np.where(np.isnan(prediction.decision_value), scores, prediction.decision_value)
+        return scores
+
+    def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Tally whether an example is a 1 or a 0, its placement as either, and the area of all: (examples, 5).
+
+        A placement is the share of the other class that the example is ordered rightly against (DeLong et al. 1988).
+        An example with no score is ordered wrongly against all.
+        """
+        ones = gold == 1
+        scores = np.where(np.isnan(predicted), np.where(ones, -np.inf, np.inf), predicted)
+        others_below = ranks(scores)
+        for members in (ones, ~ones):
+            others_below[members] -= ranks(scores[members])
+        of_ones = ones * others_below / max((~ones).sum(), 1)
+        of_zeros = ~ones * (1 - others_below / max(ones.sum(), 1))
+        area = np.full(len(gold), of_ones.sum() / max(ones.sum(), 1))
+        return np.column_stack([ones, ~ones, of_ones, of_zeros, area])
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def metrics_of(self, sums: np.ndarray) -> dict[str, np.ndarray]:
+        """On all examples each of the three terms is the area. On a resample their sum varies as DeLong's does."""
+        ones, zeros, of_ones, of_zeros, area = sums.T
+        return {"roc_auc": (of_ones / ones + of_zeros / zeros - area / (ones + zeros)).round(14)}

@@ -39,9 +39,11 @@ def names_in(cell: Any, *, split: bool) -> list[str] | None:
     """The classes that a cell names, or None if it is not annotated. With `split`, a text may name several."""
     if not is_annotated(cell):
         return None
-    if (items := as_list(cell)) is None:
-        items = as_text(cell).split(SEPARATOR) if split else [cell]
-    return sorted({name for item in items if (name := as_text(item).strip())})
+    if (items := as_list(cell)) is not None:
+        names = list(map(as_text, items))
+    else:
+        names = as_text(cell).split(SEPARATOR) if split else [as_text(cell)]
+    return sorted(set(map(str.strip, names)) - {""})
 
 
 def group_keys(cells: Sequence[Any]) -> list[str | None]:

@@ -19,12 +19,7 @@ else:
     """The type of a stored record's field that holds a target."""
 
 
-def infer(
-    name: str, columns: Columns, kind: str | None = None, within: str | None = None, tested: Columns | None = None
-) -> Target:
-    """Return the target of the given kind, or else of the kind that the column's values suggest.
-
-    `tested` has all examples that will be scored, if they are more, since other datasets may bring other classes.
-    """
+def infer(name: str, columns: Columns, kind: str | None = None, within: str | None = None) -> Target:
+    """Return the target of the given kind, or else of the kind that the column's values suggest."""
     kind = kind or next(kind for kind, target_class in _CLASSES.items() if target_class.is_suggested_by(name, columns))
-    return _CLASSES[kind].of_column(name, tested or columns, within)
+    return _CLASSES[kind].of_column(name, columns, within)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from humor_core.base.errors import HumorError
+from humor_core.evaluation.metrics import matthews
 from humor_core.evaluation.predictions import Prediction
 from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, inverse_frequencies
 from humor_core.evaluation.targets.cells import as_list, is_annotated
@@ -50,6 +51,9 @@ class Classes(Named):
 
     def why_unlearnable(self, gold: np.ndarray) -> str | None:
         return "only one class" if len(np.unique(gold[self.known(gold)])) == 1 else super().why_unlearnable(gold)
+
+    def metrics_of(self, sums: np.ndarray) -> dict[str, np.ndarray]:
+        return super().metrics_of(sums) | {"mcc": matthews(*np.split(sums[:, 2:], 3, axis=1))}
 
     def apply(self, learner: Learner, learned: Classifiers, x: Any) -> Prediction:
         """Predict the class with the highest decision value, of those that were in the training rows."""

@@ -58,6 +58,13 @@ class Named(Target):
         in_order = sorted(classes, key=lambda text: (0, text.zfill(MAX_NAME)) if text.isdecimal() else (1, text))
         return cls.model_validate({"name": name, "names": in_order})
 
+    def misfit(self, home: Columns, other: Columns) -> str | None:
+        learned, tested = (self.members(self.encode(columns)).any(axis=0) for columns in (home, other))
+        names = np.array(self.names, dtype=object)
+        if tested.any() and 2 * (tested & learned).sum() < min(tested.sum(), learned.sum()):
+            return f"has the classes {listed(names[tested], 4)}, where the systems learn {listed(names[learned], 4)}"
+        return None
+
     def warnings(self) -> Iterator[str]:
         if joined := [name for name in self.names if SEPARATOR in name]:
             yield (
@@ -88,7 +95,8 @@ class Named(Target):
         return names_by_example
 
     def main_metric(self, evaluation: Evaluation) -> str:
-        return {"f1": "f1_macro", "pair_accuracy": "accuracy"}.get(evaluation.metric, evaluation.metric)
+        stand_ins = {"f1": "f1_macro", "roc_auc": "f1_macro", "pair_accuracy": "accuracy"}
+        return stand_ins.get(evaluation.metric, evaluation.metric)
 
     def tally(self, gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Tally 1, whether all is right, and for each class whether it is a hit, is predicted, and is the gold."""

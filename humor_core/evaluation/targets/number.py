@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from humor_core.base.records import omitted
+from humor_core.base.rounding import fixed
 from humor_core.evaluation.metrics import correlation_of, correlation_tally, ranks
 from humor_core.evaluation.predictions import Prediction
 from humor_core.evaluation.stats.pair_ranking import pair_tally
@@ -26,6 +27,12 @@ class Number(Target):
     @classmethod
     def of_column(cls, name: str, columns: Columns, within: str | None) -> Self:
         return cls(name=name, within=within)
+
+    def misfit(self, home: Columns, other: Columns) -> str | None:
+        learned, tested = (np.unique(gold[self.known(gold)]) for gold in map(self.encode, (home, other)))
+        if tested.tolist() == [0, 1] and len(learned) and (learned[0] < 0 or learned[-1] > 1):
+            return f"holds only 0 and 1, where the systems learn a scale from {learned[0]:g} to {learned[-1]:g}"
+        return None
 
     @property
     def ranks_pairs(self) -> bool:
@@ -78,4 +85,4 @@ class Number(Target):
         return value
 
     def show(self, value: float) -> str:
-        return f"{value:.2f}"
+        return fixed(value, 2)

@@ -9,6 +9,7 @@ from humor_core.evaluation.predictions import Prediction
 from humor_core.evaluation.targets.base import Columns, GivenColumn, Learner, inverse_frequencies
 from humor_core.evaluation.targets.cells import as_list
 from humor_core.evaluation.targets.named import Classifiers, Named
+from humor_core.specs import Evaluation
 from humor_core.specs.systems import Question
 
 THRESHOLDS = np.arange(1, 100) / 100
@@ -33,7 +34,7 @@ class Sets(Named):
 
     def of_names(self, rows: Sequence[Sequence[str] | None]) -> np.ndarray:
         positions = {name: at for at, name in enumerate(self.names)}
-        gold = np.zeros((len(rows), len(self.names)))
+        gold = np.zeros((len(rows), len(self.names)), np.float32)
         for row, names in zip(gold, rows, strict=True):
             if names is None:
                 row[:] = np.nan
@@ -52,6 +53,9 @@ class Sets(Named):
 
     def why_unlearnable(self, gold: np.ndarray) -> str | None:
         return super().why_unlearnable(gold) or (None if self.members(gold).any() else "only empty sets")
+
+    def main_metric(self, evaluation: Evaluation) -> str:
+        return "f1_macro" if evaluation.metric == "mcc" else super().main_metric(evaluation)
 
     def apply(self, learner: Learner, learned: Classifiers, x: Any) -> Prediction:
         return self.each_against_the_rest(learner, learned, x)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from itertools import chain, count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from sqlalchemy.orm import Session
 
@@ -12,7 +12,7 @@ from humor_core.base import downloads
 from humor_core.base.errors import HumorError, Unavailable, listed
 from humor_core.base.progress import Progress
 from humor_core.corpus.benchmarks import task_files
-from humor_core.corpus.benchmarks.published import BENCHMARKS
+from humor_core.corpus.benchmarks.published import BENCHMARKS, Files, datasets_of
 from humor_core.corpus.lineage import Origin, Pairing
 from humor_core.corpus.reading import Reader
 from humor_core.corpus.reports import DatasetSummary
@@ -51,23 +51,38 @@ def _is_sample(origin: Origin) -> bool:
 
 
 def ensure_benchmark(name: str, given: Sequence[Source], progress: Progress) -> list[str]:
-    """Import the splits of a benchmark that the lab lacks, from the given files or else by download.
+    """Import the datasets and splits of a benchmark that the lab lacks, from the given files or else by download.
 
     Returns notes on the files that are not the published ones.
     """
-    benchmark, existing = BENCHMARKS[name], _existing(name)
-    published = {split: digest for split, (_, digest) in benchmark.files.items()}
-    sources = _by_split(name, given) if given or existing else _download(name, progress)
+    file_names = [PurePosixPath(path).name for path in BENCHMARKS[name].paths]
+    if given and not any(file.name == file_names[0] for file in given):
+        raise HumorError(f"{name} needs its files under their own names: {listed(file_names)}.")
+    return [
+        note
+        for dataset, splits in datasets_of(name).items()
+        for note in _ensure_dataset(name, dataset, splits, given, progress)
+    ]
+
+
+def _ensure_dataset(name: str, dataset: str, splits: Files, given: Sequence[Source], progress: Progress) -> list[str]:
+    benchmark, existing = BENCHMARKS[name], _existing(dataset)
+    published = {split: digest for split, (_, digest) in splits.items()}
+    by_name = {PurePosixPath(path).name: split for split, (path, _) in splits.items()}
+    sources = {by_name[file.name]: file for file in given if file.name in by_name}
+    if not sources and not existing:
+        sources = _download(name, splits, progress)
     hashes = {split: sha256(source.path.read_bytes()).hexdigest() for split, source in sources.items()}
     if existing:
         stored = {split.split: split.files[0].sha256 if split.files else None for split in existing.splits}
-        is_benchmark = existing.origin.credit == benchmark.credit or stored.get("train") == published["train"]
+        first = next(iter(splits))
+        is_benchmark = existing.origin.credit == benchmark.credit or stored.get(first) == published[first]
         if not is_benchmark or any(stored.get(split, digest) != digest for split, digest in hashes.items()):
-            raise _taken(name)
+            raise _taken(dataset)
     readers = {split: benchmark.reader(source, split) for split, source in sources.items()}
     return [
         f"{sources[split].name} differs from the published file, so results may differ too."
-        for split in _store_missing(name, readers, Origin(credit=benchmark.credit), progress)
+        for split in _store_missing(dataset, readers, Origin(credit=benchmark.credit), progress)
         if hashes[split] != published[split]
     ]
 
@@ -109,25 +124,17 @@ def _store_missing(name: str, readers: Mapping[str, Reader], origin: Origin, pro
     return missing
 
 
-def _by_split(source: str, given: Sequence[Source]) -> dict[str, Source]:
-    splits = {name: split for split, (name, _) in BENCHMARKS[source].files.items()}
-    by_split = {splits[file.name]: file for file in given if file.name in splits}
-    if given and "train" not in by_split:
-        raise HumorError(f"{source} needs its files under their own names: {listed(splits)}.")
-    return by_split
-
-
-def _download(source: str, progress: Progress) -> dict[str, Source]:
-    benchmark = BENCHMARKS[source]
-    base = f"{mirror.rstrip('/')}/{source}/{benchmark.folder}" if (mirror := settings().mirror_url) else benchmark.url
+def _download(name: str, splits: Files, progress: Progress) -> dict[str, Source]:
+    benchmark, sources = BENCHMARKS[name], {}
+    base = f"{mirror.rstrip('/')}/{name}/{benchmark.folder}" if (mirror := settings().mirror_url) else benchmark.url
     try:
-        return {
-            split: Source(downloads.fetch(base + name, digest, settings().cache / source, name, progress), name)
-            for split, (name, digest) in benchmark.files.items()
-        }
+        for split, (path, digest) in splits.items():
+            file = PurePosixPath(path).name
+            sources[split] = Source(downloads.fetch(base + path, digest, settings().cache / name, file, progress), file)
     except Unavailable as error:
-        names = ", ".join(name for name, _ in benchmark.files.values())
-        raise Unavailable(f"{error} Or get {names} from {benchmark.url}, and give them with ‹data›.") from error
+        paths = ", ".join(benchmark.paths)
+        raise Unavailable(f"{error} Or get {paths} from {benchmark.url}, and give them with ‹data›.") from error
+    return sources
 
 
 def _taken(name: str) -> HumorError:

@@ -53,7 +53,9 @@ def spec_of(session: Session, experiment_id: int) -> Unvalidated:
 def without_names(spec: Unvalidated) -> Unvalidated:
     """A pinned spec as it is stored. `spec_of` puts the names back."""
     evaluation = {key: value for key, value in spec["evaluation"].items() if key != "test_on"}
-    return {key: value for key, value in spec.items() if key not in ("name", "dataset")} | {"evaluation": evaluation}
+    claims = [{key: value for key, value in claim.items() if key != "on"} for claim in spec["claims"]]
+    rest = {key: value for key, value in spec.items() if key not in ("name", "dataset")}
+    return rest | {"evaluation": evaluation, "claims": claims}
 
 
 def state(session: Session, experiment_id: int) -> State:

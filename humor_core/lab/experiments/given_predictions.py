@@ -69,7 +69,7 @@ def check(session: Session, plan: Plan, division: Division) -> None:
 
 
 def _check_coverage(frame: Frame, tested: np.ndarray, target: Target, column: str, values: np.ndarray) -> None:
-    scored, given = tested & target.known(target.encode(frame)), target.known(values)
+    scored, given = tested & target.known(frame.gold(target)), target.known(values)
     if not given.any():
         columns = sorted({f"extra.{name}" for row in frame.rows for name in row.extra})
         raise HumorError(f"{column} holds no value of {target.name}. The dataset's columns are: {listed(columns, 30)}.")

@@ -68,7 +68,7 @@ def exposure_of(session: Session, experiment: Experiment, progress: Progress = n
 
     texts, groups = folds.join_groups(frame.identities), _source_groups(session, frame)
     exposure = leaks.exposure(runs(), texts, groups, _clusters_at_home(session, experiment, frame, progress))
-    if plan.other_dataset_ids:
+    if plan.other_test_sets:
         elsewhere = leaks.exposure(runs(), texts, groups, frame.similar(progress)).similar_text
         similar = np.where(frame.dataset_ids == plan.dataset_id, exposure.similar_text, elsewhere)
         exposure = exposure._replace(similar_text=similar)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import NotFound, SpecError, listed
 from humor_core.evaluation import folds
+from humor_core.evaluation.plan import TestSet, test_sets_of
 from humor_core.evaluation.targets import Target
 from humor_core.lab import datasets
 from humor_core.lab.experiments import target_kinds
@@ -19,6 +20,9 @@ from humor_core.render import reports
 from humor_core.specs import catalog, searching
 from humor_core.specs.systems import Problem
 
+FIRST_ROWS = 100
+"""Nearly always, so few of a part's rows already show that a target can be learned from it."""
+
 
 @dataclass
 class Division:
@@ -27,6 +31,9 @@ class Division:
     dataset_id: int
     splits: list[Split]
     """Those of that dataset, and then those of `test_on`."""
+    other_test_sets: list[TestSet]
+    positions: dict[str, int]
+    """By each NAME and NAME:SPLIT that a claim may give, the position of that test set. The main one has 0."""
     frame: Frame
     """The examples that have a value for some target."""
     parts: dict[int, np.ndarray]
@@ -45,19 +52,31 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarr
     if order is not None:
         everything = everything.in_order(order)
     everything.together = evaluation.compare_within
-    targets = target_kinds.settle(spec, everything, everything.take(everything.dataset_ids == dataset.id))
-    scored = np.any([target.known(target.encode(everything)) for target in targets], axis=0)
+    names = {split.dataset_id: name.partition(":")[0] for name, split in other_splits.items()}
+    targets = target_kinds.settle(spec, everything, everything.take(everything.dataset_ids == dataset.id), names)
+    scored = np.any([target.known(everything.gold(target)) for target in targets], axis=0)
     if spec.zero_fills and "rating" in spec.targets:
         scored |= everything.numbers("label") == 0
     frame = everything.take(scored)
     at_home = frame.dataset_ids == dataset.id
     home = frame.take(at_home)  # its groups owe nothing to the other datasets, so neither do its test rows
-    strata, split_names = target_kinds.strata(targets, home), home.column("split")
+    strata, split_names = target_kinds.strata(targets, home), home.splits
     units = home.units(evaluation)
     parts = {seed: np.zeros(len(at_home), dtype=int) for seed in spec.seeds}
     for seed in spec.seeds:
         parts[seed][at_home] = folds.assign(evaluation, split_names, units, strata, seed)
-    division = Division(dataset.id, splits, frame, parts, targets, _pairing_rule(dataset, home_splits, evaluation), [])
+    tested = [TestSet(split.dataset_id, split.name) for split in other_splits.values()]
+    division = Division(
+        dataset_id=dataset.id,
+        splits=splits,
+        other_test_sets=test_sets_of(tested),
+        positions=_positions(TestSet(dataset.id, evaluation.test or ""), tested, names | {dataset.id: dataset.name}),
+        frame=frame,
+        parts=parts,
+        targets=targets,
+        pairing_rule=_pairing_rule(dataset, home_splits, evaluation),
+        notes=[],
+    )
     if problems := dict(
         [*islice(_thin_parts(spec, division), 1), *_unscored(spec, frame, other_splits), *_problems(spec, division)]
     ):
@@ -74,6 +93,13 @@ def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarr
     if any(system.used_features for system in spec.systems):
         notes += reports.of_mixed_pairs(sum(s.with_setup for s in splits), sum(s.examples for s in splits))
     return division
+
+
+def _positions(home: TestSet, tested: Sequence[TestSet], names: Mapping[int, str]) -> dict[str, int]:
+    """Each test set's position by its name. A dataset's only tested split is another name for that dataset."""
+    test_sets = [TestSet(home.dataset_id), *test_sets_of(tested)]
+    aliases = {split.name(names): test_sets.index(TestSet(split.dataset_id)) for split in (home, *tested)}
+    return aliases | {test_set.name(names): position for position, test_set in enumerate(test_sets)}
 
 
 def _pairing_rule(dataset: Dataset, splits: Sequence[Split], evaluation: specs.Evaluation) -> str | None:
@@ -109,11 +135,13 @@ def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
     """Yield a problem for each training, development or test part in which a target has too few values."""
     evaluation, at_home = spec.evaluation, division.frame.dataset_ids == division.dataset_id
     for parts, fold, target in product(division.parts.values(), evaluation.test_folds, division.targets):
-        gold = target.encode(division.frame)
+        gold = division.frame.gold(target)
         sides = {"training": folds.training_rows(parts, fold), "test": (parts == fold) & at_home}
         if evaluation.has_dev:
             sides["development"] = parts == folds.DEV
         for side, rows in sides.items():
+            if not target.why_unlearnable(gold[np.flatnonzero(rows)[:FIRST_ROWS]]):
+                continue
             # A small fold may test one class only. No model can be trained on one.
             tolerated = side == "test" and evaluation.folds and target.known(gold[rows]).any()
             if (lack := target.why_unlearnable(gold[rows])) and not tolerated:
@@ -122,9 +150,9 @@ def _thin_parts(spec: specs.Spec, division: Division) -> Iterator[Problem]:
 
 
 def _unscored(spec: specs.Spec, scored: Frame, test_on: Mapping[str, Split]) -> Iterator[Problem]:
-    """Yield a problem for each dataset of `test_on` that has no value of any target."""
+    """Yield a problem for each split of `test_on` that has no value of any target."""
     for name, split in test_on.items():
-        if split.dataset_id not in scored.dataset_ids:
+        if not scored.in_test_set(TestSet(split.dataset_id, split.name)).any():
             yield "evaluation.test_on", f"{name!r} has no value of {' or '.join(spec.targets)}"
 
 

@@ -8,13 +8,16 @@ from sqlalchemy.orm import Session
 from humor_core.base.loaded import Recent
 from humor_core.evaluation import metrics
 from humor_core.evaluation.plan import Plan, PlannedFeature, PlannedSystem
-from humor_core.evaluation.predictions import Predictions, Stored
+from humor_core.evaluation.predictions import Prediction, Predictions, Stored
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment, Partition
 from humor_core.specs import Spec
+
+BATCH_ROWS = 2000
+"""So many predictions are Python objects at a time."""
 
 
 class Partitioned(NamedTuple):
@@ -79,32 +82,35 @@ def values_of(session: Session, frame: Frame, feature: PlannedFeature) -> np.nda
 
 def training_gold(frame: Frame, system: PlannedSystem, target: Target) -> np.ndarray:
     """The values that a system learns from. With `zero_fill`, a non-joke's rating is 0."""
-    gold = target.encode(frame)
+    gold = frame.gold(target)
     return metrics.zero_filled(gold, frame.numbers("label")) if system.zero_fill and target.name == "rating" else gold
 
 
 def truths(frame: Frame, plan: Plan, target: Target) -> dict[str, np.ndarray]:
     """What a target is scored against, by the suffix of the metrics. Each has a row for every example."""
-    golds = {"": target.encode(frame)}
+    golds = {"": frame.gold(target)}
     if target.name == "rating" and plan.zero_fills:
         golds["_zero_filled"] = metrics.zero_filled(golds[""], frame.numbers("label"))
     return {suffix: target.truth(frame, gold) for suffix, gold in golds.items()}
 
 
-def predictions_of(session: Session, experiment_id: int, system: PlannedSystem, seed: int, frame: Frame) -> Predictions:
-    """A system's stored predictions, with NaN where it has none."""
-    predictions, (sorted_ids, ranks) = {}, np.unique(frame.ids, return_inverse=True)
+def predictions_of(
+    session: Session, experiment_id: int, system: PlannedSystem, seed: int, frame: Frame, *, by_class: bool = True
+) -> Predictions:
+    """A system's stored predictions, with NaN where it has none.
+
+    Without `by_class` it leaves out each class's decision values and probabilities, which are by far the most.
+    """
+    unread = ("gold_classes",) if by_class else ("gold_classes", "decision_values", "probabilities")
+    query = f"""select example_id, {", ".join("null" if name in unread else name for name in Stored._fields)}
+        from predictions where (experiment_id, system, seed, target) = (%s, %s, %s, %s) order by example_id"""
+    predictions = {}
     for target in experiments.plan_of(experiments.get(session, experiment_id)).targets_of(system):
-        records = (
-            db.raw(session)
-            .execute(
-                f"select example_id, {', '.join(Stored._fields)} from predictions"
-                " where (experiment_id, system, seed, target) = (%s, %s, %s, %s) order by example_id",
-                [experiment_id, system.name, seed, target.name],
-                binary=True,
-            )
-            .fetchall()
-        )
-        ids, stored = [row[0] for row in records], target.restored([Stored._make(row[1:]) for row in records])
-        predictions[target.name] = stored.take(np.isin(ids, sorted_ids)).placed_at(np.isin(sorted_ids, ids)).take(ranks)
+        cursor = db.raw(session).execute(query, [experiment_id, system.name, seed, target.name], binary=True)
+        ids, batches = list[int](), []
+        while records := cursor.fetchmany(BATCH_ROWS):
+            ids += [record[0] for record in records]
+            batches.append(target.restored([Stored._make(record[1:]) for record in records]))
+        stored, has_one = Prediction.concatenated(batches or [target.restored([])]), np.isin(frame.ids, ids)
+        predictions[target.name] = stored.take(np.searchsorted(ids, frame.ids[has_one])).placed_at(has_one)
     return predictions

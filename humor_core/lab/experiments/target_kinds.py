@@ -1,6 +1,6 @@
 """Settling a spec's targets on its data: their kinds, the strata of the folds, and what is to be said of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from humor_core.evaluation.targets.cells import is_annotated
 from humor_core.lab.features.frames import Frame
 
 
-def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[Target]:
+def settle(spec: specs.Spec, everything: Frame, at_home: Frame, other_names: Mapping[int, str]) -> list[Target]:
     """Make a target of the right kind for each one that the spec names, and check the columns that serve as features.
 
     `at_home` has the examples of the spec's dataset, and `everything` also those of the other datasets that are tested
-    on.
+    on, whose names are `other_names`.
     """
     evaluation, kinds = spec.evaluation, spec.evaluation.kinds or {}
     if unused := [name for name in kinds if name not in spec.targets]:
@@ -32,8 +32,9 @@ def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[Target]:
                 if key == "features":
                     everything.numbers(name)
                 elif name not in settled:
-                    settled[name] = targets.infer(name, at_home, kinds.get(name), evaluation.compare_within, everything)
-                    settled[name].encode(everything)
+                    settled[name] = _target(name, evaluation, everything, at_home, other_names)
+            except SpecError:
+                raise
             except HumorError as error:
                 raise SpecError({f"systems.{system.name}.{key}": str(error)}) from error
     if spec.zero_fills and "rating" in settled and settled["rating"].classes:
@@ -41,7 +42,37 @@ def settle(spec: specs.Spec, everything: Frame, at_home: Frame) -> list[Target]:
         raise SpecError({"evaluation.kinds": conflict})
     if evaluation.compare_within and (problem := _ranking_problem(list(settled.values()), at_home, evaluation)):
         raise SpecError({"evaluation.compare_within": problem})
+    main_metrics = [target.main_metric(evaluation) for target in settled.values()]
+    if evaluation.metric in ("roc_auc", "mcc") and evaluation.metric not in main_metrics:
+        needs = "a 0/1 target" + (", or one of classes" if evaluation.metric == "mcc" else "")
+        raise SpecError({"evaluation.metric": f"{evaluation.metric} needs {needs}. Choose another metric"})
+    for column in evaluation.break_down_by or ():
+        if not column.startswith("extra.") or all(cell is None for cell in everything.cells(column)):
+            columns = sorted({f"extra.{name}" for row in everything.rows for name in row.extra})
+            raise SpecError({"evaluation.break_down_by": f"there is no {column!r}. Choose from: {listed(columns, 30)}"})
     return list(settled.values())
+
+
+def _target(
+    name: str, evaluation: specs.Evaluation, everything: Frame, at_home: Frame, other_names: Mapping[int, str]
+) -> Target:
+    """The target that the spec's dataset suggests, once the column of each other dataset is known to fit it."""
+    target = targets.infer(name, at_home, (evaluation.kinds or {}).get(name), evaluation.compare_within)
+    at_home.gold(target)
+    so_far = ~np.isin(everything.dataset_ids, list(other_names))
+    for dataset_id, dataset in other_names.items():  # each may bring more classes
+        other = everything.take(in_other := everything.dataset_ids == dataset_id)
+        so_far |= in_other
+        try:
+            target = targets.infer(name, everything.take(so_far), target.kind, evaluation.compare_within)
+            other.gold(target)
+            problem = (misfit := target.misfit(at_home, other)) and f"{name} {misfit}."
+        except HumorError as error:
+            problem = str(error)
+        if problem:
+            fix = "Derive a dataset in which the column has the same kind and values, and test on that"
+            raise SpecError({"evaluation.test_on": f"{dataset!r} does not fit: {problem} {fix}"})
+    return target
 
 
 def _check_present(frame: Frame, name: str, dataset: str) -> None:
@@ -56,7 +87,7 @@ def _ranking_problem(settled: Sequence[Target], frame: Frame, evaluation: specs.
     if not (ranked := [target for target in settled if target.ranks_pairs]):
         return "it ranks a number, and no system predicts one. Add a target such as rating"
     for target in ranked:
-        truth = target.truth(frame, target.encode(frame))
+        truth = target.truth(frame, frame.gold(target))
         if target.measure(truth, np.zeros(len(truth)))["pair_accuracy"] is not None:
             return None
     return (
@@ -69,7 +100,7 @@ def strata(settled: Sequence[Target], frame: Frame) -> np.ndarray:
     if not (with_classes := [target for target in settled if target.classes]):
         return np.zeros(len(frame.ids))
     finest = max(with_classes, key=lambda target: len(target.classes))
-    first, finer = (np.asarray(target.strata(target.encode(frame))) for target in (with_classes[0], finest))
+    first, finer = (np.asarray(target.strata(frame.gold(target))) for target in (with_classes[0], finest))
     return first if finest is with_classes[0] else first * (finer.max() + 1) + finer
 
 
@@ -81,7 +112,7 @@ def notes(
     `at_home` marks the examples of the spec's dataset, and `parts` has each example's part under each seed.
     """
     for target in settled:
-        gold = target.encode(frame)
+        gold = frame.gold(target)
         if target.classes:
             members = target.members(gold) & target.known(gold)[:, None]
             yield from _of_rare_classes(spec.evaluation, target, members, parts)

@@ -18,7 +18,9 @@ from humor_core.corpus import cells
 from humor_core.corpus.duplicates import near_duplicates
 from humor_core.corpus.duplicates.identity import identity
 from humor_core.evaluation import folds
+from humor_core.evaluation.plan import TestSet
 from humor_core.evaluation.summaries import Examples
+from humor_core.evaluation.targets import Target
 from humor_core.evaluation.targets.cells import group_keys
 from humor_core.features import surface
 from humor_core.lab.features import variants
@@ -34,6 +36,7 @@ class Frame:
     loaded: dict[int | str, np.ndarray] = field(default_factory=dict)
     together: str | None = None
     """A column within whose values examples are ranked. Those that share one are a group too."""
+    golds: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of_ids(cls, session: Session, ids: np.ndarray) -> "Frame":
@@ -62,7 +65,10 @@ class Frame:
 
     def take(self, chosen: np.ndarray) -> "Frame":
         """The examples at which a boolean mask is true."""
-        return Frame([self.rows[at] for at in np.flatnonzero(chosen).tolist()], together=self.together)
+        if chosen.all():
+            return self
+        rows = [self.rows[at] for at in np.flatnonzero(chosen).tolist()]
+        return Frame(rows, together=self.together, golds={key: gold[chosen] for key, gold in self.golds.items()})
 
     def in_order(self, ids: np.ndarray) -> "Frame":
         """The examples in the order of `ids`, and after them any that are not among those."""
@@ -79,6 +85,15 @@ class Frame:
     @cached_property
     def dataset_ids(self) -> np.ndarray:
         return self.column("dataset_id", np.int64)
+
+    @cached_property
+    def splits(self) -> np.ndarray:
+        return self.column("split")
+
+    def in_test_set(self, test_set: TestSet) -> np.ndarray:
+        """Which examples are in the test set's dataset, and in its split if it names one."""
+        in_dataset = self.dataset_ids == test_set.dataset_id
+        return in_dataset & (self.splits == test_set.split) if test_set.split else in_dataset
 
     @cached_property
     def texts(self) -> list[Text]:
@@ -137,6 +152,12 @@ class Frame:
             else:
                 self.loaded[name] = self.column(name, float)
         return self.loaded[name]
+
+    def gold(self, target: Target) -> np.ndarray:
+        """A target's true values, which are read from the cells only once. Do not change them."""
+        if (key := target.model_dump_json()) not in self.golds:
+            self.golds[key] = target.encode(self)
+        return self.golds[key]
 
     def _share(self, column: str) -> np.ndarray:
         """A count over the sum of the columns that are named like it up to its last underscore."""

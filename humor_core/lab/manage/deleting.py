@@ -162,8 +162,9 @@ def _users_of_splits(session: Session, splits: Sequence[Split]) -> list[int]:
 def _users_of_feature(session: Session, dataset: Dataset, feature: str) -> list[int]:
     if feature not in (names := imported.names(session, dataset)):
         raise NotFound(f"The dataset {dataset.name!r} has no imported feature {feature!r}. It has: {listed(names)}.")
-    named = [{"use": {"name": feature}}]
-    uses = or_(*(Experiment.plan.contains({"systems": [{role: named}]}) for role in ("features", "outside")))
+    named = {"use": {"name": feature}}
+    of_systems = (Experiment.plan.contains({"systems": [{role: [named]}]}) for role in ("features", "outside"))
+    uses = or_(*of_systems, Experiment.plan.contains({"claims": [{"planned_feature": named}]}))
     return _with_users(
         session, session.scalars(select(Experiment.id).filter_by(dataset_id=dataset.id).where(uses)).all()
     )

@@ -71,11 +71,16 @@ def of_experiment(session: Session, experiment_id: int, systems: Sequence[str] =
     )
 
 
-def roc_curves(session: Session, experiment_id: int, systems: Sequence[str]) -> list[RocCurve]:
-    """A curve for each 0/1 target of each of these systems that has decision values, under the first seed."""
+def roc_curves(
+    session: Session, experiment_id: int, systems: Sequence[str], dataset_id: int | None = None
+) -> list[RocCurve]:
+    """A curve for each 0/1 target of each of these systems that has decision values, under the first seed.
+
+    It is on the test rows of one dataset, by default the experiment's.
+    """
     curves = defaultdict(list)
     plan = experiments.plan_of(experiments.get(session, experiment_id))
-    for point in _rows(session, _ROC_POINTS, experiment_id, plan, systems):
+    for point in _rows(session, _ROC_POINTS, experiment_id, plan, systems, dataset_id):
         curves[point.system, point.target].append(point)
     return [
         RocCurve(
@@ -92,8 +97,10 @@ def roc_curves(session: Session, experiment_id: int, systems: Sequence[str]) -> 
     ]
 
 
-def _rows(session: Session, query: str, experiment_id: int, plan: Plan, systems: Sequence[str]) -> Sequence[Any]:
-    dataset = datasets.by_id(session, plan.dataset_id).name
+def _rows(
+    session: Session, query: str, experiment_id: int, plan: Plan, systems: Sequence[str], dataset_id: int | None = None
+) -> Sequence[Any]:
+    dataset = datasets.by_id(session, dataset_id or plan.dataset_id).name
     return db.sql(session, query, id=experiment_id, seed=plan.seeds[0], dataset=dataset, systems=list(systems)).all()
 
 

@@ -22,14 +22,16 @@ SLICES = r"""
     select experiment, system, slice,
         case when slice like 'extra.%' and level !~ '^(Q\d: \S+ to \S+|[-+.\de]+|True|False|\((empty|other)\))$'
             then 'value ' || dense_rank() over (partition by experiment, slice order by level) else level end as level,
-        target, metric, examples, value
-    from lab.slices"""
+        target, metric, examples, value, low, high, test_dataset
+    from lab.test_set_slices"""
 """A column's values may be texts, so all but its numbers and truth values are replaced by their ranks."""
+OF_MAIN_TEST_SET = "(experiment, test_dataset) in (select experiment_id, name from test_sets where test_set = 0)"
 QUERIES = {
     "folds.csv": f"select f.*, {EXAMPLE} from lab.folds f join lab.examples e using (example_id)",
     "predictions.csv": f"select p.*, {EXAMPLE} from lab.predictions p join lab.examples e using (example_id)",
     "scores.csv": "select * from lab.scores",
-    "slices.csv": f"select * from ({SLICES}) slices",
+    "slices.csv": f"select * from ({SLICES}) slices where {OF_MAIN_TEST_SET}",
+    "other_slices.csv": f"select * from ({SLICES}) slices where not {OF_MAIN_TEST_SET}",
     "curves.csv": "select * from lab.curves",
     "searches.csv": "select * from lab.searches",
     "importances.csv": "select * from lab.importances",
@@ -80,6 +82,8 @@ def write_archive(experiment_id: int, target: IO[bytes]) -> None:
         for file_format in ("csv", *TEXT_TABLES):
             archive.writestr(f"table.{file_format}", b"".join(table(result, file_format)))
         for name, query in QUERIES.items():
-            rows = db.stream(f"{query} where experiment = :id order by 2, 3, 4, 5", id=experiment_id)
+            rows = db.stream(
+                f"select * from ({query}) answer where experiment = :id order by 2, 3, 4, 5", id=experiment_id
+            )
             with archive.open(name, "w", force_zip64=True) as file:
                 file.writelines(writing.as_csv(columns[name], rows))

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, aliased
 
 from humor_core.base.errors import NotFound
 from humor_core.evaluation import predictions
+from humor_core.evaluation.plan import TestSet
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
 from humor_core.lab.store.tables import Example, Experiment, Prediction, Split
@@ -18,10 +19,11 @@ PAGE_ROWS = 25
 
 
 class Side(NamedTuple):
-    """One system of one experiment."""
+    """One system of one experiment, with the test set whose examples are looked at."""
 
     experiment: Experiment
     system: str
+    test_set: TestSet
 
 
 class Cell(NamedTuple):
@@ -87,8 +89,9 @@ def rivals(session: Session, side: Side, target: Target) -> list[Side]:
         if (plan := experiments.plan_of(experiment))
         for system in plan.systems
         if target.name in system.targets
+        and side.test_set in plan.test_sets
         and plan.target(target.name).is_like(target)
-        and (rival := Side(experiment, system.name)) != side
+        and (rival := Side(experiment, system.name, side.test_set)) != side
     ]
 
 
@@ -183,13 +186,14 @@ def _of(table: Any, side: Side, target: Target) -> list[Any]:
 
 
 def _tested(side: Side, target: Target) -> Select[Example, Prediction]:
-    """Select the system's predictions for the test rows of its dataset that have a true value."""
+    """Select the system's predictions for the examples of the side's test set that have a true value."""
+    dataset_id, split = side.test_set
     return (
         select(Example, Prediction)
         .join_from(Prediction, Example, Example.id == Prediction.example_id)
         .join(Split, Split.id == Example.split_id)
         .where(*_of(Prediction, side, target), Prediction.split == "test", _columns(target)[0].is_not(None))
-        .where(Split.dataset_id == side.experiment.dataset_id)
+        .where(Split.dataset_id == dataset_id, *([Split.name == split] if split else []))
     )
 
 

@@ -7,26 +7,26 @@ from typing import NamedTuple
 from sqlalchemy.orm import Session
 
 from humor_core.corpus import lineage
-from humor_core.evaluation.findings import Findings
 from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.metrics import Metric
-from humor_core.evaluation.plan import Plan
-from humor_core.evaluation.report import Report
-from humor_core.evaluation.result import Figures, Provenance, Result, SliceLevel, SystemRow
+from humor_core.evaluation.plan import Plan, TestSet
+from humor_core.evaluation.report import Estimates, Report
+from humor_core.evaluation.result import Figures, Provenance, Result, SystemRow
 from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments import leak_counts
 from humor_core.lab.experiments.run import fit_details, fitting
+from humor_core.lab.results import slices
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Experiment
-from humor_core.render import findings as sentences
+from humor_core.render import conclusions, notes
 
 
 class MeanScore(NamedTuple):
-    """A system's metric on one test dataset, over the runs that have finished."""
+    """A system's metric on one test set, over the runs that have finished."""
 
     metric: Metric
     system: str
-    dataset_id: int
+    test_set: TestSet
     mean: float | None
     spread: float | None
     runs: int
@@ -35,7 +35,7 @@ class MeanScore(NamedTuple):
 def result(session: Session, experiment_id: int, reference: str | None = None, *, quotes: bool = True) -> Result:
     """An experiment's table and findings. Its metrics are means over the test folds and seeds that have finished.
 
-    Without `quotes` it leaves out what may repeat the texts: a language model's replies, errors, and queries.
+    Without `quotes` it leaves out what may repeat the texts: a model's replies, errors, queries and breakdowns.
     """
     experiment = experiments.get(session, experiment_id)
     plan = experiments.plan_of(experiment)
@@ -49,16 +49,14 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
     leaks, names = leak_counts.stored(experiment), datasets.names_by_id(session)
     provenance, report = Provenance.model_validate(overview.provenance), report_of(experiment)
     provenance.origin = lineage.with_current_names(provenance.origin, names[plan.dataset_id], names)
-    findings = Findings(plan, report)
-    standings = findings.standings(reference)
-    gaps = fit_details.gaps(session, experiment_id)
+    gaps, estimates = fit_details.gaps(session, experiment_id), _by_test_set(plan, report)
     scores = _mean_scores(session, experiment_id)
-    systems = _system_rows(session, experiment_id, plan, report, scores, gaps, names)
+    systems = _system_rows(session, experiment_id, plan, report, _figures(plan, report, scores), gaps, names)
     if not quotes:
         provenance.origin = lineage.without_queries(provenance.origin)
         for system in systems:
             system.error = system.error and "It failed. The cause is left out, since it may quote a text."
-    return Result(
+    shown = Result(
         experiment=experiment.id,
         name=experiment.name,
         dataset=names[plan.dataset_id],
@@ -66,34 +64,34 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
         main_metrics=plan.main_keys,
         metrics_by_key=_metrics_by_key(plan, scores),
         systems=systems,
-        summary=[sentences.of_standing(standing) for standing in standings],
-        comparisons=[comparison for standing in standings for comparison in standing.comparisons],
-        claims=[sentences.of_judgement(judgement) for judgement in findings.judgements()] if experiment.report else [],
-        observations=[sentences.of_observation(observation) for observation in findings.observations()],
+        breakdowns=slices.breakdowns(session, experiment_id) if quotes else [],
         notes=[
             *filter(None, [provenance.origin.note]),
-            *(sentences.of_leaks(plan, dataset_id, names[dataset_id], counts) for dataset_id, counts in leaks.items()),
+            *(notes.of_leaks(plan, dataset_id, names[dataset_id], counts) for dataset_id, counts in leaks.items()),
             *(
-                sentences.without_near_copies(plan, dataset_id, names[dataset_id], counts, report)
+                notes.without_near_copies(plan, dataset_id, names[dataset_id], counts, estimates[TestSet(dataset_id)])
                 for dataset_id, counts in leaks.items()
                 if counts.similar_text and experiment.report
             ),
             *experiment.notes,
             *plan.notices,
-            *(sentences.of_choices(plan, system) for system in systems if system.choices),
+            *(notes.of_choices(plan, system) for system in systems if system.choices),
             *(
-                sentences.of_unanswered(system, gaps[system.name].commonest_reasons if quotes else [])
+                notes.of_unanswered(system, gaps[system.name].commonest_reasons if quotes else [])
                 for system in systems
                 if system.unanswered
             ),
             *report.notes,
-            *map(sentences.of_agreement, report.raters),
+            *map(notes.of_agreement, report.raters),
         ],
         leaks=Leaks.total(leaks.values()) if leaks else None,
         leaks_by_dataset={names[dataset_id]: counts for dataset_id, counts in leaks.items()},
         raters=report.raters,
         provenance=provenance,
     )
+    test_sets = [test_set.name(names) for test_set in plan.test_sets]
+    conclusions.add_to(shown, plan, report if experiment.report else None, test_sets, reference)
+    return shown
 
 
 def report_of(experiment: Experiment) -> Report:
@@ -106,12 +104,11 @@ def _system_rows(
     experiment_id: int,
     plan: Plan,
     report: Report,
-    scores: Sequence[MeanScore],
+    figures: Mapping[tuple[str, TestSet], Figures],
     gaps: Mapping[str, fit_details.Gaps],
     dataset_names: Mapping[int, str],
 ) -> list[SystemRow]:
     choices = fit_details.choices(session, experiment_id)
-    figures = _figures(plan, report, scores)
     done = experiments.runs_done(session, experiment_id)
     errors = {key.system: job.error for key, job in fitting.jobs_of(session, experiment_id).items() if job.error}
     spent = "select system, sum(seconds) from fits where experiment_id = :id and fold >= 0 group by 1"
@@ -121,10 +118,10 @@ def _system_rows(
             name=system.name,
             method=system.method,
             control=system.control,
-            **dict(figures[system.name, plan.dataset_id]),
+            **dict(figures[system.name, plan.test_sets[0]]),
             published=system.published,
             published_by=system.published_by,
-            other_datasets={dataset_names[other]: figures[system.name, other] for other in plan.other_dataset_ids},
+            other_datasets={other.name(dataset_names): figures[system.name, other] for other in plan.other_test_sets},
             description=report.descriptions.get(system.name),
             choices=choices.get(system.name, []),
             trained_elsewhere=bool(system.outside),
@@ -140,11 +137,11 @@ def _system_rows(
 def _mean_scores(session: Session, experiment_id: int) -> list[MeanScore]:
     rows = db.sql(
         session,
-        "select target, metric, system, test_dataset_id, avg(value), stddev_samp(value), count(value) from scores"
-        " where experiment_id = :id and split = 'test' group by 1, 2, 3, 4 order by 1, 2, 3, 4",
+        "select target, metric, system, test_dataset_id, test_split, avg(value), stddev_samp(value), count(value)"
+        " from scores where experiment_id = :id and split = 'test' group by 1, 2, 3, 4, 5 order by 1, 2, 3, 4, 5",
         id=experiment_id,
     )
-    return [MeanScore(Metric.of(target, name), *rest) for target, name, *rest in rows]
+    return [MeanScore(Metric.of(row.target, row.metric), row.system, TestSet(*row[3:5]), *row[5:]) for row in rows]
 
 
 def _metrics_by_key(plan: Plan, scores: Sequence[MeanScore]) -> dict[str, Metric]:
@@ -153,32 +150,19 @@ def _metrics_by_key(plan: Plan, scores: Sequence[MeanScore]) -> dict[str, Metric
     return {plan.key_of(metric): metric for metric in metrics}
 
 
-def _figures(plan: Plan, report: Report, scores: Sequence[MeanScore]) -> dict[tuple[str, int], Figures]:
-    """Each system's figures, by its name and the test dataset's id."""
-    by_system: dict[tuple[str, int], Figures] = defaultdict(lambda: Figures(runs=plan.runs))
+def _by_test_set(plan: Plan, report: Report) -> dict[TestSet, Estimates]:
+    return {test_set: report.test_sets.get(position, Estimates()) for position, test_set in enumerate(plan.test_sets)}
+
+
+def _figures(plan: Plan, report: Report, scores: Sequence[MeanScore]) -> dict[tuple[str, TestSet], Figures]:
+    """Each system's figures, by its name and the test set."""
+    by_system: dict[tuple[str, TestSet], Figures] = defaultdict(lambda: Figures(runs=plan.runs))
+    estimates = _by_test_set(plan, report)
     for score in scores:
-        figures, key = by_system[score.system, score.dataset_id], plan.key_of(score.metric)
+        figures, key = by_system[score.system, score.test_set], plan.key_of(score.metric)
         figures.metrics[key], figures.spread[key] = score.mean, score.spread
         if 0 < score.runs < plan.runs:
             figures.partial[key] = score.runs
-        figures.without_near_copies = report.without_near_copies.get(score.system, {}).get(score.dataset_id, {})
-        figures.intervals = report.intervals.get(score.system, {}).get(score.dataset_id, {})
+        figures.without_near_copies = estimates[score.test_set].without_near_copies.get(score.system, {})
+        figures.intervals = estimates[score.test_set].intervals.get(score.system, {})
     return by_system
-
-
-def slice_table(
-    session: Session, experiment_id: int, by: str | None = None, metric: str | None = None
-) -> list[SliceLevel]:
-    """For each level of each slice, its size and every system's metric, by default the main one."""
-    plan = experiments.plan_of(experiments.get(session, experiment_id))
-    metric = metric or plan.main_keys[0]
-    levels: dict[tuple[str, str], SliceLevel] = {}
-    query = (
-        "select * from slice_scores where experiment_id = :id"
-        " order by slice, level, array_position(cast(:names as text[]), system), system"
-    )
-    for row in db.sql(session, query, id=experiment_id, names=[system.name for system in plan.systems]):
-        if plan.key_of(Metric.of(row.target, row.metric)) == metric and by in (None, row.slice):
-            level = SliceLevel(slice=row.slice, level=row.level, examples=row.examples, metric=metric, systems={})
-            levels.setdefault((row.slice, row.level), level).systems[row.system] = row.value
-    return list(levels.values())

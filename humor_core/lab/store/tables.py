@@ -214,7 +214,7 @@ class Experiment(Base):
     request_key: Mapped[str | None] = mapped_column(unique=True)
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
     spec: Mapped[Jsonb]
-    """The pinned spec without `name`, `dataset` and `test_on`. `lab.experiments` adds those, with today's names."""
+    """The pinned spec without `name`, `dataset`, `test_on` and `on`. `lab.experiments` adds today's names."""
     written_spec: Mapped[str | None] = mapped_column(deferred=True)
     """The spec as TOML, before it was pinned. An imported experiment has none, nor has one of the first release."""
     split_ids: Mapped[list[int]]
@@ -272,10 +272,12 @@ class Fit(OfRun, Base):
 
 
 class Score(OfRun, Base):
-    """One metric of one fit, on one split of a test dataset."""
+    """One metric of one fit, on the development or test rows of a test set."""
 
     __tablename__ = "scores"
     test_dataset_id: Mapped[KeyInt]
+    test_split: Mapped[KeyText] = mapped_column(server_default="")
+    """With the dataset's id, an `evaluation.plan.TestSet`."""
     split: Mapped[KeyText]
     target: Mapped[KeyText]
     metric: Mapped[KeyText]
@@ -315,12 +317,17 @@ class SliceScore(OfSystem, Base):
     """A system's metric on the examples at one level of a slice."""
 
     __tablename__ = "slice_scores"
+    test_set: Mapped[KeyInt] = mapped_column(server_default="0")
+    """Its position among the plan's."""
     slice: Mapped[KeyText]
     level: Mapped[KeyText]
     target: Mapped[KeyText]
     metric: Mapped[KeyText]
     examples: Mapped[int]
+    only_class: Mapped[str | None]
     value: Mapped[float | None]
+    low: Mapped[float | None]
+    high: Mapped[float | None]
 
 
 class Trial(OfRun, Base):

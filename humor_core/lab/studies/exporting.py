@@ -72,7 +72,7 @@ def _chosen_rows(used: Sequence[Experiment]) -> dict[str, ColumnElement[bool]]:
     ids = [experiment.id for experiment in used]
     split_ids = [split for experiment in used for split in experiment.split_ids]
     plans = map(experiments.plan_of, used)
-    features = [feature for plan in plans for system in plan.systems for feature in system.inputs]
+    features = [feature for plan in plans for feature in plan.inputs]
     imported = [feature.variant for feature in features if feature.variant and feature.version is None]
     vectors = [str(feature.use.options.get("vectors")).removeprefix("sha256:") for feature in features]
     examples = select(Example.id).where(Example.split_id.in_(split_ids))

@@ -22,7 +22,7 @@ from humor_core.base.records import Record, Timestamp
 from humor_core.evaluation.result import State
 from humor_core.lab.store import tables
 
-FORMAT, VERSION = "humor-lab study", 1
+FORMAT, VERSION = "humor-lab study", 2
 """Raise the version when a study would mean something else to an earlier release. A new column needs no new one."""
 MANIFEST = "study.json"
 MAX_BYTES = 20_000_000_000

@@ -110,8 +110,7 @@ def _bring(session: Session, study: Study, name: str | None, progress: Progress)
         for score in study.rows("scores")
         if score["test_dataset"] not in tested_on[score["experiment_id"]]
     }
-    lacking = {experiment_id for experiment_id, *_ in stranded}
-    new = [row for key, row in sorted(rows.items()) if _bring_experiment(session, study, row, places, key in lacking)]
+    new = [row for _, row in sorted(rows.items()) if _bring_experiment(session, study, row, places)]
     new_ids = {row["id"] for row in new}
     for table in files.RESULTS:
         examples.copy(session, table.name, _results(study, table.name, new_ids, stranded, places, progress))
@@ -134,7 +133,7 @@ def _bring(session: Session, study: Study, name: str | None, progress: Progress)
     )
 
 
-def _bring_experiment(session: Session, study: Study, row: TableRow, places: Places, lacks_scores: bool) -> bool:
+def _bring_experiment(session: Session, study: Study, row: TableRow, places: Places) -> bool:
     """Store an experiment's row. Returns False if an earlier import has brought it, on the same examples."""
     run = study.manifest.runs[row["id"]]
     key = digest(row["created_at"].timestamp(), run.as_json(), row["report"])
@@ -150,7 +149,7 @@ def _bring_experiment(session: Session, study: Study, row: TableRow, places: Pla
         **run.model_dump(include={"finished_at", "seconds", "devices"}),
     )
     ids = places.ids["experiment_id"]
-    row = names.experiment_from_study(row, places.dataset_ids, places.linked, lacks_scores=lacks_scores)
+    row = names.experiment_from_study(row, places.dataset_ids, places.linked)
     moved = places.moved(row) | {
         "spec": _with_members(row["spec"], ids),
         "plan": _with_members(row["plan"], ids),
@@ -202,7 +201,7 @@ def _settle_features(session: Session, experiment: Experiment, places: Places) -
     Computed values are not taken from a file, since every later experiment on those texts would trust them.
     """
     plan = experiments.plan_of(experiment)
-    for feature in (feature for system in plan.systems for feature in system.inputs if feature.variant):
+    for feature in (feature for feature in plan.inputs if feature.variant):
         known = catalog.features().get(feature.use.name)
         if feature.version is None:
             feature.variant = places.ids["variant_id"][feature.variant or 0]

@@ -7,14 +7,12 @@ from pydantic import JsonValue
 
 from humor_core.corpus import lineage
 from humor_core.corpus.lineage import Origin
-from humor_core.evaluation.report import VOID
+from humor_core.evaluation.plan import TestSet, test_sets_of
 from humor_core.lab import experiments
 from humor_core.lab.studies.files import TableRow
 from humor_core.specs.toml import Unvalidated
 
 Key = TypeVar("Key")
-BY_SYSTEM_AND_DATASET = ("intervals", "without_near_copies")
-"""The parts of a report that are keyed by system, and then by dataset."""
 
 
 def dataset_to_study(row: TableRow, names: Mapping[int, str]) -> TableRow:
@@ -24,39 +22,37 @@ def dataset_to_study(row: TableRow, names: Mapping[int, str]) -> TableRow:
 
 def experiment_to_study(row: TableRow, spec: Unvalidated, names: Mapping[int, str]) -> TableRow:
     """An experiment's row as a study holds it. `spec` is its spec with today's names."""
-    plan = {key: value for key, value in row["plan"].items() if key not in ("dataset_id", "other_dataset_ids")}
+    plan = {key: value for key, value in row["plan"].items() if key not in ("dataset_id", "other_test_sets")}
     plan["evaluation"] |= {"test_on": spec["evaluation"]["test_on"]}
     origin = _named_origin(row["provenance"]["origin"], spec["dataset"], names)
     return row | {
         "spec": spec,
         "plan": plan | {key: spec[key] for key in ("name", "dataset")},
         "provenance": row["provenance"] | {"origin": origin},
-        **_rekeyed(row, {str(dataset_id): name for dataset_id, name in names.items()}),
+        "leaks": _rekeyed_leaks(row, {str(dataset_id): name for dataset_id, name in names.items()}),
     }
 
 
-def experiment_from_study(
-    row: TableRow, ids: Mapping[str, int], link: Callable[[JsonValue], JsonValue], *, lacks_scores: bool
-) -> TableRow:
+def experiment_from_study(row: TableRow, ids: Mapping[str, int], link: Callable[[JsonValue], JsonValue]) -> TableRow:
     """An experiment's row as this lab stores it.
 
     `ids` has this lab's id for each name in the study, and `link` gives an origin this lab's ids. Release b985c8b could
-    store scores and reports under a dataset's former name. What rests on those is made again.
+    store leaks under a dataset's former name. Those are left empty, and so are counted again.
     """
-    home_id, *other_ids = (ids[name] for name in test_datasets(row))
-    plan = experiments.without_names(row["plan"]) | {"dataset_id": home_id, "other_dataset_ids": other_ids}
+    entries = (entry.partition(":") for entry in row["spec"]["evaluation"]["test_on"])
+    other_test_sets = test_sets_of(TestSet(ids[name], split) for name, _, split in entries)
+    plan = experiments.without_names(row["plan"])
+    plan |= {"dataset_id": ids[row["spec"]["dataset"]], "other_test_sets": other_test_sets}
     try:
-        keyed = _rekeyed(row, {name: ids[name] for name in test_datasets(row)})
+        leaks = _rekeyed_leaks(row, {name: ids[name] for name in test_datasets(row)})
     except KeyError:
-        keyed, lacks_scores = {"leaks": {}}, True
-    if lacks_scores and row["report"]:
-        keyed["report"] = {"version": VOID, "notes": row["report"]["notes"]}
+        leaks = {}
     return row | {
         "name": row["spec"]["name"],
         "spec": experiments.without_names(row["spec"]),
         "plan": plan,
         "provenance": row["provenance"] | {"origin": link(row["provenance"]["origin"])},
-        **keyed,
+        "leaks": leaks,
     }
 
 
@@ -71,14 +67,6 @@ def _named_origin(origin: JsonValue, name: str, names: Mapping[int, str]) -> Jso
     return lineage.relinked(current, lambda _: None).as_json()
 
 
-def _rekeyed(row: TableRow, keys: Mapping[str, Key]) -> TableRow:
-    """An experiment's leaks and report, with each dataset under its new key."""
-
-    def rekeyed(by_dataset: Mapping[str, JsonValue]) -> dict[Key, object]:
-        return {keys[dataset]: value for dataset, value in by_dataset.items()}
-
-    report = row["report"] and row["report"] | {
-        part: {system: rekeyed(by_dataset) for system, by_dataset in row["report"][part].items()}
-        for part in BY_SYSTEM_AND_DATASET
-    }
-    return {"leaks": row["leaks"] and rekeyed(row["leaks"]), "report": report}
+def _rekeyed_leaks(row: TableRow, keys: Mapping[str, Key]) -> dict[Key, JsonValue] | None:
+    """An experiment's leaks, with each dataset under its new key."""
+    return row["leaks"] and {keys[dataset]: counts for dataset, counts in row["leaks"].items()}

@@ -48,7 +48,7 @@ def test_a_cue_that_does_no_better_than_one_answer_for_all_is_no_shortcut(lab):
     mine = {"name": "mine", "method": "given", "column": "extra.mine"}
     result = lab.run(samples.spec(lab.upload(rows), mine, folds=5, metric="f1"))
     assert result["by_name"]["Best cue"]["metrics"]["f1"] > result["by_name"]["mine"]["metrics"]["f1"] + 0.3
-    assert "surface cue" not in " ".join(result["observations"])
+    assert "surface cue" not in " ".join([*result["summary"], *result["observations"]])
 
 
 def test_claims_with_one_text_have_their_own_verdicts(constant):

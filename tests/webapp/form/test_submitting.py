@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from humor_core import specs
-from humor_core.lab.experiments.submit import form_choices, recipes, spec_text
+from humor_core.lab.experiments.submit import form_choices, recipes, spec_text, validation
 from humor_core.lab.jobs import repeats
 from humor_core.lab.store import db
 from humor_core.lab.store.tables import Job
@@ -34,6 +34,15 @@ def queued(form):
     return experiment, form.lab.sql("select spec from lab.experiments where experiment = %s", experiment)[0].spec
 
 
+def test_a_large_dataset_is_divided_by_a_job(lab):
+    rows = [{"text": f"Line {at}", "label": at % 2} for at in range(validation.LARGE + 1)]
+    raw = spec(lab.upload(rows, "large-enough"), {"name": "guess", "method": "majority"}, folds=2, controls=False)
+    answer = Form.of_spec(lab, raw).post("queue", allow_redirects=False)
+    job = lab.finish_job({"job": int(re.fullmatch(r".*/jobs/(\d+)", answer.headers["Location"])[1])})
+    assert lab.api("GET", f"/experiments/{job['result']['experiment']}")["dataset"] == "large-enough"
+    lab.api("DELETE", "/datasets/large-enough", params={"cascade": True})
+
+
 def test_the_offers_that_other_tests_use_without_a_server_are_those_of_real_datasets(lab, texts, few):
     with db.transaction() as session:
         for name, expected in ((texts, TEXTS), (few, FEW)):
@@ -45,7 +54,7 @@ def test_it_offers_what_the_dataset_has(form):
     assert form.choices("targets") == ["label", "rating", "extra.source", "extra.votes"]
     assert form.choices("evaluation.train") == ["train", "test"]
     assert form.choices("evaluation.reference") == ["TF-IDF", "Random", "Majority", "Best cue", "All cues"]
-    assert form.choices("evaluation.metric") == ["accuracy", "f1", "f1_macro"]
+    assert form.choices("evaluation.metric") == ["accuracy", "f1", "f1_macro", "roc_auc", "mcc"]
     assert [name for name in ("evaluation.folds", "evaluation.zero_fill", "systems.0.alpha") if form.named(name)] == []
     features = form.add("svm").choices("systems.1.features")
     assert {"surprisal", "letters", "extra.votes"} <= set(features)

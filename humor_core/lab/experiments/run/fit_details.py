@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,8 @@ def _gaps(fold: Fold, predictions: Predictions, excuses: Mapping[int, str]) -> I
         target = fold.plan.target(name)
         truths = rows.truths(fold.frame, fold.plan, target).values()
         lacking = np.any([target.known(truth) for truth in truths], axis=0)[fold.held_out] & ~prediction.given
-        for _, split, chosen in fold.scored_parts(prediction):
+        parts = (fold.scored_parts(prediction, test_set) for test_set in fold.plan.test_sets if not test_set.split)
+        for split, chosen in chain.from_iterable(parts):
             yield from (
                 Gap(example, name, split, reasons.get(example, usual)) for example in ids[chosen & lacking].tolist()
             )
@@ -104,7 +106,7 @@ def _losses(fold: Fold, model: Model[Any]) -> list[Loss]:
         main = target.main_metric(fold.plan.evaluation)
         metric = main.removesuffix("_zero_filled")
         if (truth := rows.truths(fold.frame, fold.plan, target).get(main.removeprefix(metric))) is not None:
-            scorings.append(importance.Scoring(target, truth[tested], metric))
+            scorings.append(importance.Scoring(target.scorer_of(metric), truth[tested], metric))
 
     def predict(inputs: np.ndarray) -> Predictions:
         model.run.progress(None, "measuring which features matter")
@@ -128,7 +130,7 @@ def store_importances(session: Session, experiment_id: int, plan: Plan) -> None:
         runs = [[losses.get((seed, fold)) for fold in plan.evaluation.test_folds] for seed in plan.seeds]
         if system in finished and (estimate := importance.estimate(runs, metric)):
             least, most = metrics.bounds(metric)
-            has_interval = np.isfinite(estimate.low)
+            low, high = estimate.interval(least - most, most - least) or (None, None)
             session.add(
                 tables.Importance(
                     experiment_id=experiment_id,
@@ -137,8 +139,8 @@ def store_importances(session: Session, experiment_id: int, plan: Plan) -> None:
                     feature=feature,
                     metric=metric,
                     importance=estimate.mean,
-                    low=max(estimate.low, least - most) if has_interval else None,
-                    high=min(estimate.high, most - least) if has_interval else None,
+                    low=low,
+                    high=high,
                     runs=sum(bool(np.isfinite(loss.value)) for loss in losses.values()),
                 )
             )

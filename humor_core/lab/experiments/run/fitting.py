@@ -125,7 +125,7 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
             session.add(fit)
             of_system = experiment_id, key.system, key.seed
             db.copy(session, "predictions", ((*of_system, *row) for row in fold.prediction_rows(predictions)))
-            fold.store_scores(session, experiment_id, predictions)
+            fold.store_scores(session, experiment_id, fold.scores(predictions, fold.plan.test_sets))
             details.store(session, experiment_id, key)
     except Superseded:
         storage.remove(attempt.folder)

@@ -1,10 +1,10 @@
 """One fit's rows: those that its system learns from, those that it predicts, and what is stored of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import HumorError
 from humor_core.corpus.formats import writing
 from humor_core.evaluation import folds, subsampling
-from humor_core.evaluation.plan import FitKey, Plan, PlannedFeature, PlannedSystem
+from humor_core.evaluation.plan import FitKey, Plan, PlannedFeature, PlannedSystem, TestSet
 from humor_core.evaluation.predictions import Prediction, Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.lab import experiments
@@ -23,6 +23,17 @@ from humor_core.lab.store import db
 from humor_core.lab.store.tables import Variant
 from humor_core.methods.base import Model, Rows
 from humor_core.specs.systems import Ensemble, System
+
+
+class FitScore(NamedTuple):
+    """One metric of one fit, as columns of the table `scores`."""
+
+    test_dataset_id: int
+    test_split: str
+    split: str
+    target: str
+    metric: str
+    value: float | None
 
 
 @dataclass
@@ -169,36 +180,35 @@ class Fold:
         """The rows of the table `predictions`, from its column example_id on."""
         for name, prediction in predictions.items():
             target, given = self.plan.target(name), prediction.given
-            stored = target.stored(target.encode(self.frame)[self.held_out][given], prediction.take(given))
+            stored = target.stored(self.frame.gold(target)[self.held_out][given], prediction.take(given))
             ids, splits = self.frame.ids[self.held_out][given].tolist(), self.splits[given].tolist()
             for example, split, values in zip(ids, splits, stored, strict=True):
                 yield example, name, self.number, split, *values
 
-    def scored_parts(self, prediction: Prediction) -> Iterator[tuple[int, str, np.ndarray]]:
-        """Each test dataset's id and split, with a mask of the held-out rows.
+    def scored_parts(self, prediction: Prediction, test_set: TestSet) -> Iterator[tuple[str, np.ndarray]]:
+        """A test set's "dev" and "test" rows, each as a mask of the held-out rows.
 
-        A system that has no prediction at all for the development rows, or for another dataset, is not scored there.
+        A system that has no prediction at all for the development rows, or for another test set, is not scored there.
         """
-        dataset_ids, splits = self.frame.dataset_ids[self.held_out], self.splits
-        for dataset_id, split in sorted(set(zip(dataset_ids.tolist(), splits.tolist(), strict=True))):
-            chosen = (dataset_ids == dataset_id) & (splits == split)
-            if (dataset_id, split) == (self.plan.dataset_id, "test") or prediction.given[chosen].any():
-                yield dataset_id, split, chosen
+        for split in ("dev", "test"):
+            chosen = self.frame.in_test_set(test_set)[self.held_out] & (self.splits == split)
+            is_main = (test_set, split) == (self.plan.test_sets[0], "test")
+            if chosen.any() and (is_main or prediction.given[chosen].any()):
+                yield split, chosen
 
-    def store_scores(self, session: Session, experiment_id: int, predictions: Predictions) -> None:
-        """Score the predictions for the held-out rows."""
-        columns = "experiment_id, system, seed, fold, test_dataset_id, split, target, metric, control, value"
-        run = experiment_id, self.system.name, self.seed, self.number
-        db.copy(session, f"scores ({columns})", ((*run, *row) for row in self._score_rows(predictions)))
-
-    def _score_rows(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
-        for name, prediction in predictions.items():
+    def scores(self, predictions: Predictions, test_sets: Sequence[TestSet]) -> Iterator[FitScore]:
+        """Score the predictions for the held-out rows of these test sets."""
+        for (name, prediction), test_set in product(predictions.items(), test_sets):
             target = self.plan.target(name)
-            for dataset_id, split, chosen in self.scored_parts(prediction):
+            for split, chosen in self.scored_parts(prediction, test_set):
                 for suffix, gold in rows.truths(self.frame, self.plan, target).items():
-                    scores = target.measure(gold[self.held_out][chosen], prediction.predicted[chosen])
-                    for metric, value in scores.items():
-                        yield dataset_id, split, name, metric + suffix, self.system.control, value
+                    for metric, value in target.score(gold[self.held_out][chosen], prediction.take(chosen)).items():
+                        yield FitScore(test_set.dataset_id, test_set.split, split, name, metric + suffix, value)
+
+    def store_scores(self, session: Session, experiment_id: int, scores: Iterable[FitScore]) -> None:
+        columns = ", ".join(["experiment_id", "system", "seed", "fold", "control", *FitScore._fields])
+        run = experiment_id, self.system.name, self.seed, self.number, self.system.control
+        db.copy(session, f"scores ({columns})", ((*run, *score) for score in scores))
 
 
 def name_of(session: Session, feature: PlannedFeature) -> str:

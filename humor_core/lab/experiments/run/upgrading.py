@@ -4,7 +4,7 @@ import numpy as np
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from humor_core.evaluation import metrics, report
+from humor_core.evaluation import report
 from humor_core.lab import experiments
 from humor_core.lab.experiments import leak_counts, rows
 from humor_core.lab.experiments.run import reporting
@@ -27,31 +27,33 @@ def bring_up_to_date(session: Session, experiment: Experiment) -> None:
     if experiment.leaks == {}:
         experiment.leaks, experiment.near_copies = leak_counts.measure(session, experiment)
     _restore_scores(session, experiment)
-    if experiment.report is None:
-        return
-    version, targets = (
-        experiment.report.get("version", 1),
-        [target.name for target in experiments.plan_of(experiment).targets],
-    )
-    # Up to release b985c8b, the intervals of one such target could overwrite those of another.
-    if version < report.VERSION or any(metrics.is_ambiguous(target, targets) for target in targets):
-        material = reporting.Material.load(session, experiment)
-        concluded = reporting.conclude(material)
-        experiment.report = concluded.model_copy(update={"notes": experiment.report["notes"]}).as_json()
-        if version == report.VOID:
-            reporting.store_slice_scores(session, experiment.id, reporting.slice_scores(material))
+    if experiment.report is not None and experiment.report.get("version", 1) < report.VERSION:
+        with reporting.shelf_on_disk() as shelf:
+            material = reporting.Material.load(session, experiment, shelf)
+            concluded = reporting.conclude(material).model_copy(update={"notes": experiment.report["notes"]})
+            reporting.store(session, experiment, concluded, material)
 
 
 def _restore_scores(session: Session, experiment: Experiment) -> None:
-    """Score each fit that has no scores. Those that stood under a former name of their dataset were not taken over."""
-    scored = exists().where(
-        *(getattr(Score, key) == getattr(Fit, key) for key in ("experiment_id", "system", "seed", "fold"))
-    )
-    unscored = select(Fit).where(Fit.experiment_id == experiment.id, Fit.fold >= 0, ~scored)
-    for fit in session.scalars(unscored).all():
-        plan, frame = experiments.plan_of(experiment), rows.frame_of(session, experiment)
-        system, parts = plan.system(fit.system), rows.parts_of(session, experiment, fit.seed, frame)
-        fold = Fold(plan, system, fit.seed, fit.fold, frame, parts, np.empty((len(parts), 0)), {}, [], {})
-        stored = rows.predictions_of(session, experiment.id, system, fit.seed, frame)
-        held_out = {target: prediction.take(fold.held_out) for target, prediction in stored.items()}
-        fold.store_scores(session, experiment.id, held_out)
+    """Score each fit on the test sets for which it has no scores. No stored score changes.
+
+    Scores that stood under a former name of their dataset were not taken over. Up to release b985c8b, the splits of a
+    dataset of `test_on` were only scored together.
+    """
+    plan = experiments.plan_of(experiment)
+    of_fit = [getattr(Score, key) == getattr(Fit, key) for key in ("experiment_id", "system", "seed", "fold")]
+    # A metric that the other fits lack would be a mean of these alone.
+    metrics = set(session.scalars(select(Score.metric).filter_by(experiment_id=experiment.id).distinct()))
+    splits = [test_set for test_set in plan.test_sets if test_set.split]
+    wholes = [test_set for test_set in plan.test_sets if not test_set.split]
+    for test_sets, is_of_them in ((wholes, Score.test_split == ""), (splits, Score.test_split != "")):
+        scored = exists().where(*of_fit, is_of_them)
+        unscored = select(Fit).where(Fit.experiment_id == experiment.id, Fit.fold >= 0, ~scored)
+        for fit in session.scalars(unscored).all() if test_sets else ():
+            frame = rows.frame_of(session, experiment)
+            system, parts = plan.system(fit.system), rows.parts_of(session, experiment, fit.seed, frame)
+            fold = Fold(plan, system, fit.seed, fit.fold, frame, parts, np.empty((len(parts), 0)), {}, [], {})
+            stored = rows.predictions_of(session, experiment.id, system, fit.seed, frame, by_class=False)
+            held_out = {target: prediction.take(fold.held_out) for target, prediction in stored.items()}
+            scores = (score for score in fold.scores(held_out, test_sets) if score.metric in metrics or not metrics)
+            fold.store_scores(session, experiment.id, scores)

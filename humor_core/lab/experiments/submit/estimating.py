@@ -166,12 +166,10 @@ def _timings(session: Session) -> dict[Work, list[Timing]]:
 
 def _to_compute(session: Session, spec: specs.Spec, dataset: str, splits: list[str]) -> list[FeatureUse]:
     """Return one feature of each set that is computed together, unless their values seem to be stored."""
-    uses = {
-        (catalog.features()[use.name].compute, str(use.options)): use
-        for system in spec.systems
-        for use in system.used_features
-        if use.name in catalog.features()
-    }
+    used = [use for system in spec.systems for use in system.used_features]
+    used += [specs.parse_feature(claim.feature_use) for claim in spec.claims if spec.needs_feature(claim)]
+    known = catalog.features()
+    uses = {(known[use.name].compute, str(use.options)): use for use in used if use.name in known}
     return [use for use in uses.values() if not _is_stored(session, use, dataset, splits)]
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from humor_core.base.errors import SpecError
-from humor_core.evaluation.plan import FitKey, Plan, PlannedSystem
+from humor_core.evaluation.plan import FitKey, Plan, PlannedFeature, PlannedSystem
 from humor_core.lab import experiments
 from humor_core.lab.experiments.run import fitting
 from humor_core.lab.experiments.run.preparing import PREPARE
@@ -31,7 +31,8 @@ def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[
     prepare = _experiment_job(session, experiment, PREPARE, "Choose the examples", shared)
     _check_size(plan, feature_jobs)
     fits = fitting.add_all(session, experiment.id, plan)
-    report = _experiment_job(session, experiment, REPORT, "Compare the systems", [prepare])
+    of_claims = _jobs_of_claims(session, experiment, plan)
+    report = _experiment_job(session, experiment, REPORT, "Compare the systems", [prepare, *of_claims])
     members = {system.name: set(system.members_here) for system in plan.systems}
 
     def dependencies() -> Iterator[tuple[int, int]]:
@@ -41,13 +42,13 @@ def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[
             yield report, job
 
     db.copy(session, "dependencies (job_id, needs_id)", dependencies())
-    linked = [*shared, prepare, *fits.values(), report]
+    linked = [*(shared | of_claims), prepare, *fits.values(), report]
     db.copy(session, "experiment_jobs (experiment_id, job_id)", ((experiment.id, job) for job in linked))
     _fail(session, fits, causes)
 
 
 def revive(
-    session: Session, experiment: Experiment, repinned: Sequence[PlannedSystem], causes: Mapping[str, str]
+    session: Session, experiment: Experiment, plan: Plan, repinned: Sequence[PlannedSystem], causes: Mapping[str, str]
 ) -> None:
     """Queue again what failed or was cancelled, and the report. Systems with new pins wait for new feature jobs."""
     fits = {key: job.id for key, job in fitting.jobs_of(session, experiment.id).items()}
@@ -59,10 +60,15 @@ def revive(
     for key, job in fits.items():
         queue.add_needs(session, job, feature_jobs.get(key.system, ()))
     shared = set().union(*feature_jobs.values())
-    _link(session, experiment, [*shared, _experiment_job(session, experiment, PREPARE, "Choose the examples", shared)])
+    of_claims = _jobs_of_claims(session, experiment, plan)
+    prepare = _experiment_job(session, experiment, PREPARE, "Choose the examples", shared)
+    _link(session, experiment, [*shared, *of_claims, prepare])
     jobs = experiments.job_list(session, experiment.id)
+    reports = [job.id for job in jobs if job.kind == REPORT.name]
+    for report in reports:
+        queue.add_needs(session, report, of_claims)
     ended = select(Job.id).where(Job.id.in_([job.id for job in jobs]), Job.state.in_(("failed", "cancelled")))
-    queue.requeue(session, [*session.scalars(ended), *(job.id for job in jobs if job.kind == REPORT.name)])
+    queue.requeue(session, [*session.scalars(ended), *reports])
     _fail(session, fits, causes)
 
 
@@ -74,14 +80,26 @@ def _check_size(plan: Plan, feature_jobs: Mapping[str, set[int]]) -> None:
 
 
 def _feature_jobs(session: Session, experiment: Experiment, systems: Sequence[PlannedSystem]) -> dict[str, set[int]]:
-    """Ensure the jobs that compute the feature values that are still lacking, and return their ids by system."""
-    splits = [session.get_one(Split, split_id) for split_id in experiment.split_ids]
-    computed = {
-        system.name: [feature for feature in system.features if feature.version is not None] for system in systems
+    """Ensure the jobs that compute the systems' features, and return their ids by system."""
+    by_variant = _computing_jobs(session, experiment, [feature for system in systems for feature in system.features])
+    return {
+        system.name: {job for feature in system.features for job in by_variant.get(feature.variant, ())}
+        for system in systems
     }
-    uses = {feature.variant: feature.use for features in computed.values() for feature in features}
-    of_variant = {variant: computing.ensure_jobs(session, use, splits) for variant, use in uses.items()}
-    return {name: {job for used in features for job in of_variant[used.variant]} for name, features in computed.items()}
+
+
+def _jobs_of_claims(session: Session, experiment: Experiment, plan: Plan) -> set[int]:
+    """Ensure the jobs that compute the features that only claims name. The report waits for them, and no fit does."""
+    return set().union(*_computing_jobs(session, experiment, plan.claimed_features).values())
+
+
+def _computing_jobs(
+    session: Session, experiment: Experiment, features: Sequence[PlannedFeature]
+) -> dict[int | None, Iterable[int]]:
+    """Ensure the jobs that compute the values that are still lacking, and return their ids by variant."""
+    splits = [session.get_one(Split, split_id) for split_id in experiment.split_ids]
+    uses = {feature.variant: feature.use for feature in features if feature.version is not None}
+    return {variant: computing.ensure_jobs(session, use, splits) for variant, use in uses.items()}
 
 
 def _drop_feature_jobs(session: Session, experiment: Experiment, of_fits: list[int], all_fits: list[int]) -> None:

@@ -9,6 +9,7 @@ from humor_core.base.errors import HumorError, SpecError, Unavailable
 from humor_core.evaluation.plan import Plan, PlannedFeature, PlannedSystem
 from humor_core.evaluation.targets import Target
 from humor_core.lab.experiments.partitioning import Division
+from humor_core.lab.experiments.submit import claims
 from humor_core.lab.features import variants
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.store.tables import Dataset
@@ -58,10 +59,10 @@ def draft(spec: specs.Spec, division: Division) -> Plan:
     """Make the plan, apart from its features' variants, which `settle_variants` adds."""
     return Plan(
         dataset_id=division.dataset_id,
-        other_dataset_ids=list(dict.fromkeys(split.dataset_id for split in division.splits))[1:],
+        other_test_sets=division.other_test_sets,
         seeds=spec.seeds,
         evaluation=spec.evaluation.model_copy(update={"test_on": []}),
-        claims=spec.claims,
+        claims=claims.planned(spec, division),
         targets=division.targets,
         systems=[planned(system, spec.evaluation) for system in spec.systems],
         pairing_rule=division.pairing_rule,
@@ -88,9 +89,9 @@ def planned(system: System, evaluation: specs.Evaluation) -> PlannedSystem:
     )
 
 
-def settle_variants(session: Session, system: PlannedSystem, dataset: Dataset) -> None:
-    """Record where a pinned system's features are stored. This may insert variants, so lock the job graph first."""
-    for feature in system.inputs:
+def settle_variants(session: Session, features: Sequence[PlannedFeature], dataset: Dataset) -> None:
+    """Record where pinned features are stored. This may insert variants, so lock the job graph first."""
+    for feature in features:
         if known := catalog.features().get(feature.use.name):
             feature.version, feature.variant = known.version, variants.ensure(session, feature.use)[known.name]
         elif not feature.use.is_column:

@@ -9,13 +9,14 @@ from pydantic import JsonValue
 from sqlalchemy.orm import Session
 
 from humor_core import specs
-from humor_core.base.errors import HumorError, NotFound
+from humor_core.base.errors import HumorError, NotFound, listed
 from humor_core.base.records import omitted
+from humor_core.corpus.benchmarks.published import datasets_of
 from humor_core.corpus.lineage import Pairing
 from humor_core.lab import datasets
 from humor_core.lab.datasets import benchmarks
 from humor_core.lab.datasets.benchmarks import SAMPLE
-from humor_core.lab.experiments.submit import submission
+from humor_core.lab.experiments.submit import claims, submission
 from humor_core.lab.features.pins import LocalFiles
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -51,6 +52,11 @@ RECIPES = {
         "Humicroedit", "How funny an edited headline is, and which of two edits is funnier.", "humicroedit"
     ),
     "haha2021": Recipe("HAHA 2021", "Humor, rating, 12 mechanisms and 15 targets in Spanish tweets.", "haha2021"),
+    "pun-unintended": Recipe(
+        "Pun Unintended",
+        "Whether a pun detector still works on three sets that were made to fool it.",
+        "pun-unintended",
+    ),
 }
 
 
@@ -96,20 +102,31 @@ def by_dataset() -> dict[str, str]:
 
 def request(session: Session, name: str, raw: Unvalidated, given: Sequence[Upload] = (), *, paths: bool = False) -> int:
     """Queue the job that gets a recipe's data and then submits the spec `raw`. Return the job's id."""
-    shipped = specs.read_toml(toml_of(name))["dataset"]
-    spec, local = specs.parse(raw), LocalFiles(session, paths=paths)
-    spec.systems = [system.pinned(local) for system in spec.systems]
-    has_other_data = spec.dataset != shipped
+    has_other_data = specs.parse(raw).dataset != specs.read_toml(toml_of(name))["dataset"]
     if has_other_data and given:
         raise HumorError("Give either the benchmark's files (‹data›), or a dataset of your own (‹dataset›).")
-    source = None if has_other_data else RECIPES[name].source
+    preparation = _preparation(session, raw, None if has_other_data else RECIPES[name].source, given, paths=paths)
+    return queue.ensure(session, RECIPE, f"Prepare {name}", preparation)
+
+
+def request_submission(session: Session, raw: Unvalidated) -> int:
+    """Queue the job that only submits a spec, for a dataset that takes long to divide. Return the job's id."""
+    return queue.ensure(session, RECIPE, f"Submit {raw['name']}", _preparation(session, raw, None, (), paths=False))
+
+
+def _preparation(
+    session: Session, raw: Unvalidated, source: str | None, given: Sequence[Upload], *, paths: bool
+) -> Preparation:
+    spec, local = specs.parse(raw), LocalFiles(session, paths=paths)
+    spec.systems = [system.pinned(local) for system in spec.systems]
+    claims.pin_features(spec, local)
     preparation = Preparation(source=source, uploads=list(given), spec=spec.as_raw(), as_written=specs.write_toml(raw))
     named = [
-        *([spec.dataset] if has_other_data else []),
+        *([] if source else [spec.dataset]),
         *(entry.partition(":")[0] for entry in spec.evaluation.test_on),
     ]
     preparation.dataset_ids = {entry: dataset.id for entry in named if (dataset := datasets.find(session, entry))}
-    return queue.ensure(session, RECIPE, f"Prepare {name}", preparation)
+    return preparation
 
 
 def request_fetch(session: Session, benchmark: str, given: Sequence[Upload] = ()) -> int:
@@ -130,6 +147,9 @@ def run(attempt: Attempt, preparation: Preparation) -> None:
             notes = benchmarks.ensure_benchmark(
                 preparation.source, uploads.sources(preparation.uploads, stack), attempt.progress
             )
+        main, *challenge_sets = datasets_of(preparation.source)
+        dataset = dataset if preparation.spec else main
+        notes += [f"Its sets to test on are the datasets {listed(challenge_sets)}."] if challenge_sets else []
         if dataset == XIE_PAIRS.name:
             benchmarks.ensure_pairs(XIE_PAIRS, attempt.progress)
     with attempt.finishing() as session:
@@ -145,10 +165,16 @@ def run(attempt: Attempt, preparation: Preparation) -> None:
 
 def _with_names(spec: Unvalidated, new_names: Mapping[str, str]) -> Unvalidated:
     """Return the spec with a new name for each of these datasets."""
-    entries = (entry.partition(":") for entry in spec["evaluation"].get("test_on", ()))
-    test_on = [new_names.get(name, name) + colon + split for name, colon, split in entries]
-    dataset = new_names.get(spec["dataset"], spec["dataset"])
-    return spec | {"dataset": dataset, "evaluation": spec["evaluation"] | {"test_on": test_on}}
+
+    def renamed(entry: str) -> str:
+        name, colon, split = entry.partition(":")
+        return new_names.get(name, name) + colon + split
+
+    return spec | {
+        "dataset": renamed(spec["dataset"]),
+        "evaluation": spec["evaluation"] | {"test_on": list(map(renamed, spec["evaluation"].get("test_on", ())))},
+        "claims": [claim | ({"on": renamed(claim["on"])} if "on" in claim else {}) for claim in spec["claims"]],
+    }
 
 
 RECIPE = Kind("recipe", Preparation, Prepared, run)

@@ -23,6 +23,11 @@ def of(session: Session, experiment: Experiment) -> Unvalidated:
     raw = specs.read_toml(experiment.written_spec) | {"name": pinned["name"], "dataset": pinned["dataset"]}
     if test_on := pinned["evaluation"].get("test_on"):
         raw["evaluation"]["test_on"] = test_on
+    for claim, settled in zip(raw.get("claims", ()), pinned["claims"], strict=True):
+        claim.pop("on", None)
+        claim.update({"on": settled["on"]} if "on" in settled else {})
+        if "vectors" in claim.get("options", ()):
+            claim["options"]["vectors"] = settled["options"]["vectors"]
     for system in raw["systems"]:
         _name_stored_vectors(system, pinned)
     return raw

@@ -9,7 +9,7 @@ from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, Unavailable
 from humor_core.lab import datasets
 from humor_core.lab.experiments import given_predictions, members, partitioning, rows
-from humor_core.lab.experiments.submit import planning, recipes
+from humor_core.lab.experiments.submit import claims, planning, recipes
 from humor_core.lab.features import variants
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.store import db
@@ -21,6 +21,8 @@ from humor_core.specs.toml import Unvalidated
 
 SOURCES = ("model", "vectors", "column")
 """The keys that name something which has to be found."""
+LARGE = 50_000
+"""A page leaves it to a job to divide more examples than this."""
 
 
 @dataclass
@@ -37,6 +39,16 @@ class Checked:
     def only_unavailable(self) -> bool:
         """Whether there are problems, and each is a model or resource that cannot be had."""
         return bool(self.problems) and self.unavailable == set(self.problems)
+
+
+def is_large(session: Session, raw: Unvalidated) -> bool:
+    """Whether the datasets of a spec have so many examples that loading them would hold up a page."""
+    if (spec := check_syntax(raw).spec) is None:
+        names = {str(raw.get("dataset"))}
+    else:
+        names = {spec.dataset, *(entry.partition(":")[0] for entry in spec.evaluation.test_on)}
+    found = filter(None, (datasets.find(session, name) for name in names))
+    return sum(split.examples for dataset in found for split in datasets.splits(session, dataset)) > LARGE
 
 
 def check_syntax(raw: Unvalidated) -> Checked:
@@ -66,6 +78,10 @@ def check(session: Session, raw: Unvalidated, *, against_data: bool = True) -> C
             checked.problems.setdefault(key, str(fault))
             if isinstance(fault, Unavailable):
                 checked.unavailable.add(key)
+    try:
+        claims.pin_features(spec, pinner)
+    except SpecError as error:
+        checked.problems = error.problems | checked.problems
     if against_data and dataset and spec.systems:
         try:
             _check_data(session, spec, dataset, is_whole=checked.unavailable >= set(checked.problems))
@@ -103,6 +119,7 @@ def _check_data(session: Session, spec: specs.Spec, dataset: Dataset, *, is_whol
     if is_whole:
         planning.add_controls(spec, division.targets)
         plan = planning.draft(spec, division)
+        claims.check(session, plan, division, dataset)
         members.check(session, plan, division)
         for source in (given for system in plan.systems for given in system.outside if not given.use.is_column):
             source.variant = variants.imported(session, source.use, dataset).id

@@ -1,0 +1,75 @@
+"""A result's conclusions, all read from the same verdicts: its summary, comparisons, marks and claims."""
+
+from collections.abc import Sequence
+
+from humor_core.base.rounding import fixed, percent
+from humor_core.evaluation.conclusions import claims, verdicts
+from humor_core.evaluation.conclusions.claims import Judgement
+from humor_core.evaluation.plan import Plan
+from humor_core.evaluation.report import FeatureTest, Report
+from humor_core.evaluation.result import ClaimRow, OtherTestSet, Result
+from humor_core.render.phrases import evidence_of, p_with_unadjusted
+from humor_core.render.summary import Wording
+
+
+def add_to(result: Result, plan: Plan, report: Report | None, names: Sequence[str], reference: str | None) -> None:
+    """Give a result that has its figures its conclusions. `names` are those of the plan's test sets."""
+    all_verdicts = verdicts.of_report(plan, report, names) if report else []
+    wording = Wording(all_verdicts, report or Report(), reference)
+    result.summary, result.observations = wording.summary(), wording.observations()
+    result.other_test_sets = [
+        OtherTestSet(name=name, pooled_splits=plan.pooled_splits(position), summary=wording.of_test_set(position))
+        for position, name in enumerate(names[1:], 1)
+    ]
+    result.comparisons = [test for found in all_verdicts for test in found.against(found.reference(reference))]
+    judgements = claims.judge(plan, report, all_verdicts) if report else []
+    result.claims = [_claim_row(judgement, plan, names) for judgement in judgements]
+    for found in all_verdicts:
+        best = found.best if len(found.scored) > 1 else []
+        for system, figures in result.figures_on(found.test_set_name):
+            if system.name in best:
+                figures.best_in = [*figures.best_in, plan.key_of(found.metric)]
+
+
+def _claim_row(judgement: Judgement, plan: Plan, test_set_names: Sequence[str]) -> ClaimRow:
+    claim, feature = judgement.claim, judgement.feature
+    where = f"On {test_set_names[claim.test_set]}. " if claim.test_set else ""
+    return ClaimRow(
+        claim=claim.text,
+        verdict=judgement.support,
+        reason=where + (_of_feature(judgement, feature) if feature else _of_system(judgement, plan)),
+        test_dataset=test_set_names[claim.test_set],
+        p=judgement.p,
+        p_unadjusted=judgement.p_unadjusted,
+        paired=feature.separation.twins is not None if feature else None,
+        comparisons=judgement.comparisons,
+    )
+
+
+def _of_system(judgement: Judgement, plan: Plan) -> str:
+    if weakest := judgement.weakest:
+        which = ", its weakest case," if len(judgement.comparisons) > 1 else ""
+        metric = plan.main_metric(plan.target(weakest.target)).in_words
+        return f"Against {weakest.reference}{which} in {metric}: {evidence_of(weakest)}."
+    if judgement.claim.feature:
+        return "It needs the feature's values, as one number for two or more examples of each class."
+    return "It needs each of these systems to have finished, and to have a score on this test set."
+
+
+def _of_feature(judgement: Judgement, feature: FeatureTest) -> str:
+    separation, twins, size = feature.separation, feature.separation.twins, judgement.detectable
+    p = p_with_unadjusted(separation.p if judgement.p is None else judgement.p, separation.p)
+    if twins:
+        test = f"Wilcoxon's test, joined with Mann-Whitney's on {twins.others:,} other groups," if twins.others else ""
+        text = (
+            f"The joke is higher in {twins.joke_higher:,} of the {twins.groups:,} groups that hold both classes. "
+            f"{test or 'The paired Wilcoxon test'} gives {p}."
+        )
+    else:
+        text = f"ROC AUC {fixed(separation.auc)}. The Mann-Whitney test gives {p}."
+    if judgement.support == "not supported" and size is None:
+        text += " These data are too few to show an effect of any size."
+    elif judgement.support == "not supported" and size:
+        effect = f"the joke being higher in about {percent(size)}" if twins else f"a ROC AUC of about {fixed(size, 2)}"
+        text += f" These data could have shown {effect}."
+    return text if feature.name == judgement.claim.feature else f"For {feature.name}: {text}"

@@ -1,0 +1,86 @@
+"""The notes under a result's table: leaks, searches, missing answers and the raters' agreement."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from humor_core.base.rounding import fixed
+from humor_core.evaluation.leaks import Leaks
+from humor_core.evaluation.plan import Plan
+from humor_core.evaluation.report import Estimates
+from humor_core.evaluation.result import Agreement, SystemRow
+from humor_core.evaluation.trials import describe_settings
+from humor_core.render.phrases import joined
+
+UNANSWERED = "A missing class counts as wrong, and a missing number is left out."
+MOST_CHOICES = 12
+
+
+def of_agreement(found: Agreement) -> str:
+    columns = found.columns if len(found.columns) < 3 else [f"{found.columns[0]} … {found.columns[-1]}"]
+    ceiling = [f"{metric} {fixed(value)}" for metric, value in found.ceiling.items()]
+    how = (
+        "That is what a system would score if its only error were the sampling error of these raters' mean."
+        if found.level == "interval"
+        else "That is the gold's score against new panels drawn from the same answers, and is somewhat too high."
+    )
+    return (
+        f"The raters of {found.target} agree with Krippendorff's alpha {fixed(found.alpha, 2)} ({found.level}, from "
+        f"{joined(columns)}: {found.examples:,} test rows with a median of {found.answers:g} answers). "
+        f"The estimated ceiling is {joined(ceiling)}. {how}"
+    )
+
+
+def of_choices(plan: Plan, system: SystemRow) -> str:
+    runs = defaultdict(list)
+    for choice in system.choices:
+        seed = f"seed {choice.seed}" if len(plan.seeds) > 1 else ""
+        fold = f"fold {choice.fold}" if plan.evaluation.folds else ""
+        runs[describe_settings(choice.settings)].append(" ".join(filter(None, [seed, fold])))
+    rows = "the development rows" if system.choices[0].compared_on == "dev" else "folds of its training rows"
+    if len(runs) == 1:
+        every = " in every run" if len(system.choices) > 1 else ""
+        return f"The search of {system.name!r}, on {rows}, chose {next(iter(runs))}{every}."
+    commonest = sorted(runs, key=lambda settings: -len(runs[settings]))[:MOST_CHOICES]
+    parts = [f"{settings} for {joined(runs[settings], 10)}" for settings in commonest]
+    if len(runs) > MOST_CHOICES:
+        parts.append("and others, which `lab.searches` lists")
+    return f"The search of {system.name!r}, on {rows}, chose {'; '.join(parts)}."
+
+
+def of_unanswered(system: SystemRow, reasons: Sequence[str]) -> str:
+    examples = "one test example" if system.unanswered == 1 else f"{system.unanswered:,} test examples"
+    why = f" ({'; '.join(reasons)})" if reasons else ""
+    return f"{system.name!r} has no answer for {examples}{why}. {UNANSWERED} `lab.unanswered` lists them."
+
+
+def of_leaks(plan: Plan, dataset_id: int, dataset_name: str, leaks: Leaks) -> str:
+    at_home = dataset_id == plan.dataset_id
+    rows = f"{leaks.test_rows:,} test rows" + ("" if at_home else f" of {dataset_name}")
+    if not (leaks.same_text or leaks.same_group):
+        none = f"None of the {rows} shares a text or a group with the training data, even ignoring case and signs"
+        if leaks.similar_text:
+            return f"{none}, but a near copy is there for {leaks.similar_text:,} of them."
+        return f"{none}, and no near copy was found there."
+    ungrouped = not plan.evaluation.grouped and plan.evaluation.test is None and at_home
+    cause = f" The {'folds' if plan.evaluation.folds else 'test rows'} are not grouped." if ungrouped else ""
+    return (
+        f"Leak: of {rows}, {leaks.same_text:,} have their text in the training data, ignoring case and signs, and "
+        f"{leaks.same_group:,} share a group with it.{cause}"
+        f" Counting near copies too, {leaks.similar_text:,} have their text there."
+    )
+
+
+def without_near_copies(plan: Plan, dataset_id: int, dataset_name: str, leaks: Leaks, estimates: Estimates) -> str:
+    """The main metrics on the test rows that the systems have not in effect seen."""
+    at_home = dataset_id == plan.dataset_id
+    where = "" if at_home else f" of {dataset_name}"
+    if not (left := leaks.test_rows - leaks.similar_text):
+        return f"No test row{where} is left without a near copy, so no score shows how a system does on new texts."
+    parts = []
+    for metric in plan.main_keys:
+        figures = {system.name: estimates.without_near_copies.get(system.name, {}) for system in plan.systems}
+        scores = [f"{fixed(means[metric])} for {name}" for name, means in figures.items() if metric in means]
+        parts.append(f"{metric} is {', '.join(scores) or 'undefined'}")
+    dealt = at_home and plan.evaluation.test is None and plan.evaluation.grouped != "similar"
+    advice = ' To keep near copies on one side, set `grouped = "similar"`.' if dealt else ""
+    return f"On the {left:,} test rows{where} with no near copy in training, {'; '.join(parts)}.{advice}"
