@@ -51,18 +51,26 @@ def steps(page, dataset):
 
     press(page, "Queue the experiment")
     expect(page.locator("h1")).to_contain_text(re.compile("done|failed"))
-    page.set_viewport_size({"width": 1100, "height": 890})
+    page.set_viewport_size({"width": 1100, "height": 1030})
     yield "scores", page
     yield "verdicts", panel(page, "Claims")
 
 
+def save(part, name):
+    picture = Image.open(io.BytesIO(part.screenshot())).convert("RGB").quantize(128)
+    picture.save(ROOT / "docs" / "images" / f"{name}.png", optimize=True)
+
+
 def take_pictures():
+    """The tutorial's pictures, and the README's of the demo."""
     with Lab() as lab, browsing.browser() as chromium:
         page = browsing.open_page(chromium, lab.up(), [], viewport={"width": 1100, "height": 720})
         for name, part in steps(page, "jokes"):
             page.wait_for_timeout(1000)  # for the charts to be drawn
-            picture = Image.open(io.BytesIO(part.screenshot())).convert("RGB").quantize(128)
-            picture.save(ROOT / "docs" / "images" / f"tutorial-{name}.png", optimize=True)
+            save(part, f"tutorial-{name}")
+        page.set_viewport_size({"width": 1280, "height": 1310})
+        page.goto(f"/experiments/{lab.json('demo')['experiment']}")
+        save(page, "result")
 
 
 if __name__ == "__main__":

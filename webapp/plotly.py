@@ -31,6 +31,9 @@ def plot(chart: Chart) -> Plot:
     if chart.rows:
         layout["yaxis"]["range"] = [len(chart.rows) - 0.5, -0.5]
         layout["height"] = max(150, 90 + (40 if chart.columns else 22) * len(chart.rows))
+    if any(":" in name for name in chart.columns):  # a split's name goes under its dataset's
+        layout["xaxis"]["ticktext"] = ["<br>".join(map(_name, name.split(":", 1))) for name in chart.columns]
+        layout["height"] += 40
     if chart.marks_zero:
         layout["xaxis"] |= {"zeroline": True, "rangemode": "tozero"}
     if chart.kind == "histogram":

@@ -1,5 +1,6 @@
 """Serving the app with gunicorn."""
 
+import gc
 import sys
 from typing import Any
 
@@ -29,7 +30,9 @@ class Server(BaseApplication):
     def load(self) -> Any:
         from webapp.app import create_app
 
-        return create_app()
+        app = create_app()
+        gc.freeze()  # or each request that reads many rows would have the collector walk all imported modules
+        return app
 
 
 def serve(host: str, port: int) -> None:

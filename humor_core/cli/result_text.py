@@ -16,7 +16,10 @@ def print_result(result: Result) -> None:
     say(f"Experiment {result.experiment}: {result.name}, on {result.dataset}, {result.state}\n")
     metrics = tables.shown_metrics(result)
     print_table(["System", *(tables.title(metric, result) for metric in metrics), "Time"], _rows(result, metrics))
-    say("\n* A control. ± is the standard deviation over folds and seeds.")
+    legend = ["* A control."] if any(system.control for system in result.systems) else []
+    legend += ["± is the standard deviation over folds and seeds."] if result.systems[0].runs > 1 else []
+    if legend:
+        say(f"\n{' '.join(legend)}")
     for test_set in result.other_test_sets:
         _print_test_set(result, test_set)
     print_slices(result.breakdowns, result)

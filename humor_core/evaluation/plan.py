@@ -173,10 +173,11 @@ class Plan(Record):
     def targets_of(self, system: PlannedSystem) -> list[Target]:
         return [self.target(name) for name in system.targets]
 
-    def shared_target(self, system: str, other: str) -> str | None:
-        """The first target that two systems both predict, on which a claim compares them."""
-        targets = [set(planned.targets) for planned in self.systems if planned.name in (system, other)]
-        return next((target.name for target in self.targets if all(target.name in names for names in targets)), None)
+    def target_of(self, claim: Claim, other: str) -> str | None:
+        """The target on which a claim compares its system with another: its own, or the first that both predict."""
+        targets = [set(system.targets) for system in self.systems if system.name in (claim.system, other)]
+        shared = (target.name for target in self.targets if all(target.name in names for names in targets))
+        return claim.target or next(shared, None)
 
     def learns(self, name: str) -> bool:
         """Whether a system's predictions depend on its training rows. In doubt they do."""
@@ -241,15 +242,6 @@ class Plan(Record):
     def test_sets(self) -> list[TestSet]:
         """All its test sets, the main one first. Reports, slices and claims refer to one by its position here."""
         return [TestSet(self.dataset_id), *self.other_test_sets]
-
-    def pooled_splits(self, position: int) -> list[str]:
-        """The splits that the test set at this position joins. Empty if it is just one."""
-        dataset_id, split = self.test_sets[position]
-        return [
-            other.split
-            for other in self.other_test_sets
-            if other.dataset_id == dataset_id and other.split and not split
-        ]
 
     def test_set_position(self, name: str | None, dataset_names: Mapping[int, str]) -> int:
         """The position of the test set of that name, or by default of the main one."""

@@ -36,6 +36,8 @@ class TargetEvidence(Record):
     """Each pair of systems is here once."""
     untrained: list[str] = []
     """The systems that learn nothing from the training rows."""
+    above_chance: list[str] = []
+    """The systems that tell the examples apart, whatever their main metric says."""
     constant: dict[str, str | None] = {}
     """The systems that give all test rows one answer, with that answer. It is None if it differs between runs."""
 

@@ -101,10 +101,13 @@ class OtherTestSet(Record):
 
     name: str
     pooled_splits: list[str] = Field(description="Its splits, if it has several. Each is then a test set too")
-    summary: list[str]
+    only_split: str | None = Field(description="Its one split, if that is neither `test` nor all of its dataset")
+    summary: list[str] = []
 
     @property
     def title(self) -> str:
+        if self.only_split:
+            return f"{self.name} (only its split {self.only_split})"
         return f"{self.name} ({len(self.pooled_splits)} splits together)" if self.pooled_splits else self.name
 
 

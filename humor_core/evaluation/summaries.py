@@ -47,6 +47,7 @@ class Twins(Record):
     groups: int
     joke_higher: int
     """In so many, the jokes' mean is above the non-jokes'."""
+    joke_lower: int
     others: int
     """The groups of one class that the test also counts."""
 
@@ -54,6 +55,8 @@ class Twins(Record):
 class Separation(Record):
     """How well a feature tells jokes from non-jokes: its ROC AUC, and a test in which each group counts once."""
 
+    examples: int
+    """Those that have both a label and a value."""
     auc: float
     p: float
     higher_in_jokes: bool

@@ -7,20 +7,19 @@ from humor_core.evaluation.conclusions import claims, verdicts
 from humor_core.evaluation.conclusions.claims import Judgement
 from humor_core.evaluation.plan import Plan
 from humor_core.evaluation.report import FeatureTest, Report
-from humor_core.evaluation.result import ClaimRow, OtherTestSet, Result
+from humor_core.evaluation.result import ClaimRow, Result
 from humor_core.render.phrases import evidence_of, p_with_unadjusted
 from humor_core.render.summary import Wording
 
 
-def add_to(result: Result, plan: Plan, report: Report | None, names: Sequence[str], reference: str | None) -> None:
-    """Give a result that has its figures its conclusions. `names` are those of the plan's test sets."""
+def add_to(result: Result, plan: Plan, report: Report | None, reference: str | None) -> None:
+    """Give a result that has its figures its conclusions."""
+    names = [result.dataset, *(other.name for other in result.other_test_sets)]
     all_verdicts = verdicts.of_report(plan, report, names) if report else []
     wording = Wording(all_verdicts, report or Report(), reference)
     result.summary, result.observations = wording.summary(), wording.observations()
-    result.other_test_sets = [
-        OtherTestSet(name=name, pooled_splits=plan.pooled_splits(position), summary=wording.of_test_set(position))
-        for position, name in enumerate(names[1:], 1)
-    ]
+    for position, other in enumerate(result.other_test_sets if all_verdicts else (), 1):
+        other.summary = wording.of_test_set(position)
     result.comparisons = [test for found in all_verdicts for test in found.against(found.reference(reference))]
     judgements = claims.judge(plan, report, all_verdicts) if report else []
     result.claims = [_claim_row(judgement, plan, names) for judgement in judgements]
@@ -62,14 +61,19 @@ def _of_feature(judgement: Judgement, feature: FeatureTest) -> str:
     if twins:
         test = f"Wilcoxon's test, joined with Mann-Whitney's on {twins.others:,} other groups," if twins.others else ""
         text = (
-            f"The joke is higher in {twins.joke_higher:,} of the {twins.groups:,} groups that hold both classes. "
+            f"The joke is higher in {twins.joke_higher:,} of the {twins.groups:,} groups that hold both classes, "
+            f"and lower in {twins.joke_lower:,}. "
             f"{test or 'The paired Wilcoxon test'} gives {p}."
         )
     else:
-        text = f"ROC AUC {fixed(separation.auc)}. The Mann-Whitney test gives {p}."
+        text = f"ROC AUC {fixed(separation.auc)} on {separation.examples:,} examples. The Mann-Whitney test gives {p}."
     if judgement.support == "not supported" and size is None:
         text += " These data are too few to show an effect of any size."
     elif judgement.support == "not supported" and size:
-        effect = f"the joke being higher in about {percent(size)}" if twins else f"a ROC AUC of about {fixed(size, 2)}"
+        effect = (
+            f"the joke being higher in about {percent(size)} of them"
+            if twins
+            else f"a ROC AUC of about {fixed(size, 2)}"
+        )
         text += f" These data could have shown {effect}."
     return text if feature.name == judgement.claim.feature else f"For {feature.name}: {text}"

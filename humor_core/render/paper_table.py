@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -65,6 +66,8 @@ class Block:
     tested_on: str
     cells: dict[str, Cell] = field(default_factory=dict)
     metrics: list[str] = field(default_factory=list)
+    heading: str = ""
+    """Empty if it is the table's only block."""
 
     def has(self, system: str) -> bool:
         """Whether it has any figure for that system."""
@@ -73,12 +76,6 @@ class Block:
     def gain(self, key: str) -> int:
         """1 if a higher value of the metric with this key is better, and -1 if a lower one is."""
         return next(gain(result.metrics_by_key[key].name) for result in self.results if key in result.metrics_by_key)
-
-    @property
-    def heading(self) -> str:
-        trained_on = self.results[0].dataset
-        titles = {test_set.name: test_set.title for result in self.results for test_set in result.other_test_sets}
-        return f"{trained_on} → {titles[self.tested_on]}" if self.tested_on in titles else trained_on
 
 
 def table(results: Sequence[Result], layout: Layout) -> str:
@@ -102,14 +99,14 @@ def table(results: Sequence[Result], layout: Layout) -> str:
     if not layout.systems:
         names = [name for name in names if any(block.has(name) for block in blocks)]
     rows = {name: rows[name] for name in names}
-    alignment = "l" + "c" * sum(len(block.metrics) for block in blocks)
-    tabular = latex.tabular(alignment, _header(blocks), _body(blocks, rows, layout))
-    environment, size = _fit(tabular.splitlines())
+    _give_headings(blocks)
+    parts = _parts(blocks, rows, layout)
+    environment, size = _fit(parts, rows, layout)
     shown = [family for family in families if any(block.results is family for block in blocks)]
     lines = [
         rf"\begin{{{environment}}}[t]",
         rf"\centering{size.commands}",
-        tabular,
+        "\n\\par\\medskip\n".join(_tabular(part, rows, layout) for part in parts),
         rf"\caption{{{' '.join(_caption(shown, blocks, rows, layout))}}}",
         rf"\label{{tab:experiment-{'-'.join(str(result.experiment) for result in results)}}}",
         rf"\end{{{environment}}}",
@@ -128,18 +125,56 @@ def row_names(results: Sequence[Result]) -> list[str]:
     return list(rows)
 
 
-def _fit(lines: Sequence[str]) -> tuple[str, Size]:
+def _give_headings(blocks: Sequence[Block]) -> None:
+    """Name each block's test set and training data. Many blocks leave it to the caption to name one training set."""
+    is_brief = len(blocks) > 3 and len({block.results[0].dataset for block in blocks}) == 1
+    for block in blocks if len(blocks) > 1 else ():
+        block.heading = trained_on = block.results[0].dataset
+        titles = {test_set.name: test_set.title for result in block.results for test_set in result.other_test_sets}
+        if title := titles.get(block.tested_on):
+            block.heading = title if is_brief else f"{trained_on} → {title}"
+    headings = [block.heading for block in blocks]
+    for block in (block for block in blocks if headings.count(block.heading) > 1):
+        block.heading += f" ({', '.join(str(result.experiment) for result in block.results)})"
+
+
+def _parts(blocks: Sequence[Block], rows: dict[str, SystemRow], layout: Layout) -> list[list[Block]]:
+    """The blocks in parts that each fit across a page in the smallest type. The parts stand one above the other."""
+    parts = [[blocks[0]]]
+    for block in blocks[1:]:
+        if _width([*parts[-1], block], rows, layout, SIZES[-1]) > PAGE_POINTS:
+            parts.append([])
+        parts[-1].append(block)
+    return parts
+
+
+def _fit(parts: Sequence[Sequence[Block]], rows: dict[str, SystemRow], layout: Layout) -> tuple[str, Size]:
     """The environment for one column of a page if the rows fit there, or else for both, and the largest type."""
-    rows = [line.split(" & ") for line in lines if line.endswith(r"\\") and r"\multicolumn" not in line]
-    printed = [
-        max(len(re.sub(r"\\[a-z]+|[$^{}\\]", "", cell)) for cell in column) for column in zip(*rows, strict=True)
-    ]
     choices = [*(("table", size) for size in SIZES[:2]), *(("table*", size) for size in SIZES)]
     for environment, size in choices:
         room = COLUMN_POINTS if environment == "table" else PAGE_POINTS
-        if sum(printed) * size.character + len(printed) * size.gap <= room:
+        if all(_width(part, rows, layout, size) <= room for part in parts):
             return environment, size
     return choices[-1]
+
+
+def _width(blocks: Sequence[Block], rows: dict[str, SystemRow], layout: Layout, size: Size) -> float:
+    """About how wide these blocks are with the systems' names, in points."""
+    lines = _tabular(blocks, rows, layout).splitlines()
+    cells = [line.split(" & ") for line in lines if line.endswith(r"\\") and r"\multicolumn" not in line]
+    printed = (
+        max(len(re.sub(r"\\[a-z]+|[$^{}\\]", "", cell)) for cell in column) for column in zip(*cells, strict=True)
+    )
+    columns = (characters * size.character + size.gap for characters in printed)
+    return next(columns) + sum(
+        max(sum(islice(columns, len(block.metrics))), len(block.heading) * size.character + size.gap)
+        for block in blocks
+    )
+
+
+def _tabular(blocks: Sequence[Block], rows: dict[str, SystemRow], layout: Layout) -> str:
+    alignment = "l" + "c" * sum(len(block.metrics) for block in blocks)
+    return latex.tabular(alignment, _header(blocks), _body(blocks, rows, layout))
 
 
 def _blocks(family: list[Result], rows: dict[str, SystemRow], layout: Layout) -> list[Block]:
@@ -163,13 +198,10 @@ def _blocks(family: list[Result], rows: dict[str, SystemRow], layout: Layout) ->
 
 
 def _header(blocks: Sequence[Block]) -> Iterator[str]:
-    if len(blocks) > 1:
-        headings, rules, column = [block.heading for block in blocks], [], 2
-        spans = []
+    if blocks[0].heading:
+        spans, rules, column = [], [], 2
         for block in blocks:
-            numbers = ", ".join(str(result.experiment) for result in block.results)
-            heading = block.heading + (f" ({numbers})" if headings.count(block.heading) > 1 else "")
-            spans.append(rf"\multicolumn{{{len(block.metrics)}}}{{c}}{{{escape(heading)}}}")
+            spans.append(rf"\multicolumn{{{len(block.metrics)}}}{{c}}{{{escape(block.heading)}}}")
             rules.append(rf"\cmidrule(lr){{{column}-{column + len(block.metrics) - 1}}}")
             column += len(block.metrics)
         yield latex.row(["", *spans])

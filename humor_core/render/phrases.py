@@ -43,7 +43,7 @@ def evidence_of(test: Comparison) -> str:
     elif test.differing_groups < FEWEST_GROUPS:
         parts.append(f"from a difference on {only_groups(test.differing_groups)}, which is too little to tell")
     text = ", ".join(parts)
-    if test.verdict != "no clear difference" or test.differing_groups == 0:
+    if test.verdict != "no clear difference" or test.differing_groups < FEWEST_GROUPS:
         return text
     if test.detectable is None:
         return f"{text}. These data are too few to show a difference of any size"

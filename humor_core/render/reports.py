@@ -158,7 +158,9 @@ def of_feature(feature: FeatureSummary) -> str:
     if feature.separation:
         parts.append(f"ROC AUC {fixed(feature.separation.auc, 2)}")
         if twins := feature.separation.twins:
-            parts.append(f"the joke is higher in {twins.joke_higher:,} of {twins.groups:,} groups with both classes")
+            parts.append(
+                f"the joke is higher than its twin in {twins.joke_higher:,} groups, and lower in {twins.joke_lower:,}"
+            )
     if feature.without_value:
         parts.append(f"{feature.without_value:,} of {feature.examples:,} have no value")
     return f"{feature.name}: {'; '.join(parts)}."

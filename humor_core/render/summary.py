@@ -52,6 +52,8 @@ class Wording:
 
     def of_test_set(self, position: int) -> list[str]:
         here = [verdicts for verdicts in self.all_verdicts if verdicts.test_set == position]
+        if not here:
+            return ["No system has a main score here. Some metrics are undefined where all examples have one class."]
         return [
             sentence for verdicts in here for sentence in (self._lead(verdicts), self._standing(verdicts)) if sentence
         ]
@@ -76,8 +78,8 @@ class Wording:
         if len(verdicts.real) == 1:
             sentence = f"{best} has {metric} {score}"
         else:
-            among = "" if best in verdicts.best else " among the systems that are no controls"
-            sentence = f"{joined(leaders, MOST_NAMES)} {has} the best {metric}{among}, {score}"
+            aside = "" if best in verdicts.best else "Leaving the controls aside, "
+            sentence = f"{aside}{joined(leaders, MOST_NAMES)} {has} the best {metric}, {score}"
         if len(leaders) == 1 and verdicts.real[1:] and (lead := verdicts.compare(best, verdicts.real[1])):
             margin = verdicts.merit(best) - verdicts.merit(lead.reference)
             over = f"lead of {fixed(margin) if margin >= 0.0005 else significant(margin, 1)} over {lead.reference}"
@@ -91,9 +93,10 @@ class Wording:
         return f"{sentence}."
 
     def _standing(self, verdicts: Verdicts) -> str | None:
-        """How the systems stand against the reference, but for the one of which the lead has said so."""
+        """How the systems stand against the reference, but for a comparison that the lead has made."""
         reference = verdicts.reference(self.reference)
-        said = verdicts.real[:1] if [reference] == verdicts.controls[:1] else []
+        best_two = verdicts.real[:2] if len(verdicts.best_among(verdicts.real)) == 1 else []
+        said = verdicts.real[:1] if [reference] == verdicts.controls[:1] else best_two if reference in best_two else []
         tests, clauses = [test for test in verdicts.against(reference) if test.system not in said], list[str]()
         for verdict, verb in VERBS.items():
             if names := [test.system for test in tests if test.verdict == verdict]:
@@ -121,8 +124,9 @@ class Wording:
             for outcome, verb in TRANSFERS.items()
             if outcome in places
         ]
+        separator = "; it " if len(alike) == 1 else "; they "
         in_metric = f" in {home.metric.in_words}," if len(self.at_home) > 1 else ""
-        sentence = f"{start}{in_metric} {joined(alike, MOST_NAMES)} {', and '.join(clauses)}."
+        sentence = f"{start}{in_metric} {joined(alike, MOST_NAMES)} {separator.join(clauses)}."
         for system in home.real:
             gains = {name: outcome for name, outcome in outcomes[system].items() if outcome == "better"}
             if names := [name for name in gains if outcomes[best].get(name) != "better"]:
@@ -131,11 +135,12 @@ class Wording:
 
     def _shortcut(self, verdicts: Verdicts, shortcut: Shortcut) -> str:
         name, reads_one_cue = shortcut.control, verdicts.plan.system(shortcut.control).reads_one_cue
+        chance = str(verdicts.chance)
         rule = f", “{rule}”," if (rule := self._rule(verdicts, name)) else ""
         cues = f"A surface cue alone{rule} reaches" if reads_one_cue else "Surface cues alone reach"
         return (
             f"{'The data has a shortcut. ' if shortcut.is_large else ''}{cues} {verdicts.metric.in_words} "
-            f"{_score(verdicts, name)} ({name}), where chance gives {_score(verdicts, str(verdicts.chance))}."
+            f"{_score(verdicts, name)} ({name}), where guessing reaches {_score(verdicts, chance)} ({chance})."
         )
 
     def _rule(self, verdicts: Verdicts, name: str) -> str | None:

@@ -100,7 +100,7 @@ def verdict(test: Comparison, result: Result) -> str:
     """A comparison in a cell, as in "worse than Majority: -0.250 [-0.390, -0.110], corrected p = 0.003"."""
     metric = f" in {result.metrics_by_key[test.metric].in_words}" if len(result.main_metrics) > 1 else ""
     against = f"{test.verdict} {'from' if test.verdict == 'no clear difference' else 'than'} {test.reference}{metric}"
-    return f"{against}: {phrases.difference_of(test)}, {phrases.p_of(test.p, test.p_unadjusted)}"
+    return f"{against}: {phrases.difference_of(test)}, {phrases.p_with_unadjusted(test.p, test.p_unadjusted)}"
 
 
 def slice_cells(levels: Sequence[SliceLevel], result: Result) -> list[list[str]]:

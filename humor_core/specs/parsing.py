@@ -257,6 +257,9 @@ def _claim_problems(spec: Spec, claim: Claim, systems: list[str]) -> Iterator[st
     for other in (name for name in claim.beats if name in targets and claim.system in targets):
         if targets[other].isdisjoint(targets[str(claim.system)]):
             yield f"{claim.system!r} and {other!r} predict no target in common. Compare systems that do"
+    for name in (name for name in (claim.system, *claim.beats) if claim.target and name in targets):
+        if claim.target not in targets[str(name)]:
+            yield f"{name!r} does not predict {claim.target}. Choose a target that all these systems predict"
     tested = [spec.dataset, *(entry.partition(":")[0] for entry in spec.evaluation.test_on)]
     if claim.on and claim.on.partition(":")[0] not in tested:
         yield f"{claim.on!r} is no test set. Add it to ‹spec.test_on›, or choose from: {listed(dict.fromkeys(tested))}"
@@ -266,4 +269,4 @@ def _claim_problems(spec: Spec, claim: Claim, systems: list[str]) -> Iterator[st
         try:
             parse_feature(claim.feature_use, "options")
         except SpecError as error:
-            yield from (f"{key.rpartition('.')[2]} {problem}" for key, problem in error.problems.items())
+            yield from (f"options.{key.rpartition('.')[2]}: {problem}" for key, problem in error.problems.items())

@@ -93,6 +93,7 @@ class Claim(Options):
     text: Annotated[str, Field(max_length=500, pattern=f"^{LINE}$")]
     system: Name | None = None
     beats: list[Name] = Field([], max_length=200)
+    target: TargetName | None = Field(None, description="Default: the first that the systems share")
     feature: Name | None = None
     options: dict[Name, JsonValue] | None = Field(
         None, description="The feature's options. Default: those under which a system uses it"
@@ -103,6 +104,8 @@ class Claim(Options):
     def _one_kind(self) -> Self:
         if bool(self.feature) == bool(self.system) or bool(self.system) != bool(self.beats):
             raise ValueError("a claim names either a system and those that it beats, or a feature")
+        if self.target and self.feature:
+            raise ValueError("a claim about a feature is always about the label, and takes no target")
         if self.options is not None and (not self.feature or "name" in self.options):
             raise ValueError("its options must be those of its feature")
         return self

@@ -18,6 +18,7 @@ STATISTICS_AND_PROSE = {"summary", "observations", "notes", "intervals", "compar
 """A later release may correct or reword these, so only their shape must stay."""
 LATER_METRICS = ("roc_auc", "mcc")
 SLICE_KEY = itemgetter("experiment", "slice", "level", "target")
+ROW_KEY = itemgetter("experiment", "slice", "level", "target", "system", "metric")
 OF_THIS_RUN = {"seconds", "devices", "device", "worker", "started_at", "finished_at"}
 STORED = {"tolerance": 1e-9, "shape_only": STATISTICS_AND_PROSE}
 COMPUTED = {"tolerance": 1e-4, "shape_only": STATISTICS_AND_PROSE | OF_THIS_RUN | {"description"}}
@@ -74,7 +75,7 @@ def comparable(old, new):
     """Both sets of answers, without the rows that today's code rightly gives otherwise.
 
     Those are the scores of metrics that the release did not have, and the slices of one class, on which it computed
-    metrics that mean nothing there.
+    metrics that mean nothing there. The first release also gave constant predictions a correlation of nearly 0.
     """
     old, new = dict(old), dict(new)
     for question in old:
@@ -82,13 +83,20 @@ def comparable(old, new):
             new[question] = [row for row in new[question] if row["metric"] not in LATER_METRICS]
         if "lab.slices" in question:
             one_class = {SLICE_KEY(row) for row in new[question] if row["only_class"]}
+            undefined = {ROW_KEY(row) for row in new[question] if row["value"] is None}
+            old[question] = [
+                row | {"value": None} if ROW_KEY(row) in undefined and abs(row["value"] or 0) < 1e-5 else row
+                for row in old[question]
+            ]
             for answers in (old, new):
                 answers[question] = [row for row in answers[question] if SLICE_KEY(row) not in one_class]
     return old, new
 
 
 def test_commands_routes_and_views_answer_as_in_the_release(opened):
-    assert losses(*comparable(opened.record["stored"], opened.stored), STORED) == ""
+    old, new = comparable(opened.record["stored"], opened.stored)
+    slices = {question: old.pop(question) for question in list(old) if "lab.slices" in question}
+    assert losses(old, new, STORED) + losses(slices, new, COMPUTED) == ""  # the upgrade computes the slices again
 
 
 def test_the_upgrade_adds_no_score(opened):

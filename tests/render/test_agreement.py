@@ -16,7 +16,7 @@ from humor_core.cli import result_text
 from humor_core.evaluation import plan as plans
 from humor_core.evaluation.predictions import Prediction
 from humor_core.evaluation.report import Report
-from humor_core.evaluation.result import Figures, Provenance, Result, SystemRow
+from humor_core.evaluation.result import Figures, OtherTestSet, Provenance, Result, SystemRow
 from humor_core.evaluation.stats import estimation
 from humor_core.evaluation.stats.outputs import Outputs, ScoreKey, Scoring
 from humor_core.evaluation.targets import Binary, Number
@@ -138,12 +138,13 @@ class Study:
             main_metrics=[metric.name],
             metrics_by_key={metric.name: metric},
             systems=rows,
+            other_test_sets=[OtherTestSet(name=name, pooled_splits=[], only_split=None) for name in self.test_sets[1:]],
             notes=[],
             leaks=None,
             leaks_by_dataset={},
             provenance=Provenance(seeds=self.plan.seeds, spec=self.spec.as_raw(), **sources),
         )
-        conclusions.add_to(result, self.plan, self.report, self.test_sets, reference)
+        conclusions.add_to(result, self.plan, self.report, reference)
         return result
 
 
@@ -262,9 +263,9 @@ def test_no_two_outputs_disagree(seed):
                     statements.elsewhere(sentence, best_controls)
                 else:
                     statements.sentence(name, sentence)
-            if sentences and (best := re.match(rf"({NAMES}) (?:has|share) the best [^,]*,", sentences[0])):
+            if sentences and (best := re.search(rf"({NAMES}) (?:has|share) the best", sentences[0])):
                 marked = {system.name for system, figures in result.figures_on(name) if figures.best_in}
-                assert (set(re.findall(NAME, best[1])) <= marked) == ("no controls" not in best[0])
+                assert (set(re.findall(NAME, best[1])) <= marked) == ("controls aside" not in sentences[0])
         check_marks(result, statements)
         with redirect_stdout(io.StringIO()) as printed:
             result_text.print_result(result)

@@ -55,6 +55,7 @@ def test_a_p_value_never_reads_as_the_level_unless_it_is():
 )
 def test_a_feature_that_separates_better_without_the_shortcut_does_not_only_reflect_it(overall, without, reflects):
     first, second = (
-        Separation(auc=auc, p=0.01, higher_in_jokes=auc > 0.5, standard_error=0.02) for auc in (overall, without)
+        Separation(examples=200, auc=auc, p=0.01, higher_in_jokes=auc > 0.5, standard_error=0.02)
+        for auc in (overall, without)
     )
     assert first.vanishes_in(second) == reflects

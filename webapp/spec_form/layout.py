@@ -244,6 +244,8 @@ def _claim(draft: Draft, position: int, available: Available) -> Group:
     by_key["feature"].label = "Higher in jokes"
     by_key["feature"].applies = "feature" in claim
     by_key["system"].applies = by_key["beats"].applies = "feature" not in claim
+    by_key["target"].widget = Select([Choice(None, "The first that they share"), *labels.column_choices(draft.targets)])
+    by_key["target"].applies, by_key["target"].help = "feature" not in claim and len(draft.targets) > 1, ""
     tested_on = [Choice(str(entry), str(entry)) for entry in widgets.as_list(draft.evaluation.get("test_on"))]
     by_key["on"].widget, by_key["on"].help = Select([Choice(None, draft.dataset), *tested_on]), ""
     by_key["on"].applies, by_key["options"].applies = bool(tested_on), False

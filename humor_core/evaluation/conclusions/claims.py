@@ -52,7 +52,7 @@ def _of_system(plan: Plan, claim: PlannedClaim, all_verdicts: Sequence[Verdicts]
     by_target = {verdicts.target: verdicts for verdicts in all_verdicts if verdicts.test_set == claim.test_set}
     comparisons = []
     for other in dict.fromkeys(claim.beats):
-        verdicts = by_target.get(plan.shared_target(str(claim.system), other) or "")
+        verdicts = by_target.get(plan.target_of(claim, other) or "")
         if verdicts and (test := verdicts.compare(str(claim.system), other)):
             comparisons.append(test)
     if not comparisons or len(comparisons) < len(set(claim.beats)):

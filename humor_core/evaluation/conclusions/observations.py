@@ -59,6 +59,8 @@ def transfer(system: str, home: Verdicts, away: Verdicts) -> Transfer | None:
         return None
     if test.verdict == "better" or home.chance is None or away.chance is None:
         return test.verdict
+    if system in away.evidence.above_chance:  # where nine in ten are jokes, Majority is as accurate as a good system
+        return test.verdict
     at_home, here = home.compare(system, home.chance), away.compare(system, away.chance)
     if here and here.verdict == "worse":
         return "below chance"

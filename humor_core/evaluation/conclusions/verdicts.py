@@ -123,7 +123,7 @@ class Verdicts:
         yield from self.additions
         for claim in self.plan.claims:
             for other in claim.beats if claim.test_set == self.test_set else ():
-                if claim.system and self.plan.shared_target(claim.system, other) == self.target:
+                if claim.system and self.plan.target_of(claim, other) == self.target:
                     yield Matchup(claim.system, other)
 
     @cached_property

@@ -120,12 +120,21 @@ def separation(values: np.ndarray, examples: Examples) -> Separation | None:
     if not mixed.any() or (unpaired and mixed.sum() < FEWEST_GROUPS):  # a few conflicting labels make no twins
         test = _mann_whitney(*mean_ranks) or RankTest(1, False, 0.5)
         p = test.p if auc != 0.5 and test.higher_in_jokes == (auc > 0.5) else 1
-        return Separation(auc=auc, p=p, higher_in_jokes=auc > 0.5, standard_error=(12 * test.size) ** -0.5)
+        return Separation(
+            examples=len(values), auc=auc, p=p, higher_in_jokes=auc > 0.5, standard_error=(12 * test.size) ** -0.5
+        )
     test = _wilcoxon(differences[mixed])
     test = _joined(test, unpaired) if unpaired else test
-    twins = Twins(groups=mixed.sum(), joke_higher=(differences > 0).sum(), others=(~mixed).sum() if unpaired else 0)
+    twins = Twins(
+        groups=mixed.sum(),
+        joke_higher=(differences > 0).sum(),
+        joke_lower=(differences < 0).sum(),
+        others=(~mixed).sum() if unpaired else 0,
+    )
     error = (8 * test.size) ** -0.5
-    return Separation(auc=auc, p=test.p, higher_in_jokes=test.higher_in_jokes, standard_error=error, twins=twins)
+    return Separation(
+        examples=len(values), auc=auc, p=test.p, higher_in_jokes=test.higher_in_jokes, standard_error=error, twins=twins
+    )
 
 
 @np.errstate(invalid="ignore")

@@ -57,12 +57,19 @@ def _resample(estimates: Estimates, outputs: Outputs, test_set: int, scoring: Sc
         groups=resampler.bootstrap.groups,
         means={system: float(evidence.defined_runs.mean()) for system, evidence in compared.items()},
         untrained=[system for system in compared if not plan.learns(system)],
+        above_chance=list(_above_chance(estimates, outputs, scoring, tested)),
         constant=dict(_constant_systems(outputs, list(compared), scoring, tested)),
     )
     for first, second in combinations(compared, 2):
         progress(None, f"comparing {first} with the others")
         if difference := resampler.difference(first, second, main.name.removesuffix(scoring.suffix), compared):
             found.differences.setdefault(first, {})[second] = difference
+
+
+def _above_chance(estimates: Estimates, outputs: Outputs, scoring: Scoring, tested: np.ndarray) -> Iterator[str]:
+    if level := scoring.scorer.chance_level(scoring.gold[tested]):
+        key = outputs.plan.key_of(Metric.of(scoring.scorer.name, level[0] + scoring.suffix))
+        yield from (system for system, ends in estimates.intervals.items() if key in ends and ends[key][0] > level[1])
 
 
 def _runs_without_near_copies(

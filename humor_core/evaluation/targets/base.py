@@ -152,6 +152,15 @@ class Target(Record, ABC):
     def main_metric(self, evaluation: Evaluation) -> str:
         """The metric by which systems are compared."""
 
+    def chance_level(self, gold: np.ndarray) -> tuple[str, float] | None:
+        """A metric that neither the shares of the classes nor a shift of scale can move, with its value by chance."""
+        if self.multi_label:
+            return None
+        if not self.classes:
+            return "pearson", 0
+        classes = int(self.members(gold[self.known(gold)]).any(axis=0).sum())
+        return ("recall_macro", 1 / classes) if classes > 1 else ("accuracy", -np.inf)  # one class cannot show chance
+
     @property
     def scorers(self) -> list["Target"]:
         """What computes its metrics: itself, and a variant of it for each metric that reads other values."""

@@ -35,11 +35,17 @@ class Sets(Named):
     def of_names(self, rows: Sequence[Sequence[str] | None]) -> np.ndarray:
         positions = {name: at for at, name in enumerate(self.names)}
         gold = np.zeros((len(rows), len(self.names)), np.float32)
-        for row, names in zip(gold, rows, strict=True):
-            if names is None:
-                row[:] = np.nan
-            else:
-                row[[positions[name] for name in names if name in positions]] = 1
+        width = len(self.names)
+        gold.put(
+            [
+                at * width + positions[name]
+                for at, names in enumerate(rows)
+                for name in names or ()
+                if name in positions
+            ],
+            1,
+        )
+        gold[[names is None for names in rows]] = np.nan
         return gold
 
     def members(self, gold: np.ndarray) -> np.ndarray:

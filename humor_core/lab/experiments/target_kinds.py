@@ -28,7 +28,7 @@ def settle(spec: specs.Spec, everything: Frame, at_home: Frame, other_names: Map
         columns = [use.name for use in system.used_features if use.is_column]
         for key, name in [*(("targets", name) for name in system.targets), *(("features", name) for name in columns)]:
             try:
-                _check_present(at_home, name, spec.dataset)
+                check_present(at_home, name, spec.dataset)
                 if key == "features":
                     everything.numbers(name)
                 elif name not in settled:
@@ -75,7 +75,8 @@ def _target(
     return target
 
 
-def _check_present(frame: Frame, name: str, dataset: str) -> None:
+def check_present(frame: Frame, name: str, dataset: str) -> None:
+    """Refuse a column in which no example has a value."""
     if not any(map(is_annotated, frame.cells(name))):
         columns = [column for column in ("label", "rating") if not np.isnan(frame.numbers(column)).all()]
         columns += sorted({f"extra.{column}" for row in frame.rows for column in row.extra})

@@ -1,7 +1,7 @@
 """An experiment's table and findings, as the command line, the pages and the API show them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
@@ -11,7 +11,7 @@ from humor_core.evaluation.leaks import Leaks
 from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.plan import Plan, TestSet
 from humor_core.evaluation.report import Estimates, Report
-from humor_core.evaluation.result import Figures, Provenance, Result, SystemRow
+from humor_core.evaluation.result import Figures, OtherTestSet, Provenance, Result, SystemRow
 from humor_core.lab import datasets, experiments
 from humor_core.lab.experiments import leak_counts
 from humor_core.lab.experiments.run import fit_details, fitting
@@ -64,6 +64,7 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
         main_metrics=plan.main_keys,
         metrics_by_key=_metrics_by_key(plan, scores),
         systems=systems,
+        other_test_sets=list(_other_test_sets(session, experiment, plan, names)),
         breakdowns=slices.breakdowns(session, experiment_id) if quotes else [],
         notes=[
             *filter(None, [provenance.origin.note]),
@@ -89,14 +90,27 @@ def result(session: Session, experiment_id: int, reference: str | None = None, *
         raters=report.raters,
         provenance=provenance,
     )
-    test_sets = [test_set.name(names) for test_set in plan.test_sets]
-    conclusions.add_to(shown, plan, report if experiment.report else None, test_sets, reference)
+    conclusions.add_to(shown, plan, report if experiment.report else None, reference)
     return shown
 
 
 def report_of(experiment: Experiment) -> Report:
     """An experiment's stored report. It is empty until the experiment's last job has run."""
     return Report.model_validate(experiment.report or {})
+
+
+def _other_test_sets(
+    session: Session, experiment: Experiment, plan: Plan, names: Mapping[int, str]
+) -> Iterator[OtherTestSet]:
+    for test_set in plan.other_test_sets:
+        splits = [] if test_set.split else datasets.splits(session, datasets.by_id(session, test_set.dataset_id))
+        by_id = {split.id: split.name for split in splits}
+        tested = [by_id[split_id] for split_id in experiment.split_ids if split_id in by_id]
+        yield OtherTestSet(
+            name=test_set.name(names),
+            pooled_splits=tested if len(tested) > 1 else [],
+            only_split=tested[0] if 1 == len(tested) < len(splits) and tested != ["test"] else None,
+        )
 
 
 def _system_rows(

@@ -23,7 +23,9 @@ RATER = samples.TFIDF | {"name": "rater", "targets": ["rating"]}
         ({"feature": "surprizal"}, "There is no feature 'surprizal'"),
         ({"feature": "surprisal", "options": {"modle": "gpt2"}}, "modle"),
         ({"feature": "extra.source"}, "must hold numbers"),
-        ({"feature": "extra.nothing"}, "has no values"),
+        ({"feature": "extra.nothing"}, "has no extra.nothing"),
+        ({"feature": "letters", "on": "texts:test"}, "Leave out the split"),
+        ({"system": "tfidf", "beats": ["Majority"], "target": "rating"}, "does not predict rating"),
     ],
 )
 def test_a_claim_that_can_never_be_tested_is_refused(lab, texts, claim, problem):
@@ -35,6 +37,18 @@ def test_a_feature_claim_needs_a_label(lab):
     dataset = lab.upload([{"text": row["text"], "rating": row["votes"]} for row in samples.rows(30)])
     spec = samples.spec(dataset, RATER) | {"claims": [{"text": "So", "feature": "letters"}]}
     assert "Import a label" in lab.request("POST", "/api/v1/experiments", json=spec).json()["problems"]["claims.1"]
+
+
+def test_a_claim_can_name_its_target(lab, texts):
+    both = samples.TFIDF | {"targets": ["label", "rating"]}
+    claims = [
+        {"text": "So", "system": "tfidf", "beats": ["All cues"], **target} for target in ({}, {"target": "rating"})
+    ]
+    result = lab.run(samples.spec(texts, both, **samples.SPLITS) | {"claims": claims})
+    assert [(claim["comparisons"][0]["target"], claim["verdict"]) for claim in result["claims"]] == [
+        ("label", "supported"),
+        ("rating", "contradicted"),
+    ]
 
 
 def twins(count):
@@ -146,4 +160,4 @@ def test_on_unfun_the_joke_is_more_surprising_than_its_twin(lab, real_data):
     lab.finish_job(lab.api("POST", f"/datasets/{lab.upload(rows, group='pair')}/pairs", json=pairing))
     (claim,) = lab.run(claim_spec("unfun-pairs", "surprisal"))["claims"]
     assert "higher in 216 of the 371 groups" in claim["reason"]  # of the 375 pairs, some share a text and so a group
-    assert (claim["verdict"], claim["paired"], claim["p"]) == ("supported", True, pytest.approx(0.0001, abs=5e-5))
+    assert (claim["verdict"], claim["paired"], claim["p"]) == ("supported", True, pytest.approx(0.00015, abs=2e-5))

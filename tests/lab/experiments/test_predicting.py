@@ -31,7 +31,8 @@ def test_a_submission_gets_the_experiments_own_scores(humor, trained, write, tmp
     humor("predict", trained["experiment"], gold, "--task", "haha2019", "--output", entry)
     assert zipfile.ZipFile(entry).read("submission.csv").startswith(b"id,is_humor,funniness_average")
     scores = humor("evaluate", gold, entry, "--task", "haha2019", "--json")
-    assert scores == pytest.approx(trained["by_name"]["stack"]["metrics"], abs=1e-5)
+    expected = {name: value for name, value in trained["by_name"]["stack"]["metrics"].items() if name != "roc_auc"}
+    assert scores == pytest.approx(expected, abs=1e-5)  # a submission has labels, and no scores to rank by
 
 
 def test_a_cross_validated_system_is_refit_and_an_empty_row_keeps_its_place(lab, humor, texts, write):

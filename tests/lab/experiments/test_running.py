@@ -206,5 +206,5 @@ def test_deleting_frees_rows_and_files(lab, humor):
     assert f"experiments {experiment}" in humor("datasets", "delete", name, status=1)
     humor("datasets", "delete", name, "--cascade")
     freed = [count - lab.private(f"select count(*) from {t}")[0].count for t, count in zip(tables, before, strict=True)]
-    assert freed == [80, 80, 5 * 20, 5 * 7]
+    assert freed == [80, 80, 5 * 20, 5 * 9]
     assert not folder.exists()

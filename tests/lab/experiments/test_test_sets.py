@@ -49,10 +49,25 @@ def test_each_test_set_has_its_tests_and_the_summary_says_where_the_gain_holds(t
         "tt-noise": "no clear difference",
     }
     assert travelled["summary"][1] == (
-        "Away from tt-home, tfidf is at chance or below on tt-away:flipped and tt-noise, "
-        "and is better than the best control on tt-away:same."
+        "Away from tt-home, tfidf is at chance or below on tt-away:flipped and tt-noise; "
+        "it is better than the best control on tt-away:same."
     )
     assert all("the best control" in other["summary"][0] for other in travelled["other_test_sets"])
+
+
+def test_a_good_system_is_not_at_chance_where_nearly_all_are_jokes(lab, travelled):
+    found = samples.rows(400, seed=76, noise=0.08)
+    jokes, others = found[1::2], found[:40:2]
+    skewed = lab.upload([*(row | {"split": "skewed"} for row in jokes + others), found[100] | {"split": "unused"}])
+    only_jokes = lab.upload(jokes[:40])
+    raw = samples.spec("tt-home", samples.TFIDF, **samples.SPLITS, test_on=[f"{skewed}:skewed", only_jokes])
+    result = lab.run(raw | {"systems": [samples.TFIDF, {"name": "Always", "method": "always"}]})
+    assert "better" not in [verdicts(result)[name] for name in (skewed, only_jokes)]
+    assert "at chance" not in result["summary"][1]
+    assert [other["only_split"] for other in result["other_test_sets"]] == ["skewed", None]
+    raw["evaluation"]["metric"] = "roc_auc"
+    raw["claims"] = [{"text": "So", "system": "tfidf", "beats": ["Random"], "on": only_jokes}]
+    assert "only one class" in lab.request("POST", "/api/v1/experiments", json=raw).json()["problems"]["claims.1"]
 
 
 def test_a_claim_is_about_the_test_set_that_it_names(travelled):
@@ -74,6 +89,10 @@ def test_the_paper_table_marks_each_test_set_by_its_own_test(humor, travelled):
     cells = re.search(r"^tfidf & (.*) \\\\", latex, re.MULTILINE)[1].split(" & ")
     assert [re.findall(r"\\d?dagger", cell) for cell in cells] == [[r"\dagger"], [], [r"\dagger"], [r"\ddagger"], []]
     assert "2 splits together" in latex
+    wide = humor(
+        "experiments", "table", travelled["experiment"], "--metric", "f1", "--metric", "mcc", "--spread", "interval"
+    )
+    assert (wide.count(r"\begin{table"), wide.count(r"\begin{tabular}") > 1, wide.count("multicolumn")) == (1, True, 5)
 
 
 def test_the_page_and_the_command_have_each_test_sets_sentence(lab, humor, travelled):

@@ -22,6 +22,8 @@ CONTRACT = {
     "jobs": "job experiments kind queue state attempt worker error created_at started_at finished_at",
 }
 LAST_WITH_NAMES = "0012"
+ONLY_THEN = {"scores": " and test_split = ''", "slice_scores": " and test_set = 0"}
+"""The first revision had no scores for single splits, and no slices for other test sets."""
 WITH_NAMES = {
     "scores": "(select s.*, d.name as test_dataset from scores s join datasets d on d.id = test_dataset_id)",
     "experiments": """(select (jsonb_populate_record(x, jsonb_build_object('spec', v.spec))).*
@@ -72,6 +74,7 @@ def test_a_database_filled_at_the_first_revision_upgrades_with_every_row(lab, tr
             cells = ", ".join(f"{name}::text" for name in columns)
             filled[table] = f"select array[{cells}] from store.{table} where {required[table]}"
             source = filled[table].replace(f"store.{table} ", f"{WITH_NAMES.get(table, table)} as named ")
+            source += ONLY_THEN.get(table, "")
             db.copy(session, f"{table} ({', '.join(columns)})", (row[0] for row in lab.private(source)))
     before = {table: query(empty_database, f"{text} order by 1") for table, text in filled.items()}
     with db.transaction() as session:
@@ -81,7 +84,7 @@ def test_a_database_filled_at_the_first_revision_upgrades_with_every_row(lab, tr
     with db.transaction() as session:
         schema.upgrade(session, schema.revisions()[0])
     assert query(empty_database, "select 1 from lab.experiments where state = 'done'")
-    assert len(query(empty_database, "select from lab.scores")) == len(before["scores"])
+    assert len(query(empty_database, "select from lab.scores where test_dataset !~ ':'")) == len(before["scores"])
 
 
 def test_two_processes_may_migrate_at_once(empty_database):

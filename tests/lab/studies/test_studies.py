@@ -177,7 +177,7 @@ def test_a_failed_experiment_travels_with_its_errors(client, lab, tmp_path):
 
 SWELLING = pa.DictionaryArray.from_arrays([0] * 4000, ["x" * 10**6])
 FAULTS = {
-    "a newer version": (lambda parts, manifest: manifest.update(version=2), "newer release.* version 2"),
+    "a newer version": (lambda parts, manifest: manifest.update(version=3), "newer release.* version 3"),
     "a newer column": (with_table("scores", lambda table: table.append_column("new", table["value"])), "newer release"),
     "a lost file": (lambda parts, manifest: parts.pop("tables/scores.parquet"), "lacks tables/scores"),
     "no Parquet": (lambda parts, manifest: parts.update({"tables/scores.parquet": b"junk"}), "damaged"),

@@ -37,7 +37,7 @@ def test_from_a_dropped_file_to_a_result(page):
     page.fill("[name='evaluation.folds']", "4")
     press(page, "Queue the experiment")
     expect(page.locator("h1")).to_contain_text("done")
-    expect(page.locator(".verdict")).to_contain_text("tfidf is better")
+    expect(page.locator(".verdict")).to_contain_text("It is better than the best control")
     assert downloaded(page, "Save Accuracy, with 95% intervals as SVG").startswith(b"<svg")
     assert downloaded(page, "Save Accuracy, with 95% intervals as PNG").startswith(b"\x89PNG")
     press(page, "Export")

@@ -8,6 +8,8 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import HumorError, SpecError, listed
 from humor_core.evaluation.plan import Plan, PlannedClaim, PlannedFeature
+from humor_core.evaluation.predictions import Prediction
+from humor_core.lab.experiments import target_kinds
 from humor_core.lab.experiments.partitioning import Division
 from humor_core.lab.features import variants
 from humor_core.lab.store.tables import Dataset
@@ -30,6 +32,11 @@ def planned(spec: specs.Spec, division: Division) -> list[PlannedClaim]:
     for number, claim in enumerate(spec.claims, 1):
         if claim.on and claim.on not in division.positions:
             problem = f"{claim.on!r} is not a test set. Choose from: {listed(division.positions, 40)}"
+            raise SpecError({f"claims.{number}": problem})
+        if claim.feature and claim.on and ":" in claim.on and division.positions[claim.on] == 0:
+            problem = (
+                f"a claim about a feature reads all the experiment's rows of {spec.dataset!r}. Leave out the split"
+            )
             raise SpecError({f"claims.{number}": problem})
     return [
         PlannedClaim(
@@ -59,9 +66,12 @@ def check(session: Session, plan: Plan, division: Division, dataset: Dataset) ->
 
 def _system_problems(plan: Plan, claim: PlannedClaim, division: Division, rows: np.ndarray) -> Iterator[str]:
     for other in claim.beats:
-        target = plan.target(plan.shared_target(str(claim.system), other) or plan.targets[0].name)
-        if not target.known(division.frame.gold(target)[rows]).any():
+        target = plan.target(plan.target_of(claim, other) or plan.targets[0].name)
+        gold, metric = division.frame.gold(target)[rows], plan.main_metric(target)
+        if not target.known(gold).any():
             yield f"its test set has no value of {target.name}, on which it compares. Choose another test set"
+        elif target.classes and target.score(gold, Prediction(gold))[metric.name] is None:
+            yield f"its test set has only one class, so {metric.in_words} is undefined. Choose another test set"
 
 
 def _check_feature(
@@ -71,9 +81,10 @@ def _check_feature(
     if min((labels[is_tested] == value).sum() for value in (0, 1)) < 2:
         raise HumorError(
             "a feature can only be higher in jokes where the label marks two or more jokes and non-jokes. "
-            "Import a label, or remove the claim"
+            "Import a label, choose another test set, or remove the claim"
         )
     if feature.use.is_column:
+        target_kinds.check_present(division.frame, name, dataset.name)
         is_tested &= ~np.isnan(division.frame.numbers(name))
     elif name not in catalog.features():
         variant = variants.imported(session, feature.use, dataset)
