@@ -47,7 +47,7 @@ class Verdicts:
     def best_among(self, names: Sequence[str]) -> list[str]:
         """The one of these systems with the best score, or all that share it."""
         top = max(map(self.merit, names), default=0)
-        return [name for name in names if self.merit(name) > top - TIE]
+        return [name for name in names if top - self.merit(name) < TIE]
 
     @property
     def best(self) -> list[str]:
