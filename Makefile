@@ -60,8 +60,10 @@ fuzz: .venv/installed-fuzz
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(BENCH)
 
+# TORCH_INDEX_URL chooses torch's build. Its dependencies still come from pip's usual index.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(if $(TORCH_INDEX_URL),$(INSTALL) --no-deps --index-url '$(TORCH_INDEX_URL)' torch)
 	$(INSTALL) --editable .
 	touch $@
 
