@@ -13,7 +13,7 @@ from humor_core import Scorer
 from humor_core.base import hub
 from humor_core.base.progress import no_progress
 from humor_core.features.lm.causal import score_ids
-from humor_core.features.lm.gpt2 import GPU_BATCH_TOKENS, layout
+from humor_core.features.lm.packing import GPU_BATCH_TOKENS, layout
 from humor_core.features.lm.scorer import score_pairs
 from humor_core.methods.bert.network import has_bfloat16
 from humor_core.specs.options import GPT2

@@ -4,7 +4,7 @@ import torch
 
 from benchmarks.measuring import median_seconds
 from humor_core.base.devices import choose_device
-from humor_core.features.lm.gpt2 import Linear
+from humor_core.features.lm.matmul import FrozenLinear
 
 DEVICE = choose_device()
 TRAINING_OPERATIONS = 6 * 12 * 12 * 768**2
@@ -20,7 +20,7 @@ def matrix_rate(dtype):
     rates = []
     for rows, inner, outer in [(2048, 768, 3072), (2048, 2048, 2048), *[(8192,) * 3] * (DEVICE.type == "cuda")]:
         x, weight = (torch.randn(size, inner, device=DEVICE, dtype=dtype) for size in (rows, outer))
-        for product in (Linear(weight, None, dtype, DEVICE), lambda x, weight=weight: x @ weight.T):
+        for product in (FrozenLinear(weight, None, dtype, DEVICE), lambda x, weight=weight: x @ weight.T):
             rates.append(2 * rows * inner * outer / median_seconds(finish, product, x, repeats=5))
     return max(rates)
 

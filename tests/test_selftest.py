@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 
-from humor_core.features.lm import gpt2
+from humor_core.features.lm import matmul
 from humor_core.lab.stack import doctor
 from humor_core.selftest import checks
 from tests.labs import attempt
@@ -32,7 +32,8 @@ def test_the_doctor_passes_the_cpu_and_prints_its_speeds(monkeypatch):
 
 
 def test_a_wrong_activation_is_found(self_test, monkeypatch):
-    monkeypatch.setattr(gpt2.Linear, "__call__", lambda *arguments, call=gpt2.Linear.__call__, gelu=0: call(*arguments))
+    forward = matmul.FrozenLinear.forward
+    monkeypatch.setattr(matmul.FrozenLinear, "forward", lambda layer, x, gelu=False: forward(layer, x))
     with pytest.raises(ArithmeticError, match="off by"):
         self_test.scoring("cpu", "gpt2", "float32")
 

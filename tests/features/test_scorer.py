@@ -1,5 +1,6 @@
 import csv
 import math
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -7,12 +8,13 @@ import torch
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from torch.utils._python_dispatch import TorchDispatchMode
-from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig
+from transformers import AutoConfig, AutoModelForCausalLM, GPT2Config, LlamaConfig
 
 from humor_core import HumorError, IncongruityTransformer, PairScore, Scorer
 from humor_core.features.incongruity import last_word_surprisal
 from humor_core.features.lm.causal import AnyCausalModel, score_ids
 from humor_core.features.lm.gpt2 import PackedGpt2
+from humor_core.features.lm.packed_decoder import FAMILIES, PackedDecoder
 from tests.samples import SMALL_BERT
 
 LIBRARIAN = ("I asked the librarian for a book about deadlines.", "She said it was due yesterday.")
@@ -24,7 +26,7 @@ LLAMA = LlamaConfig(hidden_size=32, intermediate_size=64, num_hidden_layers=2, n
 
 def small(config):
     torch.manual_seed(0)
-    return AutoModelForCausalLM.from_config(config).eval()
+    return AutoModelForCausalLM.from_config(deepcopy(config)).eval()
 
 
 def random_ids(count=60):
@@ -52,6 +54,34 @@ def test_fast_paths_equal_the_plain_loop_in_any_batch(config, kind, batch_tokens
     network = kind(model)
     network.batch_tokens = batch_tokens
     np.testing.assert_allclose(score_ids(network, *ids), one_by_one(model, *ids), atol=1e-4)
+
+
+def decoder(family):
+    """Its heads share keys where it can, and some layers see only a window that is shorter than the texts."""
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+    keys = {"num_key_value_heads": 2, "head_dim": 8} if family != "gpt_neox" else {}
+    windowed = {"use_sliding_window": True, "sliding_window": 7, "layer_types": ["sliding_attention", "full_attention"]}
+    window = {"mistral": {"sliding_window": 7}, "llama": {}, "gpt_neox": {}, "olmo2": {}}.get(family, windowed)
+    return small(AutoConfig.for_model(family, pad_token_id=0, **sizes, **keys, **window, **SMALL))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_decoder_that_shares_prefixes_equals_the_plain_loop(family):
+    model, ids, nodes = decoder(family), random_ids(), []
+    assert PackedDecoder.supports(model.config)
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, inputs: nodes.append(inputs[0].numel()))
+    np.testing.assert_allclose(score_ids(PackedDecoder(model), *ids), one_by_one(decoder(family), *ids), atol=1e-4)
+    assert sum(nodes) < sum(len(prefix + punchline) - 1 for prefix, punchline in zip(*ids, strict=True))
+
+
+def test_a_decoder_that_caps_its_logits_keeps_its_own_pass():
+    assert not PackedDecoder.supports(AutoConfig.for_model("gemma3_text", final_logit_softcapping=30.0))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_decoder_on_the_gpu_equals_the_plain_loop(cuda, family):
+    found = score_ids(PackedDecoder(decoder(family), device=torch.device(cuda)), *random_ids())
+    np.testing.assert_allclose(found, one_by_one(decoder(family), *random_ids()), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +177,7 @@ def test_the_transformer_works_in_a_pipeline():
     assert pipeline[0].transform([CALENDAR[1]])[0] == pytest.approx([4.34287, 4.85079], abs=2e-4)
 
 
-@pytest.mark.parametrize(("config", "kind"), [(GPT2, PackedGpt2), (LLAMA, AnyCausalModel)])
+@pytest.mark.parametrize(("config", "kind"), [(GPT2, PackedGpt2), (LLAMA, PackedDecoder), (LLAMA, AnyCausalModel)])
 def test_bfloat16_stays_close_and_survives_what_overflows_float16(config, kind):
     def loud():
         model = small(config)

@@ -11,7 +11,7 @@ from torch import Tensor
 from humor_core.base.errors import HumorError
 from humor_core.base.loaded import batch_size_after
 from humor_core.base.progress import Progress, no_progress
-from humor_core.features.lm.matmul import use_quickest_products
+from humor_core.features.lm.matmul import ATTENTION_LENGTH_STEP, use_quickest_products
 
 PAD = -1
 
@@ -44,19 +44,19 @@ def score_ids(
     tokens = np.fromiter(chain.from_iterable(chain.from_iterable(zip(prefixes, punchlines, strict=True))), np.int64)
     starts, places = np.cumsum(before + sizes) - before - sizes, np.cumsum(sizes) - sizes
     lengths = before + sizes - 1  # the last token predicts nothing
-    # Within a class of lengths, sorting by the first tokens brings common prefixes into one batch.
-    classes = np.ceil(np.log2(np.maximum(lengths, 32)))
+    # Among texts of one padded width, sorting by the first tokens brings common prefixes into one batch.
+    widths = lengths + -lengths % ATTENTION_LENGTH_STEP if network.packs else lengths
     openings = [tokens[np.minimum(starts + offset, len(tokens) - 1)] for offset in (3, 2, 1, 0)]
-    order = np.lexsort([*openings, classes] if network.packs else [lengths])[::-1]
+    order = np.lexsort([*openings, widths] if network.packs else [widths])[::-1]
     order = order[sizes[order] > 0]
 
     results, done = [], 0
     while done < len(order):
         progress(done / len(order), "scoring punchlines")
         window = order[done : done + network.batch_tokens]
-        padded = np.maximum.accumulate(lengths[window]) * np.arange(1, len(window) + 1)
+        padded = widths[window[0]] * np.arange(1, len(window) + 1)
         rows = window[: max(1, int((padded <= network.batch_tokens).sum()))]
-        columns = np.arange(lengths[rows].max())
+        columns = np.arange(widths[rows[0]])
         real = columns < lengths[rows, None]
         scored = real & (columns >= before[rows, None] - 1)
         source = np.where(real, starts[rows, None] + columns, 0)

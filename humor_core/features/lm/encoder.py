@@ -17,7 +17,7 @@ from humor_core.base.errors import HumorError
 from humor_core.base.loaded import batch_size_after
 from humor_core.base.progress import Progress, no_progress
 from humor_core.features.lm import packed_bert
-from humor_core.features.lm.matmul import use_quickest_products
+from humor_core.features.lm.matmul import freeze_products, use_quickest_products
 from humor_core.features.lm.sentence_models import SentenceModel
 
 T = TypeVar("T")
@@ -76,6 +76,8 @@ class Encoder:
             if not as_declared:
                 self.tokenizer.model_max_length = most
             self.max_tokens = pretrained.token_limit(self.model, self.tokenizer, most)
+        if packed_bert.supports(self.model):
+            freeze_products(self.model)
         use_quickest_products(self.model)
         self.batch_tokens = 16384 if self.device.type == "cuda" else 1024
         special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]

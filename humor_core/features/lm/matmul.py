@@ -4,6 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+ATTENTION_LENGTH_STEP = 16
+"""A CPU's attention is up to three times as fast on lengths that fill its vector registers."""
 
 
 class _Product(torch.autograd.Function):
@@ -40,9 +44,42 @@ class CpuLinear(nn.Linear):
         return _Product.apply(x, self.weight, self.bias)
 
 
+class FrozenLinear(nn.Module):
+    """x Wᵀ + b for weights that never change. In float32 on a CPU it calls oneDNN, with the weights packed once."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, device: torch.device) -> None:
+        super().__init__()
+        self.weight = weight.detach().to(dtype).contiguous().to(device)
+        self.bias = None if bias is None else bias.detach().to(dtype).to(device)
+        self.packed = device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available()
+        if self.packed:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
+        self.dtype = dtype
+
+    def forward(self, x: Tensor, gelu: bool = False) -> Tensor:
+        if self.packed:
+            fused: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
+            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *fused)
+        y = functional.linear(x.to(self.dtype), self.weight, self.bias)
+        return functional.gelu(y, approximate="tanh") if gelu else y
+
+
 def use_quickest_products(model: nn.Module) -> None:
-    """On AMD's processors, make a model's linear layers use oneDNN. On Intel's MKL is quicker, so nothing changes."""
-    if torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]:
-        for module in model.modules():
-            if type(module) is nn.Linear:
-                module.__class__ = CpuLinear
+    """Make a model's linear layers use oneDNN, where that is quicker."""
+    for module in model.modules() if _prefers_onednn() else ():
+        if type(module) is nn.Linear:
+            module.__class__ = CpuLinear
+
+
+def freeze_products(model: nn.Module) -> None:
+    """Swap a model's linear layers for `FrozenLinear`, where that is quicker. The model may only call those layers."""
+    for parent in list(model.modules()) if _prefers_onednn() else ():
+        for name, layer in list(parent.named_children()):
+            if type(layer) is nn.Linear and layer.weight.is_cpu:
+                setattr(parent, name, FrozenLinear(layer.weight, layer.bias, layer.weight.dtype, layer.weight.device))
+                del layer.weight  # so that both forms of all the weights need not fit in memory
+
+
+def _prefers_onednn() -> bool:
+    """On Intel's processors, MKL is quicker."""
+    return torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]

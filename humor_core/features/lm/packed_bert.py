@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from humor_core.features.lm.matmul import ATTENTION_LENGTH_STEP
+
 BERT_FAMILY = ("bert", "camembert", "electra", "roberta", "xlm-roberta")
 """Encoders with BERT's layers, whose head reads the first token alone."""
 
@@ -62,7 +64,8 @@ def states(encoder: Any, batch: Mapping[str, Tensor], *, firsts_only: bool = Fal
     With `firsts_only`, the last block computes only each text's first token: (texts, width).
     """
     real = batch["attention_mask"].bool()
-    layout = Layout(real, encoder.config.num_attention_heads)
+    padding = 0 if encoder.training else -real.shape[1] % ATTENTION_LENGTH_STEP
+    layout = Layout(functional.pad(real, (0, padding)), encoder.config.num_attention_heads)
     x = encoder.embeddings(input_ids=batch["input_ids"], token_type_ids=batch.get("token_type_ids"))
     x = x.flatten(0, 1).index_select(0, real.flatten().nonzero()[:, 0])
     if hasattr(encoder, "embeddings_project"):  # ELECTRA's may be narrower than its blocks

@@ -19,6 +19,7 @@ from humor_core.base.progress import Progress, no_progress
 from humor_core.base.texts import Pair, Span
 from humor_core.features.lm.causal import AnyCausalModel, Network, score_ids
 from humor_core.features.lm.gpt2 import PackedGpt2
+from humor_core.features.lm.packed_decoder import PackedDecoder
 
 PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 UNSTATED_CONTEXT = 2048
@@ -63,13 +64,13 @@ class Scorer:
             raise HumorError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
         place = choose_device(device)
         folder = hub.fetch(model, revision)
-        # GPT-2 has a faster forward pass here, which packs the texts together in place of padding them.
-        dtype, packed = PRECISIONS[precision], PackedGpt2.supports(load_config(folder, model))
+        dtype, config = PRECISIONS[precision], load_config(folder, model)
+        kind = next((packed for packed in (PackedGpt2, PackedDecoder) if packed.supports(config)), AnyCausalModel)
         # A large model is read as it was saved, since float32 would double the host's memory for nothing.
-        loaded = load_causal(folder, model, torch.float32 if packed or dtype == torch.float32 else "auto")
+        loaded = load_causal(folder, model, torch.float32 if kind is PackedGpt2 or dtype == torch.float32 else "auto")
         tokenizer, context = load_tokenizer(folder, model), position_limit(loaded) or UNSTATED_CONTEXT
         self._encoder = Encoder(tokenizer, context, needs_start=bool(omitted_start(tokenizer, folder)))
-        self._network: Network = (PackedGpt2 if packed else AnyCausalModel)(loaded, dtype, device=place)
+        self._network: Network = kind(loaded, dtype, device=place)
 
     def score(self, pairs: Iterable[Pair]) -> list[PairScore]:
         """Score (set-up, punchline) pairs, in order. Give an empty set-up to score a whole text."""
