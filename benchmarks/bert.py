@@ -13,8 +13,9 @@ from benchmarks.gpt2 import profile
 from benchmarks.limits import DEVICE, TRAINING_OPERATIONS, matrix_rate
 from benchmarks.measuring import read_csv, timed
 from humor_core.base import hub
+from humor_core.methods.bert.loop import Schedule, epoch_batches
 from humor_core.methods.bert.network import Head, Tokens, collate, has_bfloat16, infer, with_heads
-from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
+from humor_core.methods.bert.training import Trainer
 from tests.twins import plain_losses, stock, without_dropout
 
 MODEL, HEADS, SCHEDULE = "google-bert/bert-base-multilingual-cased", [Head("label", ("0", "1"))], Schedule(epochs=1)

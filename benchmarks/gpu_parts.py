@@ -15,8 +15,8 @@ from humor_core.base.pretrained import load_causal
 from humor_core.features.lm import kernel_check
 from humor_core.features.lm.causal import score_ids
 from humor_core.features.lm.gpt2 import PackedGpt2
+from humor_core.methods.bert.loop import Schedule
 from humor_core.methods.bert.network import has_bfloat16
-from humor_core.methods.bert.training import Schedule
 from humor_core.selftest import checks, models
 
 ON_GPU = DEVICE.type == "cuda"

@@ -139,7 +139,7 @@ def trained(lab, texts):
         samples.TFIDF | both,
         {"name": "corrected", "method": "corrected", "members": ["bert"], "tune": True},
         {"name": "average", "method": "average", **members, **both},
-        {"name": "stack", "method": "stack", "tune_threshold": True, "cues": True, **members, **both},
+        {"name": "stack", "method": "stack", "tune_threshold": True, "cues": True, "folds": 2, **members, **both},
     ]
     return lab.run(samples.spec(texts, *systems, **samples.SPLITS, dev_fraction=0.25, zero_fill=True, metric="f1"))
 

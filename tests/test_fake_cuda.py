@@ -19,8 +19,8 @@ from humor_core.features.lm import kernel_check
 from humor_core.features.lm.encoder import Encoder, Passage, Reading
 from humor_core.features.lm.scorer import expectations
 from humor_core.methods.bert import training
+from humor_core.methods.bert.loop import Schedule
 from humor_core.methods.bert.network import has_bfloat16
-from humor_core.methods.bert.training import Schedule
 from humor_core.methods.prompt.local import LanguageModel
 from humor_core.selftest import checks, models
 from tests import tiny_models

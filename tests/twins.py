@@ -6,8 +6,8 @@ from transformers import AutoModelForSequenceClassification, get_linear_schedule
 
 from humor_core.base import hub
 from humor_core.features.lexical.words import content_words
+from humor_core.methods.bert.loop import epoch_batches
 from humor_core.methods.bert.network import collate
-from humor_core.methods.bert.training import epoch_batches
 
 
 def nltk_similarities(reader, first, second):
@@ -38,13 +38,40 @@ def stock(name):
     return AutoModelForSequenceClassification.from_pretrained(hub.fetch(name), num_labels=2, use_kernels=False)
 
 
-def plain_losses(model, examples, labels, schedule, seed=0):
+def plain_losses(model, examples, labels, schedule, seed=0, rate_of=lambda name: 1):
     """The usual loop, with transformers' own loss and schedule, on the trainer's batches."""
+
+    def batch_of(rows, step):
+        gold = torch.tensor(labels[rows], device=model.device).long()
+        return collate(model, [examples[row] for row in rows]) | {"labels": gold}
+
+    return _plain_loop(model, examples, batch_of, schedule, seed, rate_of)
+
+
+def plain_masked_losses(model, trainer):
+    """The same loop with transformers' own loss on masked words, under the trainer's masks."""
+
+    def batch_of(rows, step):
+        masked = [trainer.masked(row, step) for row in rows]
+        batch = collate(model, [example.shown for example in masked])
+        labels = torch.full_like(batch["input_ids"], -100)
+        for row, example in zip(labels, masked, strict=True):
+            row[example.positions] = torch.from_numpy(example.answers)
+        return batch | {"labels": labels}
+
+    return _plain_loop(model, trainer.examples, batch_of, trainer.schedule, 0, lambda name: 1)
+
+
+def _plain_loop(model, examples, batch_of, schedule, seed, rate_of):
     lengths = np.array([len(example.ids) for example in examples])
     batches = [b for epoch in range(schedule.epochs) for b in epoch_batches(lengths, schedule.batch_size, seed, epoch)]
     groups = [
-        {"params": [w for w in model.parameters() if w.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [w for w in model.parameters() if w.ndim <= 1], "weight_decay": 0.0},
+        {
+            "params": [weight],
+            "weight_decay": schedule.weight_decay if weight.ndim > 1 else 0.0,
+            "lr": schedule.learning_rate * rate_of(name),
+        }
+        for name, weight in model.named_parameters()
     ]
     optimizer = torch.optim.AdamW(groups, lr=schedule.learning_rate)
     # One step ahead, since transformers would waste the first step at a rate of 0.
@@ -52,9 +79,8 @@ def plain_losses(model, examples, labels, schedule, seed=0):
     optimizer.step()
     rates.step()
     losses = []
-    for rows in batches:
-        batch = collate(model, [examples[row] for row in rows])
-        loss = model.train()(**batch, labels=torch.tensor(labels[rows], device=model.device).long()).loss
+    for step, rows in enumerate(batches):
+        loss = model.train()(**batch_of(rows, step)).loss
         optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)

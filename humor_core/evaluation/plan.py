@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic import Field, JsonValue, ValidationError
 
 from humor_core.base.errors import HumorError, NotFound, SpecError, listed
-from humor_core.base.records import Record
+from humor_core.base.records import Record, omitted
 from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.targets import AnyTarget, Target
 from humor_core.specs import Claim, Evaluation, catalog
@@ -83,6 +83,18 @@ class PlannedClaim(Claim):
     """Its feature, unless it takes that from a system."""
 
 
+class MaskedTraining(Record):
+    """The masked-word training from which a system's fits start."""
+
+    system: str
+    """The first of the systems that share it."""
+    split_ids: list[int]
+    """Those whose texts it reads. Empty for the training texts."""
+    test_texts: int
+    copies: int
+    """How many texts it leaves out, since test examples have them too."""
+
+
 class PlannedSystem(Record):
     """A system with all that the lab must know about it, so that no method need be asked again."""
 
@@ -91,11 +103,14 @@ class PlannedSystem(Record):
     targets: list[str]
     published: dict[str, float]
     members: list[Member]
+    member_folds: int = Field(0, exclude_if=operator.not_)
+    """The number of inner folds in which its members predict the training rows for it, or 0."""
     features: list[PlannedFeature]
     outside: list[PlannedFeature] = []
     """Where its predictions were made elsewhere, what holds those of each of its targets."""
     columns: list[str] = Field([], exclude_if=operator.not_)
     """The other columns that it reads as text."""
+    masked_training: MaskedTraining | None = omitted()
     zero_fill: bool
     fits_on_dev: bool
     passes: int
@@ -255,6 +270,19 @@ class Plan(Record):
     def fold_for_use(self) -> int:
         """The fit whose model is kept, and predicts new texts."""
         return ALL_DATA if self.evaluation.folds else 0
+
+    def title_of(self, key: FitKey) -> str:
+        """A fit's system, with its seed and fold where there are several."""
+        title = key.system + (f", seed {key.seed}" if len(self.seeds) > 1 else "")
+        if key.fold == ALL_DATA:
+            return f"{title}, on all its data"
+        return f"{title}, fold {key.fold}" if self.evaluation.folds else title
+
+    @property
+    def masked_split_ids(self) -> list[int]:
+        """The splits that its systems name for masked-word training."""
+        trainings = (system.masked_training for system in self.systems if system.masked_training)
+        return sorted({split_id for training in trainings for split_id in training.split_ids})
 
     @property
     def test_dataset_ids(self) -> list[int]:

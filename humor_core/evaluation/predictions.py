@@ -74,6 +74,12 @@ class Prediction(NamedTuple):
 
         return self._each(place)
 
+    def overwrite(self, mask: np.ndarray, other: "Prediction") -> None:
+        """Take the values of another prediction for the same rows, where `mask` is true."""
+        for values, others in zip(self, other, strict=True):
+            if values is not None:
+                values[mask] = np.nan if others is None else others[mask]
+
     def _each(self, change: Callable[[np.ndarray], np.ndarray]) -> "Prediction":
         return Prediction(change(self.predicted), *(None if values is None else change(values) for values in self[1:]))
 

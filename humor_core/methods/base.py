@@ -118,6 +118,8 @@ class Run:
     checkpoint: Callable[[int, Callable[[Path], None]], None] = lambda step, write: None
     """Offered a step and a function that writes a checkpoint. It decides whether one is due."""
     resume_from: Path | None = None
+    encoder: Path | None = None
+    """The folder of the system's model after its masked-word training, if it had one."""
     evaluation: Evaluation = field(default_factory=lambda: Evaluation.model_validate({}))
     """The experiment's, for a method that chooses something by its metric."""
     answers: Answers = field(default_factory=Answers)

@@ -18,8 +18,9 @@ from humor_core.base.errors import shortened
 from humor_core.features.lm import kernel_check
 from humor_core.features.lm.encoder import Encoder, Passage, Reading
 from humor_core.features.lm.scorer import Scorer
+from humor_core.methods.bert.loop import Schedule
 from humor_core.methods.bert.network import has_bfloat16, infer
-from humor_core.methods.bert.training import Schedule, Trainer
+from humor_core.methods.bert.training import Trainer
 from humor_core.selftest import models
 
 T = TypeVar("T")

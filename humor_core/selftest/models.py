@@ -9,8 +9,9 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from humor_core.base.texts import Pair
+from humor_core.methods.bert.loop import Schedule
 from humor_core.methods.bert.network import Head, Tokens, with_heads
-from humor_core.methods.bert.training import Schedule, Trainer
+from humor_core.methods.bert.training import Trainer
 
 SPECIAL_TOKENS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "bos_token": "[BOS]"}
 HEADS = [Head("label", ("0", "1"))]

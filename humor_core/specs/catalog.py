@@ -312,7 +312,7 @@ BUILT_IN_METHODS = [
         kinds=(*_RANKED, *_WORD),
     ),
     _method("average", "The mean of other systems' outputs", "ensembles:Average", ALL_KINDS, options=m.Average),
-    _method("stack", "A linear model on other systems' outputs", "ensembles:Stack", ALL_KINDS, options=m.Stack),
+    _method("stack", "A linear model on other systems' outputs", "stacking:Stack", ALL_KINDS, options=m.Stack),
     _method(
         "corrected", "Labels corrected by a funniness score", "corrected:Corrected", options=m.Corrected, kinds=_BINARY
     ),

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
-from humor_core.specs.options import FeatureUse, Name
-from humor_core.specs.systems import Ensemble, FeatureSystem, Member, Pins, Problem, System
+from humor_core.specs.options import FeatureUse, Name, OneOrMore
+from humor_core.specs.systems import Ensemble, FeatureSystem, MaskedSettings, Member, Pins, Problem, System
 from humor_core.specs.targets import TARGETS, TargetName
 
 MAX_RBF_ROWS = 50_000
@@ -70,10 +70,18 @@ class Tfidf(Weighted):
 
 
 class Bert(Weighted):
+    settled_keys: ClassVar[tuple[str, ...]] = (
+        *System.settled_keys,
+        "masked_epochs",
+        "masked_learning_rate",
+        "masked_on",
+    )
+
     model: Name = Field("google-bert/bert-base-multilingual-cased", description="An encoder on the hub")
     revision: Name | None = Field(None, description="A branch, tag or commit. Submission pins it")
     epochs: int = Field(3, ge=1, le=1000, description="Passes over the training data")
     learning_rate: float = Field(2e-5, gt=0, description="The peak rate")
+    layer_decay: float = Field(1.0, gt=0, le=1, description="Each layer's rate, as a share of that of the one above it")
     batch_size: int = Field(16, ge=1, le=4096, description="Examples in an update")
     max_length: int = Field(256, ge=8, description="Longer texts are cut to this many tokens")
     weight_decay: float = Field(0.01, ge=0, description="AdamW's decay")
@@ -84,7 +92,31 @@ class Bert(Weighted):
     )
     freeze_embeddings: bool = Field(False, description="Leave the word embeddings as they are")
     line_breaks: bool = Field(False, description="Show line breaks to the tokenizer as ¶")
+    mark_span: bool = Field(
+        False, description="Put braces around the marked words, and their alternative after the text"
+    )
+    masked_epochs: int = Field(0, ge=0, le=1000, description="Passes of masked-word training, before the fine-tuning")
+    masked_learning_rate: float = Field(5e-5, gt=0, description="The peak rate of masked-word training")
+    masked_on: Annotated[list[Name], OneOrMore] = Field(
+        [], max_length=100, description="Its datasets, each as NAME or NAME:SPLIT. Default: the training texts"
+    )
     cuda_graphs: bool = Field(False, description="Replay steps as CUDA graphs (experimental)")
+
+    @property
+    def reads_span(self) -> bool:
+        return self.mark_span
+
+    @property
+    def masked_settings(self) -> MaskedSettings | None:
+        if not self.masked_epochs:
+            return None
+        reading = self.model, self.revision, self.max_length, self.line_breaks
+        schedule = self.masked_learning_rate, self.batch_size, self.freeze_embeddings, self.precision
+        return MaskedSettings(self.masked_epochs, (*reading, *schedule))
+
+    @property
+    def masked_datasets(self) -> list[str]:
+        return self.masked_on
 
     @property
     def watches_dev(self) -> bool:
@@ -111,12 +143,23 @@ class Average(Ensemble):
 
 
 class Stack(Weighted, Ensemble):
+    settled_keys: ClassVar[tuple[str, ...]] = (*System.settled_keys, "fit_on", "folds")
+
+    fit_on: Literal["folds", "dev"] | None = Field(
+        None, description="Where it learns its weights. Default: on folds, if its members can be trained again"
+    )
+    folds: int = Field(5, ge=2, le=10, description="Each member is trained this many more times")
+    shrink: bool = Field(True, description="Keep the weights as near to the plain average as the data allows")
     cues: bool = Field(False, description="Add the surface cues to the members' outputs")
-    tune_threshold: bool = Field(False, description="Choose the threshold by F1 on the development split")
+    tune_threshold: bool = Field(False, description="Choose the threshold by F1, on the examples that it is fit on")
 
     @property
     def fits_on_dev(self) -> bool:
-        return True
+        return self.fit_on == "dev"
+
+    @property
+    def member_folds(self) -> int:
+        return 0 if self.fits_on_dev else self.folds
 
 
 class Corrected(Ensemble):

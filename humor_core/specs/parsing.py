@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from humor_core.base.errors import SpecError, listed
-from humor_core.specs import catalog, messages, searching
-from humor_core.specs.methods import Ranker
+from humor_core.specs import catalog, messages, searching, stacking
+from humor_core.specs.methods import Ranker, Stack
 from humor_core.specs.options import FeatureUse, ImportedOptions, Options
 from humor_core.specs.overriding import set_option
 from humor_core.specs.spec import DEFAULT_FOLDS, MAX_CLAIMS, Claim, Evaluation, Spec
@@ -67,6 +67,7 @@ def examine(raw: Unvalidated) -> Examined:
     spec = spec or Spec.model_validate(stand_in)
     spec.systems, spec.claims = systems, [claim for claim in claims.values() if claim]
     spec.evaluation = evaluation or spec.evaluation
+    stacking.settle(systems)
     rules = spec.evaluation
     if not (rules.has_training or rules.test) and (unread or needs_protocol(systems)):
         rules.folds = DEFAULT_FOLDS
@@ -150,7 +151,8 @@ def validated(model: type[Model], raw: object, key: str) -> Model:
 
 def job_count(spec: Spec) -> int:
     """Count the fits of the systems that a spec lists. Submission adds the controls' fits and the features' jobs."""
-    return len(spec.systems) * len(spec.seeds) * len(spec.evaluation.test_folds)
+    in_a_run = len(spec.systems) + sum(folds for _, folds in stacking.folded_members(spec.systems))
+    return in_a_run * len(spec.seeds) * len(spec.evaluation.test_folds)
 
 
 def check_outline(raw: Unvalidated) -> None:
@@ -209,7 +211,8 @@ def parse_system(entry: Unvalidated, key: str) -> System:
         given = f", not {listed([entry['method']])}" if isinstance(entry.get("method"), str) else ""
         raise SpecError({f"{key}.method": f"must be one of {', '.join(catalog.methods())}{given}"})
     system = validated(method.options, entry, key)
-    if system.scores_words and len(system.targets) > 1 and (isinstance(system, FeatureSystem) or system.fits_on_dev):
+    learns_by_word = isinstance(system, FeatureSystem | Stack) or system.fits_on_dev
+    if system.scores_words and len(system.targets) > 1 and learns_by_word:
         raise SpecError({f"{key}.targets": "span is learned from single words, so give it a system of its own"})
     if isinstance(system, FeatureSystem):
         problems: dict[str, str] = {}
@@ -272,8 +275,15 @@ def _conflicts(
         if unknown := [name for name in members_here if name not in names and name not in unread]:
             problem = "‹spec.member_above|must be listed above this system, or name its experiment›"
             yield f"{key}.members", f"{listed(unknown)} {problem}"
-        if system.fits_on_dev and not has_dev:
+        if obstacle := stacking.problem(system, spec.systems, has_dev=has_dev):
+            yield key, obstacle
+        elif system.fits_on_dev and not has_dev:
             yield key, f"is fit on development data. {messages.USE_DEV_ROWS}"
+        if system.masked_datasets and system.masked_settings is None:
+            yield f"{key}.masked_on", "does nothing without ‹spec.masked_epochs›"
+        elif system.masked_settings and spec.evaluation.folds and not system.masked_datasets:
+            problem = "needs a fixed test set, since under folds every training text is tested too"
+            yield f"{key}.masked_epochs", f"{problem}. Use one, or name other texts with ‹spec.masked_on›"
         if system.train_fraction is not None and not system.trains:
             yield (
                 f"{key}.train_fraction",

@@ -67,8 +67,9 @@ def problems(system: System, has_dev: bool) -> Iterator[Problem]:
         yield "search", f"expands to more than {MAX_CANDIDATES} candidates. Search fewer values"
         return
     try:
-        # Members have no honest predictions for the rows that they were trained on.
-        needs_dev = system.used_members or any(candidate.system.fits_on_dev for candidate in candidates(system))
+        # Only out of fold do members have honest predictions for the training rows.
+        needs_dev = bool(system.used_members) and not system.member_folds
+        needs_dev |= any(candidate.system.fits_on_dev for candidate in candidates(system))
     except ValidationError as error:
         yield from messages.of_error(error, type(system), dict.fromkeys(system.search), "search").items()
         return

@@ -1,6 +1,6 @@
 """A system's entry in a spec. A method's options extend one of these classes, and answer the lab's questions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -52,6 +52,13 @@ class Workload(NamedTuple):
     """The examples that some run predicts."""
     texts_over_runs: int
     """The same, counted again for each seed and fold that predicts them."""
+
+
+class MaskedSettings(NamedTuple):
+    """All that a masked-word training depends on, but for its texts."""
+
+    epochs: int
+    others: Hashable
 
 
 class Member(Options):
@@ -142,8 +149,28 @@ class System(Options):
         return []
 
     @property
+    def member_folds(self) -> int:
+        """The number of inner folds in which its members predict the training rows for it, or 0."""
+        return 0
+
+    @property
     def used_columns(self) -> list[str]:
         """The other columns that it reads as text, each as extra.COLUMN."""
+        return []
+
+    @property
+    def reads_span(self) -> bool:
+        """Whether the method itself, and not only a feature, is shown the marked words."""
+        return False
+
+    @property
+    def masked_settings(self) -> MaskedSettings | None:
+        """The settings of its masked-word training, or None if it has none."""
+        return None
+
+    @property
+    def masked_datasets(self) -> list[str]:
+        """The data that it names for masked-word training, each as NAME or NAME:SPLIT."""
         return []
 
     @property

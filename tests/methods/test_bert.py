@@ -10,6 +10,7 @@ from humor_core.base import hub
 from humor_core.base.errors import HumorError
 from humor_core.features.lm.matmul import CpuLinear
 from humor_core.methods.bert.layers import CpuDropout
+from humor_core.methods.bert.loop import Schedule, epoch_batches
 from humor_core.methods.bert.network import (
     Head,
     Tokens,
@@ -20,7 +21,7 @@ from humor_core.methods.bert.network import (
     with_heads,
     with_saved_heads,
 )
-from humor_core.methods.bert.training import Schedule, Trainer, epoch_batches
+from humor_core.methods.bert.training import Trainer
 from tests import samples
 from tests.twins import plain_losses, stock, without_dropout
 

@@ -102,7 +102,7 @@ def test_the_score_overrules_the_label_only_past_its_thresholds():
 
 def test_a_stack_follows_a_rating_that_levels_off_with_the_probability():
     label = Prediction.of_log_odds(np.linspace(-9, 9, 500))
-    dev = Rows([], targets={"rating": 2 * label.probability}, members=[{"label": label}])
+    dev = Rows([Text("")] * 500, targets={"rating": 2 * label.probability}, members=[{"label": label}])
     model = make("stack", targets=["rating"])
     model.fit(dev, dev)
     assert model.predict(dev)["rating"].predicted == pytest.approx(dev.targets["rating"], abs=0.03)

@@ -74,7 +74,7 @@ def test_inner_folds_keep_groups_whole_and_hide_the_gold(monkeypatch):
 def test_a_system_that_fits_on_the_development_rows_is_searched_on_folds_of_them(monkeypatch):
     gold = np.arange(50) % 2
     dev = rows(np.empty((50, 0)), gold, members=[{"label": Prediction.of_log_odds(gold - 0.5)}])
-    model = make({"name": "s", "method": "stack", "members": ["m"], "search": {"cues": [False, True]}})
+    model = make({"name": "s", "method": "stack", "members": ["m"], "fit_on": "dev", "search": {"cues": [False, True]}})
     sizes, stack = [], type(build(model.candidates[0].system, model.run))
     fit = stack.fit
     monkeypatch.setattr(stack, "fit", lambda self, train, dev: sizes.append(len(dev.texts)) or fit(self, train, dev))

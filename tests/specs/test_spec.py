@@ -35,7 +35,10 @@ def test_a_sweep_expands_to_systems():
         (spec("data", TFIDF, **SPLITS, folds=3), "evaluation"),
         (spec("data", TFIDF, train="train", test="train"), "evaluation"),
         (spec("data", svm("extra.votes", targets=["extra.votes"])), "systems.svm.features"),
-        (spec("data", TFIDF, {"name": "s", "method": "stack", "members": ["tfidf"]}, **SPLITS), "systems.s"),
+        (
+            spec("data", TFIDF, {"name": "s", "method": "stack", "members": ["tfidf"], "fit_on": "dev"}, **SPLITS),
+            "systems.s",
+        ),
     ],
 )
 def test_a_mistake_is_named_by_its_key(raw, key):

@@ -24,6 +24,7 @@ FROM_ONE_DATASET = {
     "choose": ("selections", {"by": "words"}),
 }
 SYSTEM = samples.svm("letters")
+STACK = {"name": "stack", "method": "stack", "members": ["svm"], "folds": 2}
 CLAIM = {"text": "Jokes are longer", "feature": "letters", "options": {"tag": "of no system"}}
 SCORES = """select experiment, split_part(test_dataset, ':', 1), split_part(test_dataset, ':', 2) as test_split, system,
         seed, fold, split, target, metric, value
@@ -215,17 +216,17 @@ class LabMachine(RuleBasedStateMachine):
             self.lab.api("POST", f"/experiments/{experiment}/cancel")
 
     def submit(self, ids):
-        """Under folds on one dataset, and else with all splits of the second as `test_on`, and a claim on its last."""
+        """Under folds on one dataset. Else with a stack, the second's splits as `test_on`, and a claim on its last."""
         used = [self.model.datasets[key].splits for key in ids]
         used = used if len(ids) == 1 else [used[0][:1], used[1]]
 
         def spec(names):
-            evaluation, claim = {"folds": 2}, CLAIM
+            evaluation, claim, systems = {"folds": 2}, CLAIM, [SYSTEM]
             if len(ids) == 2:
                 test_on = [f"{names[1]}:{split}" for split in used[1]]
                 evaluation = {"train": used[0][0], "test_fraction": 0.4, "test_on": test_on}
-                claim = CLAIM | {"on": test_on[-1]}
-            return samples.spec(names[0], SYSTEM, seeds=(0, 1), controls=False, **evaluation) | {"claims": [claim]}
+                claim, systems = CLAIM | {"on": test_on[-1]}, [SYSTEM, STACK]
+            return samples.spec(names[0], *systems, seeds=(0, 1), controls=False, **evaluation) | {"claims": [claim]}
 
         names = list(map(self.name_of, ids))
         splits = {(key, split) for key, its_splits in zip(ids, used, strict=True) for split in its_splits}
@@ -378,7 +379,7 @@ class LabMachine(RuleBasedStateMachine):
                 continue
             self.results_read.add((key, *names))
             result = self.lab.api("GET", f"/experiments/{key}")
-            (system,) = result["systems"]
+            system = result["systems"][-1]
             figures = {result["dataset"]: system, **system["other_datasets"]}
             assert [name for name in figures if ":" not in name] == list(result["leaks_by_dataset"]) == names
             (claim,) = result["claims"]
@@ -425,6 +426,8 @@ class LabMachine(RuleBasedStateMachine):
             from jobs where state <> 'done' and kind in ('import', 'import_study')"""
         uploads = self.lab.private(uploads)
         models = {f"{path}/model.skops" for (path,) in self.lab.private("select model_path from fits") if path}
+        inner = self.lab.private("select result ->> 'folder' from jobs where kind = 'inner_fit' and state = 'done'")
+        models |= {f"{folder}/{file}" for (folder,) in inner for file in ("model.skops", "predictions.npz")}
         needed = models | {name for state, name in uploads if state == "queued"}
         assert len(needed - models) == sum(
             request.kind in ("import", "study") and not request.is_from_hub for request in self.model.requests.values()

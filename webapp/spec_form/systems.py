@@ -118,6 +118,10 @@ def _hide_what_does_not_apply(by_key: dict[str, Field], draft: Draft, entry: Unv
         "alpha": has_number or "C" not in by_key,
         "regression_weight": has_classes and has_number,
         "cuda_graphs": available.has_gpu,
+        "mark_span": available.offer.has_spans and not scores_words(entry),
+        "masked_learning_rate": bool(entry.get("masked_epochs")),
+        "masked_on": bool(entry.get("masked_epochs")),
+        "folds": entry.get("fit_on") != "dev",
     }
     for key in applies.keys() & by_key.keys():
         by_key[key].applies = applies[key]

@@ -11,4 +11,5 @@ def referenced(session: Session) -> set[str]:
     """The files and folders that rows refer to, but for checkpoints: models, word vectors, uploads and predictions."""
     models = session.scalars(select(Fit.model_path).where(Fit.model_path.is_not(None)))
     vectors = (f"vectors/{sha256}" for sha256 in session.scalars(select(VectorFile.sha256)))
-    return {*map(str, models), *vectors, *files.awaited_uploads(session), *files.downloads(session)}
+    of_jobs = files.kept_folders(session) | files.awaited_uploads(session) | files.downloads(session)
+    return {*map(str, models), *vectors, *of_jobs}

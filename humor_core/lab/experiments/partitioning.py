@@ -58,6 +58,10 @@ class Division:
     """By their positions, the test sets of altered examples, each with its rule."""
     notes: list[str]
 
+    @property
+    def altered_dataset_ids(self) -> list[int]:
+        return [self.other_test_sets[position - 1].dataset_id for position in self.alterations]
+
 
 def divide(session: Session, spec: specs.Spec, dataset: Dataset, order: np.ndarray | None = None) -> Division:
     """Deal the examples into folds, in the `order` of those ids or else by rising id. Also pins the spec's splits."""
@@ -242,7 +246,12 @@ def _problems(spec: specs.Spec, division: Division) -> Iterator[Problem]:
             shown_columns.problems(system, targets, division.frame.take(at_home)) if system.used_columns else ()
         ):
             yield f"systems.{system.name}.{key}", problem
+        candidates = [candidate.system for candidate in searching.candidates(system)]
+        if any(candidate.reads_span for candidate in candidates):
+            unaltered = ~np.isin(division.frame.dataset_ids, division.altered_dataset_ids)
+            if fault := shown_columns.span_problem(targets, division.frame.take(unaltered)):
+                yield f"systems.{system.name}.mark_span", fault
         used_rows = round(training_rows * (system.train_fraction or 1))
-        for _, candidate in searching.candidates(system):
+        for candidate in candidates:
             for key, problem in (*candidate.problems(used_rows), *candidate.target_problems(targets)):
                 yield f"systems.{system.name}.{key}", problem

@@ -1,4 +1,4 @@
-"""The other columns that a system reads as text: whether the examples have them, and whether one is its answer."""
+"""What a system is shown beside the text: whether the examples have it, and whether it is the answer."""
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -25,6 +25,21 @@ def problems(system: System, targets: Sequence[Target], frame: Frame) -> Iterato
             yield "template", f"no example has a value in {name}. The columns are: {listed(columns, 30)}"
         for target in (target for target in targets if _gives_away(cells, target, frame)):
             yield "template", f"{name} tells the {target.name} of every example, so the model would see its target"
+
+
+def span_problem(targets: Sequence[Target], frame: Frame) -> str | None:
+    """Say why a system may not be shown these examples' marked words and their alternatives, if it may not."""
+    if any(target.scores_words for target in targets):
+        return "would give the answer away, since the marked words are the target. Turn it off"
+    if unmarked := sum(text.span is None for text in frame.texts):
+        return (
+            f"needs marked words in every example, since a mark could tell the answer, and {unmarked:,} of "
+            f"{len(frame.texts):,} have none. Derive a dataset of the marked examples, or turn it off"
+        )
+    has_alternative = np.array(["yes" if text.alternative else "no" for text in frame.texts], dtype=object)
+    if told := [target.name for target in targets if _gives_away(has_alternative, target, frame)]:
+        return f"would tell {listed(told)} by whether an example has an alternative. Derive a dataset without those"
+    return None
 
 
 def _gives_away(cells: np.ndarray, target: Target, frame: Frame) -> bool:

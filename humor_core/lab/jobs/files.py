@@ -21,6 +21,11 @@ def remove_uploads(job: Job) -> None:
             storage.remove(name)
 
 
+def kept_folders(session: Session) -> set[str]:
+    """The folders that finished jobs have stored for later ones, such as the models of a stack's inner folds."""
+    return set(session.scalars(select(Job.result["folder"].astext).where(Job.result.has_key("folder"))))
+
+
 def downloads(session: Session) -> set[str]:
     """The files that finished jobs offer, such as predictions."""
     outcomes = map(kinds.outcome_of, session.scalars(select(Job).where(Job.result.has_key("file"))))

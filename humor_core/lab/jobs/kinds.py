@@ -1,11 +1,12 @@
 """The kinds of job. Workers, progress and pages look a kind up here, and none of them names one."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pkgutil import resolve_name
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
-from humor_core.base.records import Record
+from humor_core.base.records import Record, omitted
 from humor_core.corpus.columns import ReadOptions
 from humor_core.lab.jobs.attempts import Attempt
 from humor_core.lab.store.tables import Job
@@ -24,6 +25,8 @@ KINDS = {
     "compare_groups": "humor_core.lab.features.comparing:COMPARE",
     "import_study": "humor_core.lab.studies.importing:IMPORT_STUDY",
     "prepare": "humor_core.lab.experiments.run.preparing:PREPARE",
+    "masked_training": "humor_core.lab.experiments.run.masked_training:MASKED_TRAINING",
+    "inner_fit": "humor_core.lab.experiments.run.inner_fitting:INNER_FIT",
     "fit": "humor_core.lab.experiments.run.fitting:FIT",
     "report": "humor_core.lab.experiments.run.reporting:REPORT",
     "recipe": "humor_core.lab.experiments.submit.recipes:RECIPE",
@@ -86,6 +89,20 @@ class Outcome(Record):
 
     def summary(self) -> Summary:
         return Summary()
+
+
+class KeptFolder(Outcome):
+    """The outcome of a job that stores a folder for later jobs to read. A backup holds that folder."""
+
+    folder: str
+    seconds: float
+    resumed_from_step: int | None = omitted()
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> Self:
+        """The outcome of an attempt that has just filled its folder."""
+        seconds = attempt.job.earlier_seconds + time.monotonic() - attempt.started
+        return cls(folder=attempt.folder, seconds=seconds, resumed_from_step=attempt.resumed_from_step)
 
 
 P = TypeVar("P", bound=Payload)

@@ -86,7 +86,7 @@ def add_all(session: Session, kind: Kind[Any, Any], jobs: Sequence[NewJob], expe
         for job in jobs
     ]
     db.after_commit(session, broker.wake)
-    return list(session.scalars(insert(Job).returning(Job.id, sort_by_parameter_order=True), rows))
+    return list(session.scalars(insert(Job).returning(Job.id, sort_by_parameter_order=True), rows)) if rows else []
 
 
 def add_needs(session: Session, job_id: int, needs: Iterable[int]) -> None:

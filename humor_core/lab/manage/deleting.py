@@ -155,7 +155,9 @@ def _names(session: Session, experiment_ids: Sequence[int]) -> dict[int, str]:
 
 
 def _users_of_splits(session: Session, splits: Sequence[Split]) -> list[int]:
-    users = select(Experiment.id).where(Experiment.split_ids.overlap([split.id for split in splits]))
+    ids = [split.id for split in splits]
+    masked_on = (Experiment.plan.contains({"systems": [{"masked_training": {"split_ids": [key]}}]}) for key in ids)
+    users = select(Experiment.id).where(or_(Experiment.split_ids.overlap(ids), *masked_on))
     return _with_users(session, session.scalars(users).all())
 
 

@@ -70,8 +70,9 @@ def _with_members(session: Session, experiment_id: int) -> list[Experiment]:
 def _chosen_rows(used: Sequence[Experiment]) -> dict[str, ColumnElement[bool]]:
     """For each table, the condition on its rows to export. Of a dataset, only what the experiments read goes."""
     ids = [experiment.id for experiment in used]
+    plans = [experiments.plan_of(experiment) for experiment in used]
     split_ids = [split for experiment in used for split in experiment.split_ids]
-    plans = map(experiments.plan_of, used)
+    split_ids += [split for plan in plans for split in plan.masked_split_ids]
     features = [feature for plan in plans for feature in plan.inputs]
     imported = [feature.variant for feature in features if feature.variant and feature.version is None]
     vectors = [str(feature.use.options.get("vectors")).removeprefix("sha256:") for feature in features]

@@ -26,7 +26,7 @@ from humor_core.lab.store.uploads import Upload
 from humor_core.lab.studies import examples, files, names
 from humor_core.lab.studies.examples import Places
 from humor_core.lab.studies.files import Study, TableRow
-from humor_core.specs import catalog
+from humor_core.specs import catalog, stacking
 
 NOTE = "This experiment was imported from a study. Its results were computed in another lab, and not checked here."
 
@@ -118,7 +118,7 @@ def _bring(session: Session, study: Study, name: str | None, progress: Progress)
         examples.copy(session, table.name, _results(study, table.name, new_ids, stranded, places, progress))
     for row in new:
         experiment = experiments.get(session, places.ids["experiment_id"][row["id"]])
-        _settle_features(session, experiment, places)
+        _settle_inputs(session, experiment, places)
         _end(session, experiment, study.manifest.runs[row["id"]])
         session.flush()
         upgrading.bring_up_to_date(session, experiment)
@@ -152,6 +152,8 @@ def _bring_experiment(session: Session, study: Study, row: TableRow, places: Pla
     )
     ids = places.ids["experiment_id"]
     row = names.experiment_from_study(row, places.dataset_ids, places.linked)
+    for entry in (*row["spec"]["systems"], *(system["entry"] for system in row["plan"]["systems"])):
+        stacking.state_earlier_fit(entry)
     moved = places.moved(row) | {
         "spec": _with_members(row["spec"], ids),
         "plan": _with_members(row["plan"], ids),
@@ -197,8 +199,8 @@ def _fit_of(score: TableRow) -> Fit:
     return score["experiment_id"], score["system"], score["seed"], score["fold"]
 
 
-def _settle_features(session: Session, experiment: Experiment, places: Places) -> None:
-    """Point the plan's features at this lab's variants.
+def _settle_inputs(session: Session, experiment: Experiment, places: Places) -> None:
+    """Point the plan's features at this lab's variants, and its masked-word trainings at this lab's splits.
 
     Computed values are not taken from a file, since every later experiment on those texts would trust them.
     """
@@ -211,6 +213,8 @@ def _settle_features(session: Session, experiment: Experiment, places: Places) -
             feature.variant = variants.ensure(session, feature.use)[known.name]
         else:
             feature.variant = None
+    for training in (system.masked_training for system in plan.systems if system.masked_training):
+        training.split_ids = [places.ids["split_id"][split_id] for split_id in training.split_ids]
     experiment.plan = plan.as_json()
 
 

@@ -11,14 +11,15 @@ import torch
 from humor_core.base import hub, loaded
 from humor_core.base.devices import choose_device
 from humor_core.base.errors import HumorError
-from humor_core.base.pretrained import load_tokenizer, token_limit
+from humor_core.base.pretrained import load_tokenizer
 from humor_core.base.texts import Text
-from humor_core.base.words import MAX_WORDS, words_of
+from humor_core.base.words import MAX_WORDS
 from humor_core.evaluation.metrics import Metric
 from humor_core.evaluation.predictions import Predictions
 from humor_core.evaluation.targets import Target
 from humor_core.methods.base import Model, Rows
-from humor_core.methods.bert import word_layer
+from humor_core.methods.bert import tokenizing, word_layer
+from humor_core.methods.bert.loop import Schedule
 from humor_core.methods.bert.network import (
     HEADS,
     Head,
@@ -30,7 +31,7 @@ from humor_core.methods.bert.network import (
     with_heads,
     with_saved_heads,
 )
-from humor_core.methods.bert.training import Schedule, Trainer
+from humor_core.methods.bert.training import Trainer
 from humor_core.specs import methods
 
 LOSS_POINTS = 100
@@ -44,8 +45,8 @@ PREDICT_ROWS = 1000
 class Bert(Model[methods.Bert]):
     model: Any
     tokenizer: Any
-    too_long: Sequence[int] = ()
-    """The rows of the last `predict` in which some word lies past the length limit."""
+    unanswered: Mapping[int, str] = {}
+    """Why the last `predict` left rows without a prediction, by their positions."""
 
     @property
     def targets(self) -> list[Target]:
@@ -63,18 +64,11 @@ class Bert(Model[methods.Bert]):
         loaded.drop_models()  # a training's peak is not known beforehand, and a halved batch draws other dropout
         torch.manual_seed(run.seed)
         try:
-            self.model = with_heads(folder, self.heads, options.model).to(choose_device(run.device))
+            self.model = with_heads(run.encoder or folder, self.heads, options.model).to(choose_device(run.device))
         except ValueError as error:
             raise HumorError(f"{options.model!r} is not an encoder that transformers can fine-tune.") from error
-        self.tokenizer = load_tokenizer(folder, options.model)
-        if self.tokenizer.pad_token_id is None:
-            raise HumorError(f"{options.model!r} has no padding token. Choose an encoder such as BERT.")
-        self.tokenizer.model_max_length = token_limit(self.model, self.tokenizer, options.max_length)
+        self.tokenizer = tokenizing.tokenizer_for(self.model, folder, options)
 
-        if options.scores_words and not self.tokenizer.is_fast:
-            raise HumorError(
-                f"The tokenizer of {options.model!r} cannot place a word. Choose one with a tokenizer.json."
-            )
         golds = [(target, self._learnable(target, train)) for target in self.targets]
         # Numbers are standardised, so that one learning rate suits ratings of 1 to 5 and of 0 to 100.
         scaled = [(not head.classes, gold) for head, (_, gold) in zip(self.heads, golds, strict=True)]
@@ -134,11 +128,18 @@ class Bert(Model[methods.Bert]):
         by_target = dict(
             zip((target.name for target in self.targets), self._by_target(np.concatenate(parts)), strict=True)
         )
-        self.too_long = np.flatnonzero(_are_cut(self._tokens(rows.texts))).tolist() if self.options.scores_words else ()
-        return {target.name: target.of_outputs(by_target[target.name]) for target in self.run.targets}
+        predictions = {target.name: target.of_outputs(by_target[target.name]) for target in self.run.targets}
+        if self.options.scores_words:
+            too_long = np.flatnonzero(_are_cut(self._tokens(rows.texts))).tolist()
+            self.unanswered = dict.fromkeys(too_long, "it is longer than max_length")
+        if self.options.mark_span:
+            marked = np.array([text.span is not None for text in rows.texts])
+            self.unanswered = dict.fromkeys(np.flatnonzero(~marked).tolist(), "it has no marked words")
+            return {name: prediction.take(marked).placed_at(marked) for name, prediction in predictions.items()}
+        return predictions
 
     def unanswered_reasons(self) -> Mapping[int, str]:
-        return dict.fromkeys(self.too_long, "it is longer than max_length")
+        return self.unanswered
 
     def _by_target(self, values: np.ndarray) -> list[np.ndarray]:
         """Split (examples, columns) into each target's columns."""
@@ -154,29 +155,12 @@ class Bert(Model[methods.Bert]):
         return values
 
     def _tokens(self, texts: Sequence[Text]) -> list[Tokens]:
-        """Tokenize the texts. A pair goes in as two segments, unless the system scores words."""
-        if self.options.scores_words:
-            return self._tokens_with_words(texts)
-        mark = " ¶ " if self.options.line_breaks else "\n"
-        inputs = [[part.replace("\n", mark) for part in (text.pair if text.setup else [text.text])] for text in texts]
-        encoded = self.tokenizer(
-            [tuple(parts) if len(parts) == 2 else parts[0] for parts in inputs],
-            truncation=True,
-            split_special_tokens=True,
+        options = self.options
+        if options.scores_words:
+            return tokenizing.with_words(self.tokenizer, texts, line_breaks=options.line_breaks)
+        return tokenizing.as_segments(
+            self.tokenizer, texts, line_breaks=options.line_breaks, mark_span=options.mark_span
         )
-        segments = encoded.get("token_type_ids") or [None] * len(texts)
-        return [Tokens(*example) for example in zip(encoded["input_ids"], segments, strict=True)]
-
-    def _tokens_with_words(self, texts: Sequence[Text]) -> list[Tokens]:
-        wholes = [text.text.replace("\n", "¶") if self.options.line_breaks else text.text for text in texts]
-        encoded = self.tokenizer(wholes, truncation=True, split_special_tokens=True, return_offsets_mapping=True)
-        segments = encoded.get("token_type_ids") or [None] * len(texts)
-        return [
-            Tokens(ids, its_segments, word_layer.first_tokens(offsets, words_of(text)))
-            for text, ids, its_segments, offsets in zip(
-                texts, encoded["input_ids"], segments, encoded["offset_mapping"], strict=True
-            )
-        ]
 
     def save(self, folder: Path) -> None:
         word_layer.save_apart(self.model, folder)

@@ -136,7 +136,7 @@ def with_heads(folder: Path, heads: Sequence[Head], name: str | None = None) -> 
         AutoModelForSequenceClassification,
         folder,
         name or str(folder),
-        _is_above_encoder,
+        is_above_encoder,
         id2label=dict(enumerate(outputs)),
         label2id={output: index for index, output in enumerate(outputs)},
         # Stops a pipeline from applying a softmax across the outputs of unrelated heads.
@@ -160,7 +160,8 @@ def with_saved_heads(folder: Path, name: str) -> Any:
     return _prepared(model)
 
 
-def _is_above_encoder(model: Any, weight: str) -> bool:
+def is_above_encoder(model: Any, weight: str) -> bool:
+    """Whether a weight is part of the pooler or of a head."""
     return not weight.startswith(f"{model.base_model_prefix}.") or is_pooler(model, weight)
 
 

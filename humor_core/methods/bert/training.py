@@ -1,20 +1,15 @@
-"""The fine-tuning loop."""
+"""Fine-tuning an encoder with its heads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from humor_core.base.errors import HumorError
-from humor_core.base.loaded import batch_size_after
 from humor_core.features.lm.packed_bert import BERT_FAMILY
-from humor_core.methods.bert.graphs import GraphedBackward
 from humor_core.methods.bert.layers import SeenWords
+from humor_core.methods.bert.loop import Schedule, TrainingLoop
 from humor_core.methods.bert.network import (
     Batch,
     Head,
@@ -26,42 +21,11 @@ from humor_core.methods.bert.network import (
     weighted_loss,
 )
 
-POOL_BATCHES = 32
-"""Examples are sorted by length within random pools of this many batches, so batches still vary."""
-MAX_GRADIENT_NORM = 1.0
 
-
-@dataclass(frozen=True)
-class Schedule:
-    """The options of a `bert` system that training reads."""
-
-    epochs: int = 3
-    learning_rate: float = 2e-5
-    batch_size: int = 16
-    weight_decay: float = 0.01
-    warmup: float = 0.1
-    regression_weight: float = 0.5
-    freeze_embeddings: bool = False
-    precision: str = "auto"
-    cuda_graphs: bool = False
-
-
-def epoch_batches(lengths: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
-    """Deal every row once into batches of similar length. The same arguments give the same batches."""
-    random = np.random.default_rng([seed, epoch])
-    order = random.permutation(len(lengths))
-    order = order[np.lexsort((lengths[order], np.arange(len(order)) // (batch_size * POOL_BATCHES)))]
-    batches = np.split(order, range(batch_size, len(order), batch_size))
-    return [batches[index] for index in random.permutation(len(batches))]
-
-
-class Trainer:
-    """AdamW with linear warm-up and decay. `targets` is (examples, columns), NaN where a value is missing.
+class Trainer(TrainingLoop):
+    """Teaches the heads `targets`, which is (examples, columns) and NaN where a value is missing.
 
     `emphasis` weighs each of those values in the loss.
-
-    The batches and the learning rate follow from the seed and `step`, so a checkpoint needs no more of
-    the schedule or the data position than that number.
     """
 
     def __init__(
@@ -74,122 +38,32 @@ class Trainer:
         seed: int = 0,
         emphasis: np.ndarray | None = None,
     ) -> None:
-        self.model, self.heads, self.examples, self.targets = model.train(), heads, examples, targets
-        self.schedule, self.seed = schedule, seed
+        self.heads, self.targets = heads, targets
         self.emphasis = np.ones(targets.shape) if emphasis is None else emphasis
-        self.step = 0
-        self.epoch_steps = -(-len(examples) // schedule.batch_size)
-        self.total_steps = self.epoch_steps * schedule.epochs
-        self.micro_batch = schedule.batch_size
-        self.on_gpu = model.device.type == "cuda"
         words = model.get_input_embeddings().requires_grad_(not schedule.freeze_embeddings)
         if not schedule.freeze_embeddings and model.config.model_type in BERT_FAMILY:
             model.set_input_embeddings(SeenWords(words, (token for example in examples for token in example.ids)))
-        self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-        groups = [
-            {"params": [w for w in self.weights.values() if w.ndim > 1], "weight_decay": schedule.weight_decay},
-            {"params": [w for w in self.weights.values() if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimizer = torch.optim.AdamW(groups, lr=schedule.learning_rate, fused=True)
-        graphed = schedule.cuda_graphs and self.on_gpu
-        self.graphs = GraphedBackward(self._backward, list(self.weights.values())) if graphed else None
+        super().__init__(model, examples, schedule, seed)
 
     def steps(self) -> Iterator[float]:
-        """Train from `step` to the end, and yield each batch's loss after its update."""
-        lengths = np.array([len(example.ids) for example in self.examples])
-        while self.step < self.total_steps:
-            epoch, position = divmod(self.step, self.epoch_steps)
-            for rows in epoch_batches(lengths, self.schedule.batch_size, self.seed, epoch)[position:]:
-                yield self._update(rows)
+        yield from super().steps()
         if isinstance(words := self.model.get_input_embeddings(), SeenWords):
             self.model.set_input_embeddings(words.merged())
 
-    def _update(self, rows: np.ndarray) -> float:
-        loss = self._gradients(rows)
-        warmup_steps = int(self.schedule.warmup * self.total_steps)
-        rising = (self.step + 1) / (warmup_steps + 1)
-        falling = (self.total_steps - self.step) / (self.total_steps - warmup_steps)
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.schedule.learning_rate * min(rising, falling)
-        self._clip()
-        self.optimizer.step()
-        self.step += 1
-        if not np.isfinite(value := loss.item()):
-            raise HumorError(
-                f"The loss became {value} at step {self.step}. Lower learning_rate "
-                f"(it is {self.schedule.learning_rate:g}), or set precision to float32."
-            )
-        return value
-
-    def _clip(self) -> None:
-        if self.model.device.type != "cpu":
-            torch.nn.utils.clip_grad_norm_(self.weights.values(), MAX_GRADIENT_NORM)
-            return
-        norm = torch.nn.utils.get_total_norm([w.grad for w in self.weights.values() if w.grad is not None])
-        # The fused step divides each gradient by this as it reads it, which spares a pass through memory.
-        self.optimizer.grad_scale = (norm / MAX_GRADIENT_NORM).clamp(min=1)  # type: ignore[attr-defined]
-
-    def _gradients(self, rows: np.ndarray) -> Tensor:
-        """Compute a batch's gradients and return its loss, in smaller parts if memory runs out.
-
-        Each head's loss is a mean over the whole batch's known values, however the batch is cut up.
-        """
+    def _batch(self, rows: np.ndarray, part: slice) -> Batch:
+        """Each head's loss is a mean over the whole batch's known values."""
         known = ~np.isnan(self.targets[rows])
         classifies = any(head.classes for head in self.heads)
         beside = self.schedule.regression_weight if classifies else 1
         shares = [share if head.classes else beside for head in self.heads for share in head.shares]
         weights = known / np.maximum(known.sum(axis=0), 1) * shares * self.emphasis[rows]
-        both = torch.tensor(np.stack([np.nan_to_num(self.targets[rows]), weights]), dtype=torch.float32)
+        both = torch.tensor(np.stack([np.nan_to_num(self.targets[rows]), weights])[:, part], dtype=torch.float32)
         both = both.to(self.model.device)
-        while True:
-            # A graph writes to the gradients' addresses, so those must not be freed.
-            self.optimizer.zero_grad(set_to_none=self.graphs is None)
-            try:
-                losses = []
-                for start in range(0, len(rows), self.micro_batch):
-                    part = slice(start, start + self.micro_batch)
-                    batch = collate(self.model, [self.examples[row] for row in rows[part]], 8 if self.on_gpu else 1)
-                    batch |= {"targets": both[0, part], "weights": both[1, part]}
-                    losses.append((self.graphs or self._backward)(batch))
-                return torch.stack(losses).sum()
-            except Exception as error:
-                advice = (
-                    "The device runs out of memory on a single example. Lower max_length, set "
-                    "freeze_embeddings, or choose a smaller model."
-                )
-                self.micro_batch = batch_size_after(
-                    error, self.micro_batch, can_shrink=self.micro_batch > 1, otherwise=advice
-                )
+        batch = collate(self.model, [self.examples[row] for row in rows[part]], 8 if self.on_gpu else 1)
+        return batch | {"targets": both[0], "weights": both[1]}
 
-    def _backward(self, batch: Batch) -> Tensor:
+    def _loss(self, batch: Batch) -> Tensor:
         inputs = {name: value for name, value in batch.items() if name not in ("targets", "weights")}
         with mixed_precision(self.model, self.schedule.precision):
             outputs = logits(self.model, inputs)
-        loss = weighted_loss(by_head(outputs, self.heads), batch["targets"], batch["weights"], self.heads)
-        loss.backward()
-        return loss.detach()
-
-    def save(self, path: Path) -> None:
-        """Write all that `restore` needs to carry on as if nothing had happened."""
-        tensors = {"position": torch.tensor([self.step, self.micro_batch]), "random.cpu": torch.get_rng_state()}
-        if (device := self.model.device).type != "cpu":
-            tensors[f"random.{device.type}"] = torch.get_device_module(device).get_rng_state(device)
-        for name, weight in self.weights.items():
-            tensors[f"weight.{name}"] = weight.detach()
-            tensors |= {f"{key}.{name}": value for key, value in self.optimizer.state[weight].items()}
-        save_file(tensors, path)
-
-    def restore(self, path: Path) -> None:
-        """Carry on from a checkpoint that `save` wrote."""
-        tensors = load_file(path)
-        self.step, self.micro_batch = tensors["position"].tolist()
-        for name, weight in self.weights.items():
-            weight.data.copy_(tensors[f"weight.{name}"])
-            if f"step.{name}" in tensors:
-                self.optimizer.state[weight] = {
-                    key: tensors[f"{key}.{name}"].to(weight.device, copy=True)
-                    for key in ("step", "exp_avg", "exp_avg_sq")
-                }
-        torch.set_rng_state(tensors["random.cpu"].clone())
-        if (device := self.model.device).type != "cpu" and f"random.{device.type}" in tensors:
-            torch.get_device_module(device).set_rng_state(tensors[f"random.{device.type}"].clone(), device)
+        return weighted_loss(by_head(outputs, self.heads), batch["targets"], batch["weights"], self.heads)

@@ -80,6 +80,11 @@ def test_the_tick_makes_its_datasets_once_and_stays_a_tick_in_a_clone(lab, datas
     assert len(lab.sql("select distinct dataset from lab.datasets where dataset like %s", f"{dataset}-%")) == len(RULES)
     form = lab.request("GET", f"/experiments/new?clone={result['experiment']}").text
     assert ("alter = true" in form, "test_on =" in form) == (True, False)
+    spec["evaluation"]["test_on"] = [f"{dataset}-plain"]
+    lab.api("POST", f"/experiments/{(listing := lab.submit(spec))}/cancel")
+    form = lab.request("GET", f"/experiments/new?clone={listing}").text
+    (test_on,) = (line for line in form.splitlines() if line.startswith("test_on ="))
+    assert [rule for rule in RULES if f"{dataset}-{rule}" in test_on] == ["plain"]
 
 
 @pytest.mark.parametrize(

@@ -157,8 +157,11 @@ def test_the_result_shows_what_each_fold_chose(lab, on_folds, on_split):
     assert on_split["by_name"][ODD]["choices"][0]["compared_on"] == "dev"
 
 
-def test_a_stack_cannot_reuse_the_rows_on_which_its_member_was_searched(lab, dataset):
-    systems = [linear("a", search={"C": [1, 2]}), {"name": "stack", "method": "stack", "members": ["a"]}]
+def test_a_stack_on_the_development_rows_cannot_reuse_those_on_which_its_member_was_searched(lab, dataset):
+    systems = [
+        linear("a", search={"C": [1, 2]}),
+        {"name": "stack", "method": "stack", "members": ["a"], "fit_on": "dev"},
+    ]
     spec = samples.spec(dataset, *systems, **samples.SPLITS, dev_fraction=0.2)
     assert "fit on the development examples" in lab.request("POST", "/api/v1/experiments", json=spec).text
 

@@ -61,7 +61,7 @@ def test_development_rows_leak_only_into_a_system_that_is_fit_on_them(lab):
     rows = samples.rows(60, seed=13)
     held_out = [row | {"split": split, "id": split + row["id"]} for split in ("dev", "test") for row in rows[40:]]
     name = lab.upload([row | {"split": "train"} for row in rows[:40]] + held_out)
-    stack = {"name": "stack", "method": "stack", "members": ["tfidf"]}
+    stack = {"name": "stack", "method": "stack", "members": ["tfidf"], "fit_on": "dev"}
     assert run(lab, name, dev="dev", **samples.SPLITS)["leaks"]["same_text"] == 0
     assert run(lab, name, samples.TFIDF, stack, dev="dev", **samples.SPLITS)["leaks"]["same_text"] == 20
 

@@ -51,10 +51,15 @@ def test_each_method_is_added_with_valid_defaults_or_says_what_it_needs(form):
     }
 
 
-def test_a_stack_gets_its_members_and_development_rows(site):
-    form = Form.open(site, dataset=FEW.name).add("stack")
+def test_a_method_that_is_fit_on_development_rows_gets_some(site):
+    form = Form.open(site, dataset=FEW.name).add("best_member")
     assert "in place of folds" in form.text
     assert form.spec["evaluation"] == {"train": "train", "test_fraction": 0.2, "dev_fraction": 0.2}
+
+
+def test_a_stack_gets_its_members_and_keeps_the_folds(site):
+    form = Form.open(site, dataset=FEW.name).add("stack")
+    assert (form.errors, "train" in form.spec.get("evaluation", {})) == ({}, False)
     form = form.add("svm")
     assert form.choices("systems.2.members") == ["TF-IDF", "svm"]
     assert form.change({"systems.2.members": ["svm", "TF-IDF"]}).spec["systems"][2]["members"] == ["svm", "TF-IDF"]

@@ -11,7 +11,7 @@ from tests.labs import ROOT
 from tests.samples import TFIDF, spec
 from webapp.spec_form import labels
 
-STACK = {"name": "stack", "method": "stack", "members": ["tfidf"]}
+STACK = {"name": "stack", "method": "stack", "members": ["tfidf"], "fit_on": "dev"}
 
 
 @pytest.mark.parametrize(

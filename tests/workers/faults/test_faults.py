@@ -148,3 +148,19 @@ def test_the_heartbeat_survives_an_svm_fit_that_outlasts_the_lease(lab):
     if result["by_name"]["svm"]["seconds"] < 6:
         pytest.skip("this machine fits it within two leases")
     assert [job.attempt for job in lab.jobs(result["experiment"]) if job.kind == "fit"] == [1]
+
+
+def test_masked_word_training_that_is_killed_resumes_to_the_same_weights(lab, undisturbed):
+    def job(experiment):
+        return lab.private("select * from jobs where experiment_id = %s and kind = 'masked_training'", experiment)[0]
+
+    def encoder(experiment):
+        return (lab.home / "storage" / job(experiment).result["folder"] / "model.safetensors").read_bytes()
+
+    raw = spec("data", bert(epochs=1, masked_epochs=5), **SPLITS, controls=False)
+    whole, killed = lab.run(raw)["experiment"], lab.submit(raw)
+    until(lambda: job(killed).checkpoint)
+    FAULTS["gpu pool"](lab)
+    assert lab.wait(killed, 400) == "done"
+    assert job(killed).result["resumed_from_step"] > 0
+    assert (encoder(killed), lab.outcome(killed)) == (encoder(whole), lab.outcome(whole))

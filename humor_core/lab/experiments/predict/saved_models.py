@@ -17,11 +17,11 @@ from humor_core.base.records import digest
 from humor_core.base.texts import Text
 from humor_core.corpus import pairing
 from humor_core.corpus.rows import Example
-from humor_core.evaluation.plan import ALL_DATA, Plan, PlannedSystem
+from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan, PlannedSystem
 from humor_core.evaluation.predictions import Predictions
 from humor_core.lab import experiments
 from humor_core.lab.experiments import given_predictions
-from humor_core.lab.experiments.run import fitting, prompt_answers
+from humor_core.lab.experiments.run import fitting, inner_fitting, prompt_answers
 from humor_core.lab.features import computing, imported, word_values
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -29,6 +29,7 @@ from humor_core.lab.store import storage
 from humor_core.lab.store.tables import Experiment, Fit
 from humor_core.methods.base import Model, Rows, Run
 from humor_core.methods.searching import build
+from humor_core.methods.stacking import mean_of_models
 from humor_core.specs import catalog
 
 _models: RecentModel[dict[str, Model[Any]]] = RecentModel()
@@ -46,6 +47,8 @@ class Trained:
     members: list["Trained"]
     model_path: str | None
     """Where the storage has its model. None while a cross-validated system has had no refit."""
+    fold_model_paths: Sequence[str] = ()
+    """As a stack's member, its models of the inner folds, which are averaged with that one."""
 
     @property
     def all(self) -> list["Trained"]:
@@ -98,6 +101,8 @@ class Trained:
         if not any(prediction.given.any() for prediction in predictions.values()):
             why = next(iter(model.unanswered_reasons().values()), "it has no prediction for any")
             raise HumorError(f"{self.system.name!r} cannot predict these texts: {why}.")
+        if of_folds := [self._model(path, attempt).predict(rows) for path in self.fold_model_paths]:
+            predictions = mean_of_models(self.plan.targets_of(self.system), [predictions, *of_folds])
         return {target: prediction.placed_at(known) for target, prediction in predictions.items()}
 
     def _inputs(self, texts: Sequence[Text], attempt: Attempt, examples: Sequence[Example]) -> np.ndarray:
@@ -182,6 +187,9 @@ def find(session: Session, experiment_id: int, name: str | None, seed: int | Non
     if not all(fits[fold] for fold in plan.evaluation.test_folds):
         raise HumorError(f"{system.name!r} of experiment {experiment_id} has not finished. Wait for it, or retry it.")
     members = [find(session, member.experiment or experiment_id, member.system, seed) for member in system.members]
+    for member in members if system.member_folds and plan.fold_for_use != ALL_DATA else ():
+        inner = inner_fitting.of_member(plan, FitKey(member.system.name, seed, plan.fold_for_use), system.member_folds)
+        member.fold_model_paths = [outcome.folder for outcome in inner_fitting.outcomes(session, experiment_id, inner)]
     fit = fits[plan.fold_for_use]
     return Trained(experiment, plan, system, seed, members, fit.model_path if fit else None)
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack
 from functools import partial
 from itertools import product
 
@@ -12,15 +11,13 @@ from sqlalchemy.orm import Session
 
 from humor_core.base.records import omitted
 from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan
-from humor_core.lab.experiments.run import fit_details, prompt_answers
+from humor_core.lab.experiments.run import fit_details, inner_fitting, learning
 from humor_core.lab.experiments.run.fold import Fold
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
 from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Work
 from humor_core.lab.store import db, storage
 from humor_core.lab.store.tables import CurvePoint, Fit, Job
-from humor_core.methods.base import Run
-from humor_core.methods.searching import build
 
 
 class Fitting(Payload):
@@ -60,16 +57,9 @@ def ensure_refit(session: Session, experiment_id: int, plan: Plan, system: str, 
 
 def _job(experiment_id: int, plan: Plan, key: FitKey) -> queue.NewJob:
     system = plan.system(key.system)
-    title = system.name
-    if len(plan.seeds) > 1:
-        title += f", seed {key.seed}"
-    if key.fold == ALL_DATA:
-        title += ", on all its data"
-    elif plan.evaluation.folds:
-        title += f", fold {key.fold}"
     return queue.NewJob(
         key=f"fit:{experiment_id}:{key.seed}:{key.fold}:{system.name}",
-        title=title,
+        title=plan.title_of(key),
         payload=Fitting(**key._asdict(), epochs=system.passes),
         queue=system.queue,
     )
@@ -86,29 +76,17 @@ def run(attempt: Attempt, fitting: Fitting) -> None:
     experiment_id, key = attempt.experiment_id, fitting.key
     with db.transaction() as session:
         fold = Fold.load(session, experiment_id, key)
-    fold.check()
+        inner_seconds = 0.0
+        # On all the data, the members' predictions under the experiment's folds are out-of-fold already.
+        if fold.system.member_folds and key.fold != ALL_DATA:
+            fold, inner_seconds = inner_fitting.with_out_of_fold_outputs(session, experiment_id, fold)
     started = time.monotonic()
-    with ExitStack() as stack:
-        context = Run(
-            targets=fold.plan.targets_of(fold.system),
-            seed=key.seed,
-            fold=max(key.fold, 0),
-            device=attempt.device,
-            progress=attempt.progress,
-            log=partial(_log, attempt, key),
-            checkpoint=attempt.checkpoint,
-            resume_from=attempt.last_checkpoint(stack),
-            evaluation=fold.plan.evaluation,
-            answers=prompt_answers.StoredAnswers(),
-            server=prompt_answers.server(),
-        )
-        model = build(fold.options, context)
-        model.fit(fold.to_learn(fold.training), fold.to_learn(fold.usable_dev) if fold.sees_dev else None)
+    model = learning.fitted_model(attempt, fold, partial(_log, attempt, key))
     predictions = fold.predict(model) if fold.held_out.any() else {}
     fit = Fit(
         experiment_id=experiment_id,
         **key._asdict(),
-        seconds=attempt.job.earlier_seconds + time.monotonic() - started,
+        seconds=inner_seconds + attempt.job.earlier_seconds + time.monotonic() - started,
         device=attempt.device_name,
         description=model.describe(),
         training_rows=int(fold.training.sum()),

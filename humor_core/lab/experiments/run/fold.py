@@ -54,6 +54,8 @@ class Fold:
     """By target, the predictions that were made elsewhere."""
     word_inputs: word_values.Matrices = field(default_factory=list)
     """Empty unless the system reads features of each word."""
+    inner_fold: np.ndarray | None = None
+    """In a fit for a stack, the training rows that are left out to be predicted."""
 
     @classmethod
     def load(cls, session: Session, experiment_id: int, key: FitKey) -> "Fold":
@@ -101,11 +103,20 @@ class Fold:
             return self.frame.dataset_ids == self.plan.dataset_id
         chosen = ~self.held_out & (self.frame.dataset_ids == self.plan.dataset_id)
         if fraction := self.options.train_fraction:
-            first, gold = self.targets[0], self._gold(self.targets[0])[chosen]
-            strata = first.known(gold) if (classes := first.strata(gold)) is None else classes
-            groups = self.frame.groups[chosen] if self.plan.evaluation.grouped else np.arange(len(gold))
-            chosen[np.flatnonzero(chosen)] = subsampling.share_of(groups, strata, fraction, self.seed)
-        return chosen
+            strata = _strata(self.targets[0], self._gold(self.targets[0])[chosen])
+            chosen[np.flatnonzero(chosen)] = subsampling.share_of(self._groups(chosen), strata, fraction, self.seed)
+        return chosen if self.inner_fold is None else chosen & ~self.inner_fold
+
+    def inner_parts(self, count: int) -> np.ndarray:
+        """Each training row's inner fold, of so many, and -1 for the other rows. All systems have the same."""
+        chosen, first = ~self.held_out & (self.frame.dataset_ids == self.plan.dataset_id), self.plan.targets[0]
+        parts = np.full(len(chosen), -1)
+        strata = _strata(first, self.frame.gold(first)[chosen])
+        parts[chosen] = folds.deal(self._groups(chosen), strata, [1] * count, self.seed)
+        return parts
+
+    def _groups(self, chosen: np.ndarray) -> np.ndarray:
+        return self.frame.groups[chosen] if self.plan.evaluation.grouped else np.arange(chosen.sum())
 
     @property
     def dev(self) -> np.ndarray:
@@ -142,6 +153,8 @@ class Fold:
         for target in self.targets:
             if self.options.trains and target.why_unlearnable(self._gold(target)[self.training]):
                 few = "Raise train_fraction." if self.options.train_fraction else "Those with no value are left out."
+                if self.inner_fold is not None:
+                    few = f"A stack trains {self.system.name!r} on folds of them. Use more data, or fit it on dev."
                 raise HumorError(f"Too few training examples are left to learn {target.name}. {few}")
             if (
                 self.sees_dev
@@ -223,6 +236,11 @@ class Fold:
         columns = ", ".join(["experiment_id", "system", "seed", "fold", "control", *FitScore._fields])
         run = experiment_id, self.system.name, self.seed, self.number, self.system.control
         db.copy(session, f"scores ({columns})", ((*run, *score) for score in scores))
+
+
+def _strata(target: Target, gold: np.ndarray) -> np.ndarray:
+    """Each example's class, or for a number whether it has one."""
+    return target.known(gold) if (classes := target.strata(gold)) is None else classes
 
 
 def name_of(session: Session, feature: PlannedFeature) -> str:

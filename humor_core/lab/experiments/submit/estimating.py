@@ -18,7 +18,7 @@ from humor_core.lab.features import variants
 from humor_core.lab.features.computing import SHARD_ROWS
 from humor_core.lab.jobs import workers
 from humor_core.lab.store import db
-from humor_core.specs import catalog, searching
+from humor_core.specs import catalog, searching, stacking
 from humor_core.specs.options import FeatureUse
 from humor_core.specs.systems import System
 
@@ -69,15 +69,21 @@ def estimate(session: Session, spec: specs.Spec, offer: Offer, controls: list[ca
     """Estimate a spec's jobs and time. `controls` are those that submission will add."""
     systems = [*spec.systems, *(method.options(name=method.name, method=method.name) for method in controls)]
     runs = len(spec.seeds) * len(spec.evaluation.test_folds)
-    total = Estimate(fits=runs * len(systems))
+    total = Estimate(fits=specs.job_count(spec) + runs * len(controls))
     if not offer.examples:
         return total
     sizes = {name: offer.splits.get(name, 0) for name in spec.evaluation.named_splits or offer.splits}
     clock = _Clock(_timings(session), workers.has_gpu(session))
     rows = _training_rows(spec.evaluation, sum(sizes.values()))
+    inner_folds = stacking.folded_members(spec.systems)
     for system in systems:
         work, queue = _work_of(system), catalog.method(system.method).queue_for(system)
         clock.add("fit", work, queue, rows * _effort(system), times=runs)
+        for folds in (folds for name, folds in inner_folds if name == system.name):
+            clock.add("fit", work, queue, rows * _effort(system) * (1 - 1 / folds), times=runs * folds)
+    for settings, system in {system.masked_settings: system for system in spec.systems}.items():
+        if settings:  # a named dataset is taken to be of the size of the training rows
+            clock.add("fit", _work_of(system), "gpu", rows * settings.epochs)
     for use in _to_compute(session, spec, offer.name, list(sizes)):
         feature = catalog.siblings(use.name)[0]
         total.feature_jobs += sum(math.ceil(size / SHARD_ROWS) for size in sizes.values())

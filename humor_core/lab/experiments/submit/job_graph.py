@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from humor_core.base.errors import SpecError
 from humor_core.evaluation.plan import FitKey, Plan, PlannedFeature, PlannedSystem
 from humor_core.lab import experiments
-from humor_core.lab.experiments.run import fitting
+from humor_core.lab.experiments.run import fitting, inner_fitting, masked_training
 from humor_core.lab.experiments.run.preparing import PREPARE
 from humor_core.lab.experiments.run.reporting import REPORT
 from humor_core.lab.features import computing
@@ -31,26 +31,36 @@ def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[
     shared = set().union(*feature_jobs.values())
     prepare = _experiment_job(session, experiment, PREPARE, "Choose the examples", shared)
     _check_size(plan, feature_jobs)
+    masked = masked_training.add_all(session, experiment.id, plan)
     fits = fitting.add_all(session, experiment.id, plan)
+    inner_fits = inner_fitting.add_all(session, experiment.id, plan)
     of_claims = _jobs_of_claims(session, experiment, plan)
     report = _experiment_job(session, experiment, REPORT, "Compare the systems", [prepare, *of_claims])
     members = {system.name: set(system.members_here) for system in plan.systems}
+    stacks = {system.name for system in plan.systems if system.member_folds}
 
     def dependencies() -> Iterator[tuple[int, int]]:
         for key, job in fits.items():
             of_members = (fits[key._replace(system=member)] for member in members[key.system])
             yield from ((job, needed) for needed in (prepare, *feature_jobs[key.system], *of_members))
             yield report, job
+            if key.system in masked:
+                yield job, masked[key.system]
+        # An inner fit waits for its member's fit, so that it has all which that needs, and fails when that does.
+        for key in (key for key in fits if key.system in stacks):
+            for inner in inner_fitting.of_stack(plan, key):
+                yield inner_fits[inner.job_key(experiment.id)], fits[inner.key]
+                yield fits[key], inner_fits[inner.job_key(experiment.id)]
         # Side by side, a system's folds and seeds would pay for the same prompts, and fill the cpu queue with waiting.
         for system in plan.systems:
             if system.options().calls_server:
                 in_order = [job for key, job in fits.items() if key.system == system.name]
                 yield from ((later, earlier) for earlier, later in pairwise(in_order))
 
-    db.copy(session, "dependencies (job_id, needs_id)", dependencies())
-    linked = [*(shared | of_claims), prepare, *fits.values(), report]
+    db.copy(session, "dependencies (job_id, needs_id)", dict.fromkeys(dependencies()))
+    linked = [*(shared | of_claims), prepare, *set(masked.values()), *fits.values(), *inner_fits.values(), report]
     db.copy(session, "experiment_jobs (experiment_id, job_id)", ((experiment.id, job) for job in linked))
-    _fail(session, fits, causes)
+    _fail(session, experiment, plan, fits, causes)
 
 
 def revive(
@@ -75,11 +85,13 @@ def revive(
         queue.add_needs(session, report, of_claims)
     ended = select(Job.id).where(Job.id.in_([job.id for job in jobs]), Job.state.in_(("failed", "cancelled")))
     queue.requeue(session, [*session.scalars(ended), *reports])
-    _fail(session, fits, causes)
+    _fail(session, experiment, plan, fits, causes)
 
 
 def _check_size(plan: Plan, feature_jobs: Mapping[str, set[int]]) -> None:
-    waits = plan.runs * sum(len(feature_jobs[system.name]) + len(system.members) for system in plan.systems)
+    waits = plan.runs * sum(
+        len(feature_jobs[system.name]) + len(system.members) * (1 + system.member_folds) for system in plan.systems
+    )
     if waits > MAX_DEPENDENCIES:
         problem = f"their fits would wait for other jobs {waits:,} times, and the limit is {MAX_DEPENDENCIES:,}"
         raise SpecError({"systems": f"{problem}. Compute the features first, or use fewer seeds or folds"})
@@ -135,7 +147,11 @@ def _link(session: Session, experiment: Experiment, job_ids: Iterable[int]) -> N
     session.execute(insert(ExperimentJob).on_conflict_do_nothing(), links)
 
 
-def _fail(session: Session, fits: Mapping[FitKey, int], causes: Mapping[str, str]) -> None:
+def _fail(
+    session: Session, experiment: Experiment, plan: Plan, fits: Mapping[FitKey, int], causes: Mapping[str, str]
+) -> None:
     for name, cause in causes.items():
+        if masked := masked_training.job_of(session, experiment.id, plan.system(name)):
+            queue.fail_queued(session, [masked.id], cause)
         queue.fail_queued(session, [job for key, job in fits.items() if key.system == name], cause)
     queue.fail_dependants(session)

@@ -83,6 +83,7 @@ def planned(system: System, evaluation: specs.Evaluation) -> PlannedSystem:
         targets=system.targets,
         published=system.published,
         members=system.used_members,
+        member_folds=system.member_folds,
         features=[PlannedFeature(use=use) for use in system.used_features],
         outside=[PlannedFeature(use=use) for use in system.outside_predictions.values()],
         columns=system.used_columns,

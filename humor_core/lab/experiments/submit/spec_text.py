@@ -24,8 +24,10 @@ def of(session: Session, experiment: Experiment) -> Unvalidated:
     evaluation, test_on = raw.get("evaluation", {}), pinned["evaluation"].get("test_on", [])
     if evaluation.get("alter"):  # it stands for the altered datasets
         altered = set(map(datasets.names_by_id(session).get, experiments.plan_of(experiment).altered_dataset_ids))
-        test_on = [entry for entry in test_on if entry.partition(":")[0] not in altered]
-        evaluation.pop("test_on", None)
+        # The datasets that its author listed come first, and stay even if they are altered ones.
+        written = len({entry.partition(":")[0] for entry in evaluation.pop("test_on", ())})
+        added = altered.intersection(list(dict.fromkeys(entry.partition(":")[0] for entry in test_on))[written:])
+        test_on = [entry for entry in test_on if entry.partition(":")[0] not in added]
     if test_on:
         evaluation["test_on"] = test_on
     for claim, settled in zip(raw.get("claims", ()), pinned["claims"], strict=True):
@@ -34,15 +36,17 @@ def of(session: Session, experiment: Experiment) -> Unvalidated:
         if "vectors" in claim.get("options", ()):
             claim["options"]["vectors"] = settled["options"]["vectors"]
     for system in raw["systems"]:
-        _name_stored_vectors(system, pinned)
+        _name_stored_inputs(system, pinned)
     return raw
 
 
-def _name_stored_vectors(system: Unvalidated, pinned: Unvalidated) -> None:
-    """Replace a path to word vectors, which a command may have given, by the hash that they are kept under."""
+def _name_stored_inputs(system: Unvalidated, pinned: Unvalidated) -> None:
+    """Give the datasets for masked words today's names, and replace a path to word vectors by their stored hash."""
     name = system["name"].strip()
     rows: dict[str, Unvalidated] = {row["name"]: row for row in pinned["systems"]}
     row = rows.get(name) or next((rows[swept] for swept in rows if swept.startswith(f"{name} (")), {})
+    if system.get("masked_on"):
+        system["masked_on"] = row["masked_on"]
     for use, settled in zip(system.get("features", ()), row.get("features", ()), strict=False):
         if isinstance(use, dict) and "vectors" in use:
             use["vectors"] = settled.get("vectors", use["vectors"])

@@ -13,9 +13,9 @@ from humor_core.evaluation.plan import Plan, PlannedSystem
 from humor_core.evaluation.result import Sources
 from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import altering
-from humor_core.lab.experiments import given_predictions, members, partitioning, rows
+from humor_core.lab.experiments import given_predictions, masked_texts, members, partitioning, rows
 from humor_core.lab.experiments.partitioning import Division
-from humor_core.lab.experiments.run import fitting
+from humor_core.lab.experiments.run import fitting, masked_training
 from humor_core.lab.experiments.submit import claims, job_graph, notices, planning, spec_text
 from humor_core.lab.features.pins import Pinner
 from humor_core.lab.jobs import queue
@@ -55,12 +55,13 @@ def submit(
     plan = planning.draft(spec, division)
     claims.check(session, plan, division, dataset)
     earlier = members.check(session, plan, division)
+    masked_texts.settle(session, plan, division.frame, division.parts[plan.seeds[0]])
     if (real := plan.real_systems) and all(system.name in causes for system in real):
         raise SpecError({f"systems.{real[0].name}": causes[real[0].name]})
 
     queue.lock_graph(session)
     split_ids, member_ids = [split.id for split in division.splits], [used.id for used in earlier]
-    for table, ids in ((Split, split_ids), (Experiment, member_ids)):
+    for table, ids in ((Split, {*split_ids, *plan.masked_split_ids}), (Experiment, member_ids)):
         if len(session.scalars(select(table.id).where(table.id.in_(ids))).all()) < len(ids):
             raise HumorError("A dataset or experiment that the spec uses has just been deleted.")
     for system in plan.systems:
@@ -146,6 +147,7 @@ def retry(session: Session, experiment_id: int) -> None:
         system.name: planning.planned(system, plan.evaluation) for system in systems if system.name not in causes
     }
     for system in repinned.values():
+        system.masked_training = plan.system(system.name).masked_training
         planning.settle_variants(session, system.inputs, dataset)
     plan.systems = [repinned.get(system.name, system) for system in plan.systems]
     experiment.plan, experiment.cancelled_at = plan.as_json(), None
@@ -157,6 +159,9 @@ def _failed_with_no_result(session: Session, experiment_id: int, plan: Plan) -> 
     fits = fitting.jobs_of(session, experiment_id)
     failed = {key.system for key, job in fits.items() if job.state == "failed"}
     begun = {key.system for key, job in fits.items() if job.state == "done" or job.checkpoint}
+    for system in plan.systems:
+        if (job := masked_training.job_of(session, experiment_id, system)) and (job.state == "done" or job.checkpoint):
+            begun.add(system.name)
     return [system for system in plan.systems if system.name in failed - begun]
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from humor_core import specs
 from humor_core.base.errors import HumorError, NotFound, SpecError, Unavailable
 from humor_core.lab import datasets
-from humor_core.lab.experiments import given_predictions, members, partitioning, rows
+from humor_core.lab.experiments import given_predictions, masked_texts, members, partitioning, rows
 from humor_core.lab.experiments.submit import claims, planning, recipes
 from humor_core.lab.features import variants
 from humor_core.lab.features.pins import Pinner
@@ -124,6 +124,7 @@ def _check_data(session: Session, spec: specs.Spec, dataset: Dataset, *, is_whol
         plan = planning.draft(spec, division)
         claims.check(session, plan, division, dataset)
         members.check(session, plan, division)
+        masked_texts.settle(session, plan, division.frame, division.parts[plan.seeds[0]])
         for source in (given for system in plan.systems for given in system.outside if not given.use.is_column):
             source.variant = variants.imported(session, source.use, dataset).id
         given_predictions.check(session, plan, division)
