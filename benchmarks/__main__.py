@@ -6,7 +6,7 @@ import sys
 
 from workers.app import KEEP_MEMORY
 
-OF_MODELS = ["gpt2", "causal", "bert", "writing", "gpu"]
+OF_MODELS = ["gpt2", "causal", "bert", "encoding", "writing", "gpu"]
 """These run with the allocator's settings that the gpu worker has, and so do their peers."""
 NAMES = [
     *OF_MODELS,

@@ -14,7 +14,7 @@ from benchmarks.limits import DEVICE, TRAINING_OPERATIONS, matrix_rate
 from benchmarks.measuring import read_csv, timed
 from humor_core.base import hub
 from humor_core.methods.bert.loop import Schedule, epoch_batches
-from humor_core.methods.bert.network import Head, Tokens, collate, has_bfloat16, infer, with_heads
+from humor_core.methods.bert.network import Head, Tokens, has_bfloat16, with_heads
 from humor_core.methods.bert.training import Trainer
 from tests.twins import plain_losses, stock, without_dropout
 
@@ -82,24 +82,6 @@ def beside_the_limit(training, precision):
     return lengths[counted].sum() / lengths.mean() / sum(seconds[WARM_UP:]), np.median(rates)
 
 
-@torch.no_grad()
-def plain_predictions(model, examples):
-    """The decision values from transformers' own forward pass."""
-    batches = (examples[start : start + 32] for start in range(0, len(examples), 32))
-    return torch.cat([model(**collate(model, batch)).logits.diff() for batch in batches]).cpu().numpy()
-
-
-def predicting(examples):
-    """Time prediction in float32, against transformers' forward pass on batches of 32 that are sorted by length."""
-    examples = sorted(examples, key=lambda example: len(example.ids))
-    model, plain = fresh(), stock(MODEL).to(DEVICE).eval()
-    infer(model, HEADS, examples[:2]), plain_predictions(plain, examples[:2])  # reads the weights into memory
-    seconds, ours = timed(infer, model, HEADS, examples)
-    its_seconds, theirs = timed(plain_predictions, plain, examples)
-    np.testing.assert_allclose(ours, theirs, atol=1e-4)
-    print(f"prediction: {len(examples) / seconds:.1f} examples/s, {its_seconds / seconds:.2f}× transformers")
-
-
 def main():
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -133,7 +115,6 @@ def main():
         if not ON_GPU:
             training.step = 0  # its moments are in place, as in all steps but the first
             profile(list, islice(training.steps(), 2))
-    predicting(examples)
 
 
 if __name__ == "__main__":

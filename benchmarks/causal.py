@@ -1,12 +1,14 @@
-"""The general path, which every causal model but GPT-2 takes, against minicons on SmolLM2-135M."""
+"""SmolLM2-135M, which has Llama's layers, against minicons and the device's rate of multiplying matrices."""
 
 import numpy as np
 
-from benchmarks.gpt2 import against_minicons, means, profile, sampled
-from benchmarks.measuring import real_pairs, timed
+from benchmarks.gpt2 import against_minicons, beside_the_limit, profile, sampled
+from benchmarks.limits import operations
+from benchmarks.measuring import real_pairs
 from humor_core import Scorer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
+BLOCK_WEIGHTS, OUTPUT_WEIGHTS = 30 * 576 * (2 * 576 + 2 * 192 + 3 * 1536), 576 * 49152
 
 
 def main(step=5):
@@ -14,8 +16,9 @@ def main(step=5):
     everything, scorer = real_pairs(), Scorer(MODEL)
     pairs = [everything[at] for at in sampled(np.arange(len(everything)), 32, step)]
     scorer.score(pairs[:8])
-    seconds, ours = timed(means, scorer, pairs)
-    print(f"ours: {len(pairs) / seconds:.1f} pairs/s, on {len(pairs)} pairs")
+    seconds, ours, rates = beside_the_limit(scorer, pairs)
+    share = operations(*scorer._encoder.encode(pairs)[:2], BLOCK_WEIGHTS, OUTPUT_WEIGHTS) / np.median(rates) / seconds
+    print(f"ours: {len(pairs) / seconds:.1f} pairs/s on {len(pairs)} pairs, {share:.0%} of the limit")
     against_minicons(MODEL, pairs, ours[:, 1], len(pairs) / seconds, step=1)
     profile(scorer.score, pairs[::4])
 

@@ -7,8 +7,10 @@ from humor_core.base.devices import choose_device
 from humor_core.features.lm.matmul import FrozenLinear
 
 DEVICE = choose_device()
-TRAINING_OPERATIONS = 6 * 12 * 12 * 768**2
-"""Those of the blocks' products for one token, forward and backward, in a BERT of base size."""
+BLOCK_WEIGHTS = 12 * 12 * 768**2
+"""Those in the blocks' matrices of GPT-2, and of a BERT of base size."""
+FORWARD_OPERATIONS, TRAINING_OPERATIONS = 2 * BLOCK_WEIGHTS, 6 * BLOCK_WEIGHTS
+"""For one token."""
 
 
 def matrix_rate(dtype):
@@ -25,7 +27,7 @@ def matrix_rate(dtype):
     return max(rates)
 
 
-def operations(prefixes, punchlines):
+def operations(prefixes, punchlines, in_blocks=BLOCK_WEIGHTS, in_output=768 * 50257):
     """Count the operations in the weights' products: each block at each input, the output layer at each target."""
     inputs = sum(len(prefix) + len(punchline) - 1 for prefix, punchline in zip(prefixes, punchlines, strict=True))
-    return 2 * 768 * (12 * 12 * 768 * inputs + 50257 * sum(map(len, punchlines)))
+    return 2 * (in_blocks * inputs + in_output * sum(map(len, punchlines)))

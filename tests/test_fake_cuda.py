@@ -18,7 +18,7 @@ from humor_core.base import loaded
 from humor_core.features.lm import kernel_check
 from humor_core.features.lm.encoder import Encoder, Passage, Reading
 from humor_core.features.lm.scorer import expectations
-from humor_core.methods.bert import training
+from humor_core.methods.bert import loop
 from humor_core.methods.bert.loop import Schedule
 from humor_core.methods.bert.network import has_bfloat16
 from humor_core.methods.prompt.local import LanguageModel
@@ -61,9 +61,7 @@ def cards(monkeypatch):
     monkeypatch.setattr(type(huggingface_hub.get_session()), "send", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
     # safetensors reads a tensor's memory by its address.
-    monkeypatch.setattr(
-        training, "save_file", lambda tensors, path: save_file(tree_map(torch.Tensor.cpu, tensors), path)
-    )
+    monkeypatch.setattr(loop, "save_file", lambda tensors, path: save_file(tree_map(torch.Tensor.cpu, tensors), path))
     with fake_cards() as fake:
         yield fake
     loaded.drop_models()

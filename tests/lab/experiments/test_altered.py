@@ -83,7 +83,7 @@ def test_the_tick_makes_its_datasets_once_and_stays_a_tick_in_a_clone(lab, datas
     spec["evaluation"]["test_on"] = [f"{dataset}-plain"]
     lab.api("POST", f"/experiments/{(listing := lab.submit(spec))}/cancel")
     form = lab.request("GET", f"/experiments/new?clone={listing}").text
-    (test_on,) = (line for line in form.splitlines() if line.startswith("test_on ="))
+    test_on = next(line for line in form.splitlines() if line.startswith("test_on ="))
     assert [rule for rule in RULES if f"{dataset}-{rule}" in test_on] == ["plain"]
 
 
