@@ -90,7 +90,9 @@ class MaskedTraining(Record):
     """The first of the systems that share it."""
     split_ids: list[int]
     """Those whose texts it reads. Empty for the training texts."""
+    texts: int
     test_texts: int
+    """How many of those are test examples."""
     copies: int
     """How many texts it leaves out, since test examples have them too."""
 

@@ -17,6 +17,8 @@ class Weights(TypedDict):
     threshold: NotRequired[float]
     C: NotRequired[float]
     alpha: NotRequired[float]
+    of_members: NotRequired[np.ndarray]
+    """In a stack, each member's weight before any correction by the further inputs."""
 
 
 class LinearModel(TargetByTarget[Options]):

@@ -103,4 +103,4 @@ def fit_toward_average(
     if gains.sum() > STANDARD_ERRORS * gains.std() * np.sqrt(len(gains)):
         second = of_all.solve(penalty, everything)
         weights, bias = weights + unit * second[:-1] / spread, bias + unit * second[-1]
-    return Weights(weights=weights, bias=float(bias - centre @ weights))
+    return Weights(weights=weights, bias=float(bias - centre @ weights), of_members=first[:-1])

@@ -37,6 +37,9 @@ class Stack(LinearModel[methods.Stack]):
     Those are the development rows, or the training rows, on which the members' outputs are then out-of-fold.
     """
 
+    weighed: Sequence[str] = ()
+    """After `fit`, the members that predict its first target."""
+
     def inputs(self, rows: Rows) -> np.ndarray:
         outputs = list(self._outputs(rows))
         # A rating with non-jokes at 0 is linear in the probability of a joke, and not in its log-odds.
@@ -58,6 +61,8 @@ class Stack(LinearModel[methods.Stack]):
         for target in self.run.targets:
             if target.why_unlearnable(rows.targets[target.name]):
                 raise HumorError(f"Its members have predictions for too few examples to learn {target.name} from.")
+        members = zip(self.options.members, rows.members, strict=False)
+        self.weighed = [member.system for member, outputs in members if self.run.targets[0].name in outputs]
         super().fit(rows, None)
 
     def fit_inputs(self, x: np.ndarray, train: Rows) -> None:
@@ -104,8 +109,16 @@ class Stack(LinearModel[methods.Stack]):
         return learned
 
     def describe(self) -> str | None:
-        log_odds = self.state.get("label", {}).get("threshold")
-        return None if log_odds is None else f"a joke above a probability of {fixed(1 / (1 + np.exp(-log_odds)))}"
+        """Where it was fit, its members' weights for its first target, and any tuned threshold."""
+        parts = ["fit on the development examples" if self.options.fits_on_dev else "fit on folds"]
+        learned = self.state[self.run.targets[0].name]
+        by_class = [weights.get("of_members", ()) for weights in learned.get("learned", [learned]) if weights]
+        if by_class and len(means := np.mean(by_class, axis=0)) == len(self.weighed) > 0:
+            shares = (f"{fixed(weight, 2)} for {name}" for name, weight in zip(self.weighed, means, strict=True))
+            parts[0] += f", with the weights {', '.join(shares)}"
+        if (log_odds := self.state.get("label", {}).get("threshold")) is not None:
+            parts.append(f"a joke above a probability of {fixed(1 / (1 + np.exp(-log_odds)))}")
+        return "; ".join(parts)
 
 
 def mean_of_models(targets: Sequence[Target], outputs: Sequence[Predictions]) -> Predictions:

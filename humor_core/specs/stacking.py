@@ -25,9 +25,13 @@ def problem(system: System, systems: Sequence[System], *, has_dev: bool) -> str 
     """Say why a stack cannot be fit, if a member is the cause."""
     if not isinstance(system, Stack) or not (obstacle := _obstacle(system, systems)):
         return None
+    if any(member.experiment for member in system.members) and not has_dev:
+        fix = "List it as a system here, to train it again, or use an evaluation whose development examples it held out"
+    else:
+        fix = "Leave out ‹spec.fit_on›" if system.member_folds else messages.USE_DEV_ROWS
     if system.member_folds:
-        return f"cannot be fit on folds, since {obstacle}. Leave out ‹spec.fit_on›"
-    return None if has_dev else f"is fit on development data, since {obstacle}. {messages.USE_DEV_ROWS}"
+        return f"cannot be fit on folds, since {obstacle}. {fix}"
+    return None if has_dev else f"is fit on development data, since {obstacle}. {fix}"
 
 
 def folded_members(systems: Sequence[System]) -> list[tuple[str, int]]:

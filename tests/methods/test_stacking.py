@@ -60,6 +60,14 @@ def test_with_nothing_to_gain_it_costs_next_to_nothing():
     assert (mean_gain_over_the_best_member((0.5, None)) > -0.002).all()
 
 
+def test_it_says_how_it_weighs_its_members():
+    model = make("stack", targets=["rating"], members=["exact", "noise"])
+    train = simulated(np.random.default_rng(0), 500, (0.5, None))
+    train.targets["rating"] = train.members[0]["rating"].predicted
+    model.fit(train, None)
+    assert model.describe() == "fit on folds, with the weights 1.00 for exact, 0.00 for noise"
+
+
 def test_on_few_rows_shrinking_beats_free_weights():
     def mean_scores(shrink):
         found = []

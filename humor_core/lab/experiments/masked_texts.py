@@ -54,7 +54,9 @@ def settle(session: Session, plan: Plan, frame: Frame, parts: np.ndarray) -> Non
             if not texts:
                 problem = "has no text that is not a copy of a test text. Name other data"
                 raise SpecError({f"systems.{system.name}.masked_on": problem})
-            shared[key] = MaskedTraining(system=system.name, split_ids=split_ids, test_texts=tested, copies=copies)
+            shared[key] = MaskedTraining(
+                system=system.name, split_ids=split_ids, texts=len(texts), test_texts=tested, copies=copies
+            )
         system.masked_training = shared[key]
 
 
@@ -73,13 +75,11 @@ def _split_ids(session: Session, system: System) -> list[int]:
 
 def notices(name: str, training: MaskedTraining) -> Iterator[str]:
     """Yield what a result must say about a system's masked-word training."""
+    copies = f" It leaves out {counted(training.copies, 'text')} that the test examples have too."
+    trained = f"{name!r} is first trained on masked words in {counted(training.texts, 'text')}."
+    yield trained + copies if training.copies else trained
     if training.test_texts:
         yield (
             f"{name!r} reads {counted(training.test_texts, 'test text')}, without labels, in its masked-word training. "
-            "Its scores may therefore not hold for texts that it has never seen."
-        )
-    if training.copies:
-        yield (
-            f"The masked-word training of {name!r} leaves out {counted(training.copies, 'text')} that the test "
-            "examples have too."
+            "Its scores, and those of any ensemble that has it, may not hold for texts that it has never seen."
         )

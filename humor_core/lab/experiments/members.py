@@ -94,7 +94,7 @@ def _check_earlier(session: Session, ensemble: Located, member: Located, divisio
             if overlap := len(np.intersect1d(learned, division.frame.ids[held_out])):
                 raise HumorError(
                     f"{name} was trained on {overlap:,} of the rows that this system holds out, which would leak. "
-                    "Use the same evaluation and seeds as that experiment"
+                    "Use the same evaluation and seeds as that experiment, or list it as a system here"
                 )
         earlier = rows.partition(session, experiments.get(session, member.experiment_id), member.plan.seed_for(seed))
         if missing := len(

@@ -35,7 +35,8 @@ def test_seeds_and_systems_share_one_training_on_the_training_texts(lab, dataset
     (job,) = (job for job in lab.jobs(result["experiment"]) if job.kind == "masked_training")
     assert job.queue == "gpu"
     assert texts_read(result["experiment"]) == {row["text"] for row in ROWS} - TEST_TEXTS
-    assert not any("masked-word" in note for note in result["notes"])
+    expected = [f"'bert (layer_decay={decay})' is first trained on masked words in 36 texts." for decay in (1, 0.5)]
+    assert [note for note in result["notes"] if "masked" in note] == expected
     query = "select count(distinct decision_value) from lab.predictions where experiment = %s and split = 'test'"
     assert lab.sql(query, result["experiment"]) == [(3 * 2 * len(TEST_TEXTS),)]
 
@@ -78,6 +79,19 @@ def test_a_named_dataset_gives_no_test_text_and_is_followed_through_a_rename_and
 )
 def test_what_cannot_work_is_refused(lab, dataset, keys, evaluation, message):
     assert message in refusal(lab, spec(dataset, MASKED | keys, **evaluation))
+
+
+def test_predicting_says_that_marked_words_are_lacking(lab, humor, write):
+    name = lab.upload([row | {"word": row["text"].split()[-1][:-1]} for row in ROWS], span="word")
+    experiment = lab.run(spec(name, samples.bert(mark_span=True, epochs=1), **SPLITS, controls=False))["experiment"]
+    new = write("text,word\nMy small duck.,duck\nMy small tax.,\n")
+    assert "needs marked words, and no text has any. Give them with --span" in humor(
+        "predict", experiment, new, status=1
+    )
+    assert [row["label"] is None for row in humor("predict", experiment, new, "--span", "word", "--json")] == [
+        False,
+        True,
+    ]
 
 
 def test_marks_that_would_tell_the_answer_are_refused(lab):

@@ -75,6 +75,7 @@ def test_a_member_that_only_memorises_gets_no_say(lab):
     stack = {"name": "stack", "method": "stack", "members": ["memory", "hint"], "folds": 3}
     by_name = lab.run(spec(lab.upload(rows), *systems, stack, **SPLITS, controls=False))["by_name"]
     memory, hint, combined = (by_name[name]["metrics"]["accuracy"] for name in ("memory", "hint", "stack"))
+    assert by_name["stack"]["description"].startswith("fit on folds, with the weights ")
     assert memory < 0.6 < 0.8 < hint - 0.05 < combined
 
 

@@ -104,7 +104,9 @@ def run(attempt: Attempt, payload: Predict) -> None:
     names = (id_ or f"row {number}" for id_, number in zip(ids, numbers, strict=True))
     if empty := [name for name, *values in zip(names, *columns.values(), strict=True) if None in values]:
         rows_have = counted(len(empty), "row has", "rows have")
-        notes.append(f"For lack of a text or a feature, {rows_have} no prediction: {listed(empty, 5)}.")
+        reads_span = any(part.system.options().reads_span for part in system.all)
+        lacking = "a text, a feature or marked words" if reads_span else "a text or a feature"
+        notes.append(f"For lack of {lacking}, {rows_have} no prediction: {listed(empty, 5)}.")
     if payload.output in shared_tasks.COLUMNS:
         name, content = "submission.zip", shared_tasks.submission(payload.output, ids, columns)
     else:

@@ -78,6 +78,8 @@ class Trained:
 
         Imported and `extra` features come from the columns of `examples`.
         """
+        if self.system.options().reads_span and not any(text.span for text in texts):
+            raise HumorError(f"{self.system.name!r} needs marked words, and no text has any. Give them with ‹span›.")
         outputs = [member.predict(texts, attempt, examples) for member in self.members]
         texts = pairing.as_read_by(self.plan.pairing_rule, texts)
         inputs = self._inputs(texts, attempt, examples)
