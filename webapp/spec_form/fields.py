@@ -148,7 +148,8 @@ def _widget(key: str, schema: JsonSchemaValue, value: Any) -> Widget:
     if only.get("type") == "object" and "properties" not in only:
         values: Any = only.get("additionalProperties") or next(iter(only.get("patternProperties", {}).values()), {})
         kind = values.get("type") if isinstance(values, dict) else None
-        return widgets.Pairs(widgets.Values() if kind == "array" else widgets.Text() if kind == "string" else Widget())
+        by_kind = {"array": widgets.Values(), "string": widgets.Text()}
+        return widgets.Pairs(by_kind.get(str(kind), widgets.NumberOrText()))
     return Widget()
 
 

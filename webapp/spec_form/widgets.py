@@ -54,6 +54,13 @@ class Text(Widget):
         return texts[-1] or None
 
 
+class NumberOrText(Widget):
+    """A line in which a text that would be read as something else, such as the class "1", stands in quotes."""
+
+    def show(self, value: Any) -> list[str]:
+        return [inline(value) if isinstance(value, str) and value_of(value) != value else text_of(value)]
+
+
 class Paragraphs(Widget):
     look = "paragraphs"
 

@@ -51,6 +51,8 @@ def test_from_a_spreadsheet_with_a_title_to_a_latex_table(page, tmp_path):
     bert = add(page, "bert")
     for label, value in {"Name": "small BERT", "Model": samples.SMALL_BERT, "Epochs": "1"}.items():
         bert.get_by_label(label, exact=True).fill(value)
+    page.get_by_label("A fixed test set").check()
+    settled(page)
     stack = add(page, "stack")
     expect(stack.get_by_label("Member 4")).to_have_value("small BERT")
     press(page, "Claim that a system beats others")

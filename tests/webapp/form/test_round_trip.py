@@ -174,6 +174,11 @@ def test_any_valid_spec_survives(site, raw):
     assert_survives(site, raw)
 
 
+def test_an_answer_stays_a_text_or_a_number(site):
+    system = {"name": "p", "method": "prompt", "model": "m", "answers": {"a": "1", "b": '"q"', "c": 1.5, "d": "true"}}
+    assert_survives(site, {"name": "n", "dataset": "texts", "systems": [system]})
+
+
 @pytest.mark.parametrize("name", recipes.RECIPES)
 def test_a_shipped_recipe_survives(site, name):
     assert_survives(site, specs.read_toml(recipes.toml_of(name)))
