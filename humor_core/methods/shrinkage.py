@@ -87,18 +87,17 @@ def fit_toward_average(
     # A number is standardised, and its members with it, so that the penalties suit any scale.
     level, unit = (0.0, 1.0) if is_logistic else (y.mean(), y.std() or 1.0)
     y, centre, spread = (y - level) / unit, x.mean(axis=0), spread_of(x)
-    equal = np.full(len(averaged), 1 / max(len(averaged), 1))
+    centred, equal = x - centre, np.full(len(averaged), 1 / max(len(averaged), 1))
 
-    of_members = Regression((x - centre)[:, averaged] / unit, y, emphasis, is_logistic, nothing, equal, least_weight=0)
+    of_members = Regression(centred[:, averaged] / unit, y, emphasis, is_logistic, nothing, equal, least_weight=0)
     first = of_members.solve(of_members.best_penalty(masks)[0], everything)
     weights, bias = np.zeros(x.shape[1]), level + unit * first[-1]
     weights[averaged] = first[:-1]
 
-    of_all = Regression(
-        (x - centre) / spread, y, emphasis, is_logistic, of_members.scores(first), np.zeros(len(weights))
-    )
+    scores = of_members.scores(first)
+    of_all = Regression(centred / spread, y, emphasis, is_logistic, scores, np.zeros(len(weights)))
     penalty, corrected_losses = of_all.best_penalty(masks)
-    losses = np.any(masks, axis=0) * of_members.losses(of_members.scores(first))
+    losses = np.any(masks, axis=0) * of_members.losses(scores)
     gains = np.bincount(np.unique(groups, return_inverse=True)[1], losses - corrected_losses)
     if gains.sum() > STANDARD_ERRORS * gains.std() * np.sqrt(len(gains)):
         second = of_all.solve(penalty, everything)

@@ -14,7 +14,7 @@ from humor_core.corpus.reading import about
 from humor_core.evaluation.result import Imported
 from humor_core.lab import datasets, experiments
 from humor_core.lab.datasets import duplicates, raters
-from humor_core.lab.experiments.run import fitting, upgrading
+from humor_core.lab.experiments.run import fitting, learning, upgrading
 from humor_core.lab.features import variants
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
@@ -221,7 +221,7 @@ def _settle_inputs(session: Session, experiment: Experiment, places: Places) -> 
 def _end(session: Session, experiment: Experiment, run: files.Run) -> None:
     """Give an experiment the state that it had. With no jobs it is done, so a failed one gets jobs that say why."""
     for failure in run.failures:
-        payload = fitting.Fitting(system=failure.system, seed=failure.seed, fold=failure.fold)
+        payload = learning.Fitting(system=failure.system, seed=failure.seed, fold=failure.fold)
         job_id = queue.ensure(
             session, fitting.FIT, failure.system, payload, standalone=False, experiment_id=experiment.id
         )

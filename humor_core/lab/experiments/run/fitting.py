@@ -13,25 +13,12 @@ from humor_core.base.records import omitted
 from humor_core.evaluation.plan import ALL_DATA, FitKey, Plan
 from humor_core.lab.experiments.run import fit_details, inner_fitting, learning
 from humor_core.lab.experiments.run.fold import Fold
+from humor_core.lab.experiments.run.learning import Fitting
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt, Superseded
-from humor_core.lab.jobs.kinds import Kind, Outcome, Payload, Work
+from humor_core.lab.jobs.kinds import Kind, Outcome
 from humor_core.lab.store import db, storage
 from humor_core.lab.store.tables import CurvePoint, Fit, Job
-
-
-class Fitting(Payload):
-    system: str
-    seed: int
-    fold: int
-    epochs: int = 1
-
-    @property
-    def key(self) -> FitKey:
-        return FitKey(self.system, self.seed, self.fold)
-
-    def work(self) -> Work:
-        return Work(f"system {self.system}", self.epochs)
 
 
 class Fitted(Outcome):

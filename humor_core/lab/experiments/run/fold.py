@@ -101,7 +101,7 @@ class Fold:
         """
         if self.system.ignores_texts and not self.plan.evaluation.has_training:
             return self.frame.dataset_ids == self.plan.dataset_id
-        chosen = ~self.held_out & (self.frame.dataset_ids == self.plan.dataset_id)
+        chosen = self._all_training_rows()
         if fraction := self.options.train_fraction:
             strata = _strata(self.targets[0], self._gold(self.targets[0])[chosen])
             chosen[np.flatnonzero(chosen)] = subsampling.share_of(self._groups(chosen), strata, fraction, self.seed)
@@ -109,11 +109,14 @@ class Fold:
 
     def inner_parts(self, count: int) -> np.ndarray:
         """Each training row's inner fold, of so many, and -1 for the other rows. All systems have the same."""
-        chosen, first = ~self.held_out & (self.frame.dataset_ids == self.plan.dataset_id), self.plan.targets[0]
+        chosen, first = self._all_training_rows(), self.plan.targets[0]
         parts = np.full(len(chosen), -1)
         strata = _strata(first, self.frame.gold(first)[chosen])
         parts[chosen] = folds.deal(self._groups(chosen), strata, [1] * count, self.seed)
         return parts
+
+    def _all_training_rows(self) -> np.ndarray:
+        return ~self.held_out & (self.frame.dataset_ids == self.plan.dataset_id)
 
     def _groups(self, chosen: np.ndarray) -> np.ndarray:
         return self.frame.groups[chosen] if self.plan.evaluation.grouped else np.arange(chosen.sum())

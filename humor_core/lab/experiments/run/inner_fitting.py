@@ -15,7 +15,7 @@ from humor_core.lab.experiments.run import learning
 from humor_core.lab.experiments.run.fold import Fold
 from humor_core.lab.jobs import queue
 from humor_core.lab.jobs.attempts import Attempt
-from humor_core.lab.jobs.kinds import KeptFolder, Kind, Payload, Work
+from humor_core.lab.jobs.kinds import KeptFolder, Kind, Work
 from humor_core.lab.store import db, storage
 from humor_core.lab.store.tables import Job
 from humor_core.methods.stacking import mean_of_models
@@ -23,24 +23,17 @@ from humor_core.methods.stacking import mean_of_models
 PREDICTIONS = "predictions.npz"
 
 
-class InnerFitting(Payload):
-    system: str
-    seed: int
-    fold: int
+class InnerFitting(learning.Fitting):
+    """The payload of a member's fit without one inner fold. Its `key` is that of the fit on all the training rows."""
+
     inner_fold: int
     inner_folds: int
-    epochs: int = 1
-
-    @property
-    def key(self) -> FitKey:
-        """That of the member's fit on all the training rows."""
-        return FitKey(self.system, self.seed, self.fold)
 
     def job_key(self, experiment_id: int) -> str:
         return f"inner_fit:{experiment_id}:{self.seed}:{self.fold}:{self.inner_fold}/{self.inner_folds}:{self.system}"
 
     def work(self) -> Work:
-        return Work(f"system {self.system}", self.epochs * (1 - 1 / self.inner_folds))
+        return super().work()._replace(size=self.epochs * (1 - 1 / self.inner_folds))
 
 
 def of_member(plan: Plan, member: FitKey, folds: int) -> list[InnerFitting]:

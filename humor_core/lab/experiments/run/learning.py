@@ -1,14 +1,32 @@
-"""Fitting a system's model within a job."""
+"""What the jobs that fit a system share: their payload, and the training of the model."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from humor_core.evaluation.plan import FitKey
 from humor_core.lab.experiments.run import masked_training, prompt_answers
 from humor_core.lab.experiments.run.fold import Fold
 from humor_core.lab.jobs.attempts import Attempt
+from humor_core.lab.jobs.kinds import Payload, Work
 from humor_core.methods.base import Model, Run
 from humor_core.methods.searching import build
+
+
+class Fitting(Payload):
+    """The payload of a job that fits a system under one seed and fold."""
+
+    system: str
+    seed: int
+    fold: int
+    epochs: int = 1
+
+    @property
+    def key(self) -> FitKey:
+        return FitKey(self.system, self.seed, self.fold)
+
+    def work(self) -> Work:
+        return Work(f"system {self.system}", self.epochs)
 
 
 def fitted_model(

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from humor_core.evaluation.plan import Plan, PlannedSystem
+from humor_core.evaluation.plan import MaskedTraining, Plan, PlannedSystem
 from humor_core.lab import experiments
 from humor_core.lab.experiments import masked_texts, rows
 from humor_core.lab.features.frames import Frame
@@ -41,18 +41,17 @@ def add_all(session: Session, experiment_id: int, plan: Plan) -> dict[str, int]:
     return {name: ids[first] for name, first in firsts.items()}
 
 
-def job_of(session: Session, experiment_id: int, system: PlannedSystem) -> Job | None:
-    """The job that trains a system's encoder on masked words, if it has one."""
-    if system.masked_training is None:
-        return None
-    return session.scalars(select(Job).filter_by(key=_key(experiment_id, system.masked_training.system))).one()
+def job_of(session: Session, experiment_id: int, training: MaskedTraining) -> Job:
+    """The job of one of an experiment's masked-word trainings."""
+    return session.scalars(select(Job).filter_by(key=_key(experiment_id, training.system))).one()
 
 
 def encoder_of(experiment_id: int, system: PlannedSystem, stack: ExitStack) -> Path | None:
     """The folder of the encoder that was trained for a system, if any was. It can be read until `stack` closes."""
-    job = db.patiently(lambda session: job_of(session, experiment_id, system)) if system.masked_training else None
-    trained = job and MASKED_TRAINING.outcome_of(job)
-    return stack.enter_context(storage.reading(trained.folder)) if trained else None
+    if (training := system.masked_training) is None:
+        return None
+    result = db.patiently(lambda session: job_of(session, experiment_id, training).result)
+    return stack.enter_context(storage.reading(KeptFolder.model_validate(result).folder))
 
 
 def _key(experiment_id: int, system: str) -> str:

@@ -47,17 +47,19 @@ def build(session: Session, experiment: Experiment, plan: Plan, causes: Mapping[
             if key.system in masked:
                 yield job, masked[key.system]
         # An inner fit waits for its member's fit, so that it has all which that needs, and fails when that does.
+        of_stacks = set()  # stacks may share an inner fit, and may list a member twice
         for key in (key for key in fits if key.system in stacks):
             for inner in inner_fitting.of_stack(plan, key):
-                yield inner_fits[inner.job_key(experiment.id)], fits[inner.key]
-                yield fits[key], inner_fits[inner.job_key(experiment.id)]
+                inner_job = inner_fits[inner.job_key(experiment.id)]
+                of_stacks |= {(inner_job, fits[inner.key]), (fits[key], inner_job)}
+        yield from of_stacks
         # Side by side, a system's folds and seeds would pay for the same prompts, and fill the cpu queue with waiting.
         for system in plan.systems:
             if system.options().calls_server:
                 in_order = [job for key, job in fits.items() if key.system == system.name]
                 yield from ((later, earlier) for earlier, later in pairwise(in_order))
 
-    db.copy(session, "dependencies (job_id, needs_id)", dict.fromkeys(dependencies()))
+    db.copy(session, "dependencies (job_id, needs_id)", dependencies())
     linked = [*(shared | of_claims), prepare, *set(masked.values()), *fits.values(), *inner_fits.values(), report]
     db.copy(session, "experiment_jobs (experiment_id, job_id)", ((experiment.id, job) for job in linked))
     _fail(session, experiment, plan, fits, causes)
@@ -151,7 +153,7 @@ def _fail(
     session: Session, experiment: Experiment, plan: Plan, fits: Mapping[FitKey, int], causes: Mapping[str, str]
 ) -> None:
     for name, cause in causes.items():
-        if masked := masked_training.job_of(session, experiment.id, plan.system(name)):
-            queue.fail_queued(session, [masked.id], cause)
+        if training := plan.system(name).masked_training:
+            queue.fail_queued(session, [masked_training.job_of(session, experiment.id, training).id], cause)
         queue.fail_queued(session, [job for key, job in fits.items() if key.system == name], cause)
     queue.fail_dependants(session)

@@ -160,7 +160,8 @@ def _failed_with_no_result(session: Session, experiment_id: int, plan: Plan) -> 
     failed = {key.system for key, job in fits.items() if job.state == "failed"}
     begun = {key.system for key, job in fits.items() if job.state == "done" or job.checkpoint}
     for system in plan.systems:
-        if (job := masked_training.job_of(session, experiment_id, system)) and (job.state == "done" or job.checkpoint):
+        job = system.masked_training and masked_training.job_of(session, experiment_id, system.masked_training)
+        if job and (job.state == "done" or job.checkpoint):
             begun.add(system.name)
     return [system for system in plan.systems if system.name in failed - begun]
 
