@@ -114,12 +114,12 @@ def test_typing_is_not_disturbed_by_a_late_answer(page, texts):
 
 def test_a_new_sign_in_keeps_what_was_typed(page, lab, texts, faults):
     page.goto(f"/experiments/new?dataset={texts}")
-    add(page, "bert").get_by_label("Epochs").fill("7")
+    add(page, "bert").get_by_label("Epochs", exact=True).fill("7")
     page.context.clear_cookies()
-    page.get_by_label("Epochs").blur()
+    page.get_by_label("Epochs", exact=True).blur()
     page.get_by_label("Token").fill(lab.token)
     press(page, "Sign in")
-    expect(page.get_by_label("Epochs")).to_have_value("7")
+    expect(page.get_by_label("Epochs", exact=True)).to_have_value("7")
     faults[:] = [fault for fault in faults if "401" not in str(fault)]
 
 
