@@ -109,16 +109,16 @@ class Stack(LinearModel[methods.Stack]):
         return learned
 
     def describe(self) -> str | None:
-        """Where it was fit, its members' weights for its first target, and any tuned threshold."""
-        parts = ["fit on the development examples" if self.options.fits_on_dev else "fit on folds"]
+        """Its members' weights for its first target, if they were shrunk, and any tuned threshold."""
+        parts, place = [], "the development examples" if self.options.fits_on_dev else "folds"
         learned = self.state[self.run.targets[0].name]
         by_class = [weights.get("of_members", ()) for weights in learned.get("learned", [learned]) if weights]
         if by_class and len(means := np.mean(by_class, axis=0)) == len(self.weighed) > 0:
             shares = (f"{fixed(weight, 2)} for {name}" for name, weight in zip(self.weighed, means, strict=True))
-            parts[0] += f", with the weights {', '.join(shares)}"
+            parts.append(f"fit on {place}, with the weights {', '.join(shares)}")
         if (log_odds := self.state.get("label", {}).get("threshold")) is not None:
             parts.append(f"a joke above a probability of {fixed(1 / (1 + np.exp(-log_odds)))}")
-        return "; ".join(parts)
+        return "; ".join(parts) or None
 
 
 def mean_of_models(targets: Sequence[Target], outputs: Sequence[Predictions]) -> Predictions:
