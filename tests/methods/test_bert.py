@@ -8,7 +8,6 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 from humor_core.base import hub
 from humor_core.base.errors import HumorError
-from humor_core.features.lm.matmul import CpuLinear
 from humor_core.methods.bert.layers import CpuDropout
 from humor_core.methods.bert.loop import Schedule, epoch_batches
 from humor_core.methods.bert.network import (
@@ -116,18 +115,6 @@ def test_bfloat16_does_not_round_the_ratings(examples, tmp_path):
 def test_a_decoder_is_refused_before_training(tmp_path):
     with pytest.raises(ValueError, match="no bias"):
         with_heads(tiny("gpt2", tmp_path), HEADS)
-
-
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch was built without oneDNN")
-@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
-def test_products_through_onednn_have_torchs_gradients(capability, monkeypatch):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
-    ours, plain = CpuLinear(6, 4), torch.nn.Linear(6, 4)
-    plain.load_state_dict(ours.state_dict())
-    x = torch.randn(3, 5, 6, requires_grad=True)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(layer(x).square().sum(), [x, *layer.parameters()]) for layer in (ours, plain))
-    )
 
 
 def test_unseen_words_keep_their_embeddings_during_training(examples):

@@ -11,10 +11,7 @@ ATTENTION_LENGTH_STEP = 16
 
 
 class _Product(torch.autograd.Function):
-    """x Wᵀ + b through oneDNN, and its gradients.
-
-    Those multiply transposed matrices, which costs oneDNN a copy. Only its use of AVX-512 makes up for that.
-    """
+    """x Wᵀ + b through oneDNN, and its gradients."""
 
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -26,8 +23,6 @@ class _Product(torch.autograd.Function):
         x, weight = context.saved_tensors
         rows = gradient.flatten(0, -2)
         of_bias = rows.sum(dim=0) if context.needs_input_grad[2] else None
-        if torch.backends.cpu.get_cpu_capability() != "AVX512":
-            return gradient @ weight, rows.T @ x.flatten(0, -2), of_bias
         return _product(gradient, weight.T), _product(rows.T, x.flatten(0, -2).T), of_bias
 
 
@@ -36,7 +31,7 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 class CpuLinear(nn.Linear):
-    """A linear layer on oneDNN. torch multiplies float32 with MKL, which on AMD may reach only half the rate."""
+    """A linear layer on oneDNN. torch multiplies float32 with MKL, which leaves AMD's AVX-512 unused."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
@@ -45,13 +40,13 @@ class CpuLinear(nn.Linear):
 
 
 class FrozenLinear(nn.Module):
-    """x Wᵀ + b for weights that never change. In float32 on a CPU it calls oneDNN, with the weights packed once."""
+    """x Wᵀ + b for weights that never change. In float32 with AVX-512 it calls oneDNN, on weights packed once."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, device: torch.device) -> None:
         super().__init__()
         self.weight = weight.detach().to(dtype).contiguous().to(device)
         self.bias = None if bias is None else bias.detach().to(dtype).to(device)
-        self.packed = device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available()
+        self.packed = device.type == "cpu" and dtype == torch.float32 and _has_onednn_with_avx512()
         if self.packed:
             self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
         self.dtype = dtype
@@ -80,6 +75,11 @@ def freeze_products(model: nn.Module) -> None:
                 del layer.weight  # so that both forms of all the weights need not fit in memory
 
 
+def _has_onednn_with_avx512() -> bool:
+    """With AVX2 alone, MKL is as quick as oneDNN or quicker."""
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def _prefers_onednn() -> bool:
     """On Intel's processors, MKL is quicker."""
-    return torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]
+    return _has_onednn_with_avx512() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]
