@@ -60,12 +60,17 @@ def fine_tuned(system, context):
 
 
 def assert_same_weights(ours, plain):
-    """But for the keys' biases, whose gradient is only rounding, since they cannot change an attention."""
+    """But for weights whose gradient is only rounding, which Adam scales up to a whole step.
+
+    Those are the keys' biases, which cannot change an attention, and by chance at most one in 10,000 of the others.
+    """
     found, expected = (
         {name: weight for name, weight in model.cpu().state_dict().items() if not name.endswith("key.bias")}
         for model in (ours, plain)
     )
-    torch.testing.assert_close(found, expected, atol=2e-4, rtol=0)
+    assert found.keys() == expected.keys()
+    for name, weight in found.items():
+        assert (~weight.isclose(expected[name], atol=2e-4, rtol=0)).sum() <= weight.numel() // 10_000, name
 
 
 def plainly_fine_tuned(folder, inputs, rate_of=lambda name: 1):
