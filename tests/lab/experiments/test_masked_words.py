@@ -4,6 +4,7 @@ import pytest
 
 from humor_core.lab import experiments
 from humor_core.lab.experiments import masked_texts, rows
+from humor_core.lab.experiments.submit import spec_text
 from humor_core.lab.features.frames import Frame
 from humor_core.lab.store import db
 from tests import samples
@@ -65,6 +66,16 @@ def test_a_named_dataset_gives_no_test_text_and_is_followed_through_a_rename_and
     again = lab.api("POST", f"/experiments/{imported}/rerun")["experiment"]
     assert lab.wait(again) == "done"
     assert (texts_read(again), lab.outcome(again)[0]) == ({row["text"] for row in others}, expected)
+
+
+def test_a_clone_follows_a_swept_dataset_through_a_rename(lab, dataset):
+    kept, moved = (lab.upload(samples.rows(8, seed=seed)) for seed in (23, 24))
+    swept = MASKED | {"sweep": {"epochs": [1, 2], "masked_on": [[], kept, [moved]]}}
+    lab.api("POST", f"/experiments/{(experiment := lab.submit(spec(dataset, swept, **SPLITS)))}/cancel")
+    lab.api("PATCH", f"/datasets/{moved}", json={"name": f"{moved}-renamed"})
+    with db.transaction() as session:
+        (system,) = spec_text.of(session, experiments.get(session, experiment))["systems"]
+    assert system["sweep"]["masked_on"] == [[], kept, [f"{moved}-renamed:train"]]
 
 
 @pytest.mark.parametrize(

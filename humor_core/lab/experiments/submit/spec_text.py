@@ -4,13 +4,15 @@ A clone starts from it. In the pinned spec a revision would outlive its model, a
 stored as TOML, which unlike Postgres's JSON keeps the order of a sweep's keys, and so the names of the sweep's rows.
 """
 
+from itertools import product
+
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from humor_core import specs
 from humor_core.lab import datasets, experiments
 from humor_core.lab.store.tables import Dataset, Experiment
-from humor_core.specs import catalog
+from humor_core.specs import catalog, parsing
 from humor_core.specs.toml import Unvalidated
 
 
@@ -47,9 +49,25 @@ def _name_stored_inputs(system: Unvalidated, pinned: Unvalidated) -> None:
     row = rows.get(name) or next((rows[swept] for swept in rows if swept.startswith(f"{name} (")), {})
     if system.get("masked_on"):
         system["masked_on"] = row["masked_on"]
+    if "masked_on" in system.get("sweep", ()):
+        _name_swept_datasets(system, rows)
     for use, settled in zip(system.get("features", ()), row.get("features", ()), strict=False):
         if isinstance(use, dict) and "vectors" in use:
             use["vectors"] = settled.get("vectors", use["vectors"])
+
+
+def _name_swept_datasets(system: Unvalidated, rows: dict[str, Unvalidated]) -> None:
+    """Rewrite the values of a sweep of `masked_on` whose datasets were renamed. The others keep their rows' names."""
+
+    def dataset_names(entries: str | list[str]) -> set[str]:
+        return {entry.partition(":")[0] for entry in ([entries] if isinstance(entries, str) else entries)}
+
+    sweep = system["sweep"]
+    values, column = sweep["masked_on"], list(sweep).index("masked_on")
+    settings = product(*(range(len(swept)) for swept in sweep.values()))
+    for name, positions in zip(parsing.row_names(system), settings, strict=True):
+        if dataset_names(values[positions[column]]) != dataset_names(today := rows[name]["masked_on"]):
+            values[positions[column]] = today
 
 
 def unpinned(pinned: Unvalidated, all_splits: list[str]) -> Unvalidated:
