@@ -59,18 +59,15 @@ def fine_tuned(system, context):
     return model
 
 
-def assert_same_weights(ours, plain):
-    """But for weights whose gradient is only rounding, which Adam scales up to a whole step.
-
-    Those are the keys' biases, which cannot change an attention, and by chance at most one in 10,000 of the others.
-    """
+def assert_same_weights(ours, plain, differing_share=0.0):
+    """But for the keys' biases, whose gradient is only rounding, since they cannot change an attention."""
     found, expected = (
         {name: weight for name, weight in model.cpu().state_dict().items() if not name.endswith("key.bias")}
         for model in (ours, plain)
     )
     assert found.keys() == expected.keys()
     for name, weight in found.items():
-        assert (~weight.isclose(expected[name], atol=2e-4, rtol=0)).sum() <= weight.numel() // 10_000, name
+        assert (~weight.isclose(expected[name], atol=2e-4, rtol=0)).sum() <= differing_share * weight.numel(), name
 
 
 def plainly_fine_tuned(folder, inputs, rate_of=lambda name: 1):
@@ -120,9 +117,10 @@ def assert_masked_training_is_plain(folder, device="cpu", micro_batch=16):
     return trainer.model, plain
 
 
-@pytest.mark.parametrize("micro_batch", [16, 5])
-def test_masked_word_training_equals_the_plain_loop(undropped, micro_batch):
-    assert_same_weights(*assert_masked_training_is_plain(undropped, micro_batch=micro_batch))
+@pytest.mark.parametrize(("micro_batch", "differing_share"), [(16, 0), (5, 1e-4)])
+def test_masked_word_training_equals_the_plain_loop(undropped, micro_batch, differing_share):
+    """Smaller batches add up a gradient in another order. Where it is near 0, Adam scales that rounding up."""
+    assert_same_weights(*assert_masked_training_is_plain(undropped, micro_batch=micro_batch), differing_share)
 
 
 def test_masked_word_training_on_a_gpu_equals_the_plain_loop(cuda, undropped):
