@@ -114,8 +114,8 @@ class Stack(LinearModel[methods.Stack]):
         learned = self.state[self.run.targets[0].name]
         by_class = [weights.get("of_members", ()) for weights in learned.get("learned", [learned]) if weights]
         if by_class and len(means := np.mean(by_class, axis=0)) == len(self.weighed) > 0:
-            shares = (f"{fixed(weight, 2)} for {name}" for name, weight in zip(self.weighed, means, strict=True))
-            parts.append(f"fit on {place}, with the weights {', '.join(shares)}")
+            phrases = (f"{fixed(weight, 2)} for {name}" for name, weight in zip(self.weighed, means, strict=True))
+            parts.append(f"fit on {place}, with the weights {', '.join(phrases)}")
         if (log_odds := self.state.get("label", {}).get("threshold")) is not None:
             parts.append(f"a joke above a probability of {fixed(1 / (1 + np.exp(-log_odds)))}")
         return "; ".join(parts) or None

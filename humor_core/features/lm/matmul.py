@@ -76,10 +76,10 @@ def freeze_products(model: nn.Module) -> None:
 
 
 def _has_onednn_with_avx512() -> bool:
-    """With AVX2 alone, MKL is as quick as oneDNN or quicker."""
+    """Whether oneDNN can use AVX-512 here. With AVX2 alone it is no quicker than MKL."""
     return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _prefers_onednn() -> bool:
-    """On Intel's processors, MKL is quicker."""
+    """Whether a model's linear layers are quicker on oneDNN. On Intel's processors they are quicker on MKL."""
     return _has_onednn_with_avx512() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]
